@@ -1,0 +1,1 @@
+"""Optimisation methods, one to a file. A solver never sees an estimator."""

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data sets; tests that ask for it skip when it is absent."""
+    folder = os.environ.get("RISKBOUND_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the public data sets: set RISKBOUND_DATA to their folder")
+    return Path(folder)
