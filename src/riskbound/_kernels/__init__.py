@@ -1,0 +1,1 @@
+"""Mercer kernels: their values, their products with vectors, and Gram matrices."""

@@ -1,0 +1,20 @@
+"""The built-in kernel functions."""
+
+from dataclasses import dataclass
+
+NAMES = ("linear", "poly", "rbf", "sigmoid")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One of x.z, (gamma x.z + coef0)^degree, exp(-gamma |x - z|^2), tanh(gamma x.z + coef0)."""
+
+    name: str
+    gamma: float = 1.0
+    coef0: float = 0.0
+    degree: int = 3
+
+    @property
+    def definite(self) -> bool:
+        """Whether every Gram matrix is positive semidefinite, so that a duality gap exists."""
+        return self.name != "sigmoid" and (self.name != "poly" or self.coef0 >= 0)
