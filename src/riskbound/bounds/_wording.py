@@ -1,0 +1,24 @@
+"""Numbers for sentences, rounded so that a guarantee never reads stronger than it is."""
+
+import math
+from decimal import ROUND_CEILING, Context, Decimal
+
+
+def rounded_up(value: float, digits: int = 3) -> str:
+    """`value` to a few significant digits, never below it."""
+    if not math.isfinite(value):
+        return "infinity"
+    rounded = Context(digits, ROUND_CEILING).create_decimal(repr(float(value))).normalize()
+    return f"{rounded:,f}" if -6 <= rounded.adjusted() < 12 else f"{rounded:e}"
+
+
+def percent_up(share: float) -> str:
+    """A share as a percentage with one decimal, or two digits if it is small, never below it."""
+    exact = Decimal(repr(float(share))).scaleb(2)
+    last_place = Decimal(1).scaleb(min(-1, exact.adjusted() - 1) if exact else 0)
+    return f"{exact.quantize(last_place, ROUND_CEILING):f}%"
+
+
+def percent(share: float) -> str:
+    """A share that the user chose, such as a confidence, with all its digits."""
+    return f"{Decimal(repr(float(share))).scaleb(2).normalize():f}%"
