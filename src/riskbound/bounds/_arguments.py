@@ -58,3 +58,11 @@ def vector(name: str, values: Any, low: float = -math.inf, high: float = math.in
             f"{name} must lie between {low:g} and {high:g}; entry {first} is {array[first]:g}."
         )
     return array
+
+
+def finite_vector(name: str, values: Any, low: float = -math.inf) -> Array:
+    """A `vector` with no infinite entry."""
+    array = vector(name, values, low)
+    if np.isinf(array).any():
+        raise InputError(f"{name} must be finite; entry {np.isinf(array).argmax()} is not.")
+    return array

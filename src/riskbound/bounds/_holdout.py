@@ -15,7 +15,7 @@ from riskbound.bounds._arguments import count, failure_probability, open_share, 
 from riskbound.bounds._inversion import kl_inverse, least_rejected
 
 
-def clopper_pearson(errors: int, rows: int, delta: float) -> float:
+def clopper_pearson(errors: float, rows: int, delta: float) -> float:
     """The p at which P(Binomial(rows, p) <= errors) = delta; 1 if every row is an error."""
     return 1.0 if errors == rows else float(betainccinv(errors + 1, rows - errors, delta))
 
