@@ -1,0 +1,1 @@
+"""Choosing hyperparameters: folds, scores, the search without a grid, and PathSearchCV."""

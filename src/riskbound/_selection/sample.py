@@ -1,0 +1,55 @@
+"""The caller's data, in whatever containers it came, and subsets of its rows."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing, get_tags  # Both are in scikit-learn's public API.
+
+from riskbound._runtime.types import Array
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`extras` are the arguments of `fit` other than the weights."""
+
+    X: Any
+    y: Any
+    weights: Array | None = None
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return count_rows(self.X)
+
+    def take(self, rows: Array, columns: Array | None = None) -> "Sample":
+        """These rows. A precomputed kernel also needs the training rows as its `columns`."""
+        X = take_rows(self.X, rows)
+        extras = {
+            name: take_rows(value, rows) if count_rows(value) == len(self) else value
+            for name, value in self.extras.items()
+        }
+        return Sample(
+            X if columns is None else _safe_indexing(X, columns, axis=1),
+            take_rows(self.y, rows),
+            take_rows(self.weights, rows),
+            extras,
+        )
+
+
+def take_rows(values: Any, rows: Array) -> Any:
+    """Index an array, sparse matrix, frame or list by position; None stays None."""
+    if values is None:
+        return None
+    return values[rows] if isinstance(values, np.ndarray) else _safe_indexing(values, rows)
+
+
+def count_rows(values: Any) -> int:
+    """The length of an array-like, and -1 for anything else."""
+    if shape := getattr(values, "shape", None):
+        return int(shape[0])
+    return len(values) if isinstance(values, list | tuple) else -1
+
+
+def is_pairwise(estimator: Any) -> bool:
+    """Whether X is a precomputed kernel, with a column for each training row."""
+    return bool(get_tags(estimator).input_tags.pairwise)
