@@ -1,0 +1,1 @@
+"""riskbound beside its peers. The method is in docs/benchmarks.md."""

@@ -1,0 +1,234 @@
+"""One row of the benchmark: time riskbound, then each peer in its best setting, and judge them."""
+
+import math
+import statistics
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from benchmarks import peers, tasks
+from benchmarks.data import Data
+from benchmarks.results import OUR_ALLOWANCE, PEER_ALLOWANCE, Growth, Row, Timing
+from benchmarks.tasks import Setting
+from benchmarks.worker import Failed, Run, Worker
+from benchmarks.workloads import Workload
+
+# A peer is stopped at this multiple of the fastest time that counts, but never within a second.
+_CLEARLY_LOST = 3
+_SHORTEST_CUT_OFF = 1.0
+# The wait for a peer while no other has counted.
+_PATIENCE = 300.0
+# A peer is run once if it takes this many seconds, or this multiple of the fastest time.
+_SLOW = 20.0
+_BEHIND = 1.5
+# Short fits are noisy, so they are repeated for this many seconds, up to this many times.
+_SAMPLING_SECONDS = 1.0
+_MOST_RUNS = 15
+# An untimed fit at this gap sets the best objective, which the peers' loose fits would not.
+_TIGHT = 1e-6
+
+
+@dataclass
+class _Trial:
+    """A setting's runs, and the first one's objective or its difference from our result."""
+
+    setting: Setting
+    runs: list[Run]
+    score: float = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(run.seconds for run in self.runs)
+
+
+@dataclass
+class Race:
+    """`factor` scales the number of rows; `verbose` prints every trial."""
+
+    workload: Workload
+    factor: float = 1
+    runs: int = 3
+    verbose: bool = False
+    _our_answer: Any = field(default=None, init=False)
+    _best: float = field(default=math.inf, init=False)
+    _fastest: float = field(default=math.inf, init=False)
+
+    @cached_property
+    def data(self) -> Data:
+        return self.workload.dataset.load(self.factor)
+
+    def alone(self, threads: int | None, check: bool) -> str:
+        """Time riskbound only, and describe the fit in a line."""
+        setting = self.workload.ours
+        trial = self._ours(setting.having(n_jobs=threads) if threads else setting)
+        first, task = trial.runs[0], self.workload.task
+        parts = [f"{trial.seconds:.4f} s"]
+        if first.added_memory is not None:
+            limit = self._memory_limit(first)
+            parts += [
+                f"+{first.added_memory / 2**20:.0f} MB" + f" of {limit / 2**20:.0f}" * bool(limit)
+            ]
+        if "objective_" in first.claims:
+            parts += [f"gap {first.claims['duality_gap_']:.1e}"]
+            parts += [f"objective {first.claims['objective_']:.8g}"]
+        if check and isinstance(task, tasks.Minimisation):
+            parts += [f"referee {task.objective(first.answer, self.data):.8g}"]
+        return ", ".join(parts)
+
+    def run(self) -> Row:
+        workload, task = self.workload, self.workload.task
+        self.data  # noqa: B018  A missing set should be reported before any process starts.
+        ours = self._ours(workload.ours)
+        self._our_answer = ours.runs[0].answer
+        ours.score = self._score(self._our_answer)
+        if isinstance(task, tasks.Minimisation):
+            self._score(self._ours(workload.ours.having(tol=_TIGHT), repeat=False).runs[0].answer)
+        if isinstance(task, tasks.Prediction):
+            task = replace(task, support=ours.runs[0].claims["support_"])
+        names = dict.fromkeys(setting.contender for setting in workload.peers)
+        outcomes = {name: self._peer(name, task) for name in names}
+        rivals = {name: self._timing(outcome) for name, outcome in outcomes.items()}
+        if isinstance(task, tasks.Comparison):
+            differences = [rival.excess for rival in rivals.values() if rival.excess is not None]
+            ours.score = min(differences, default=math.inf)
+        return Row(
+            workload.table,
+            workload.title,
+            workload.target,
+            self._timing(ours),
+            rivals,
+            one_thread=self._one_thread(),
+            memory_limit=self._memory_limit(ours.runs[0]),
+            growth=self._growth(ours),
+        )
+
+    def _worker(self, task: tasks.Task, factor: float = 1) -> closing[Worker]:
+        return closing(Worker(task, self.workload.dataset, self.factor * factor))
+
+    def _ours(self, setting: Setting, factor: float = 1, repeat: bool = True) -> _Trial:
+        with self._worker(self.workload.task, factor) as worker:
+            trial = _Trial(setting, [worker.run(setting)])
+            if repeat:
+                self._repeat(trial, worker)
+        return trial
+
+    def _repeat(self, trial: _Trial, worker: Worker) -> None:
+        while len(trial.runs) < self.runs or (
+            len(trial.runs) < _MOST_RUNS and trial.seconds * len(trial.runs) < _SAMPLING_SECONDS
+        ):
+            trial.runs.append(worker.run(trial.setting))
+
+    def _one_thread(self) -> float | None:
+        if isinstance(self.workload.task, tasks.Epochs):
+            return None  # An epoch is sequential.
+        return self._ours(self.workload.ours.having(n_jobs=1)).seconds
+
+    def _growth(self, ours: _Trial) -> Growth | None:
+        if self.workload.growth is None:
+            return None
+        small, large = (
+            ours if factor == 1 else self._ours(self.workload.ours, factor)
+            for factor in self.workload.growth
+        )
+        rows = round(len(self.data.y) * self.workload.growth[0])
+        memory = [trial.runs[0].added_memory for trial in (small, large)]
+        return Growth(rows, [small.seconds, large.seconds], memory)
+
+    def _score(self, answer: Any) -> float:
+        task = self.workload.task
+        if isinstance(task, tasks.Comparison):
+            return task.difference(answer, self._our_answer)
+        objective = task.objective(answer, self.data)
+        objective = objective if math.isfinite(objective) else math.inf
+        self._best = min(self._best, objective)
+        return objective
+
+    def _excess(self, trial: _Trial) -> float:
+        minimising = isinstance(self.workload.task, tasks.Minimisation)
+        return trial.score / self._best - 1 if minimising else trial.score
+
+    def _counts(self, trial: _Trial) -> bool:
+        default = OUR_ALLOWANCE if trial.setting.contender == tasks.OURS else PEER_ALLOWANCE
+        return self._excess(trial) <= getattr(self.workload.task, "allowance", default)
+
+    def _peer(self, name: str, task: tasks.Task) -> _Trial | Timing:
+        """The peer's fastest setting that counts, or else its closest, or else why it has none."""
+        if not peers.installed(name):
+            return Timing(note="not installed")
+        limit = min(_PATIENCE, max(_SHORTEST_CUT_OFF, _CLEARLY_LOST * self._fastest))
+        with self._worker(task) as worker:
+            trials, stopped = self._screen(name, worker, limit)
+            if counting := [trial for trial in trials if self._counts(trial)]:
+                chosen = min(counting, key=lambda trial: trial.seconds)
+            elif stopped and (not trials or self._fastest < math.inf):
+                return stopped
+            else:
+                chosen = min(trials, key=lambda one: (round(self._excess(one), 4), one.seconds))
+            # One run settles a peer that is slow, or far behind another.
+            if chosen.seconds <= min(_SLOW, max(_SHORTEST_CUT_OFF, _BEHIND * self._fastest)):
+                self._repeat(chosen, worker)
+        if counting:
+            self._fastest = min(self._fastest, chosen.seconds)
+        return chosen
+
+    def _screen(
+        self, name: str, worker: Worker, limit: float
+    ) -> tuple[list[_Trial], Timing | None]:
+        """Run each setting once, tightening its stopping rule until the answer counts.
+
+        Also returns why a setting was abandoned, if one was.
+        """
+        trials, stopped = [], None
+        for setting in (one for one in self.workload.peers if one.contender == name):
+            for rung in setting.ladder:
+                tried = setting.having(**rung)
+                try:
+                    run = worker.run(tried, limit)
+                except Failed as error:
+                    self._say(tried, f"failed: {error}")
+                    stopped = stopped or Timing(note=f"failed: {error}")
+                    break
+                if run is None:
+                    self._say(tried, f"> {limit:.3g} s")
+                    stopped = Timing(cut_off=limit)
+                    break
+                trials.append(trial := _Trial(tried, [run], self._score(run.answer)))
+                self._say(tried, f"{run.seconds:.3g} s, off by {self._excess(trial):.1e}")
+                if self._counts(trial):
+                    # Its other settings need only be followed until they are slower than this.
+                    limit = min(limit, 1.1 * run.seconds + 0.3)
+                    break
+        return trials, stopped
+
+    def _timing(self, trial: _Trial | Timing) -> Timing:
+        if isinstance(trial, Timing):
+            return trial
+        first, excess = trial.runs[0], self._excess(trial)
+        return Timing(
+            seconds=trial.seconds,
+            runs=len(trial.runs),
+            setting=str(trial.setting),
+            excess=excess if math.isfinite(excess) else None,
+            counts=self._counts(trial),
+            added_memory=first.added_memory,
+            process_memory=first.process_memory,
+        )
+
+    def _memory_limit(self, run: Run) -> int:
+        """The bytes that riskbound may add to the loaded data; 0 where no limit is stated."""
+        data = self.data.stored_as(self.workload.ours.form)
+        if self.workload.table == "kernel":
+            return int(run.claims["cache_size"] * 2**20 + 3 * data.feature_bytes)
+        if self.workload.table != "linear":
+            return 0
+        n, d = data.X.shape
+        outputs = data.y.shape[1] if data.y.ndim == 2 else int(data.y.max()) + 1
+        if isinstance(self.workload.task, tasks.Search):
+            outputs *= tasks.FOLDS
+        # One copy of X plus O(n + d^2), made definite: ten vectors a class, and four matrices.
+        return data.feature_bytes + 8 * (10 * outputs * (n + d) + 4 * d * d * (d < n))
+
+    def _say(self, setting: Setting, outcome: str) -> None:
+        if self.verbose:
+            print(f"    {setting.contender} ({setting}) {outcome}", flush=True)
