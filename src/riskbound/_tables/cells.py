@@ -1,0 +1,159 @@
+"""What one cell says: missing, a number, true or false, or a word with several spellings.
+
+Saved models hold `key`s, so a change to that function changes the model format.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from riskbound._runtime.types import Array
+
+# Missing in any column, though "na" may also be a code: see `missing_keys`.
+MISSING_WORDS = frozenset(
+    {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "(null)", "<na>", "\\n"}
+    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+# Among words these are answers; among numbers and dates they stand for no value.
+MISSING_VALUES = MISSING_WORDS | {"-", "--", "---", ".", "..", "none", "nil", "missing", "unknown"}
+TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(
+    ("false", "f", "no", "n", "0"), "false"
+)
+# Beyond this, sums of squares overflow; such values are fill codes, not measurements.
+LARGEST_NUMBER = 1e100
+
+_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\0", "''\"\"--- ")
+_PLAIN_NUMBER = re.compile(r"[+-]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][+-]?[0-9]{1,2})?")
+_CODE = re.compile(r"[A-Z]{2,5}")
+_NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*([eE][+-]?\d+)?$"
+
+
+def _grammar(point: str, marks: str) -> str:
+    whole = rf"\d+|[1-9]\d{{0,2}}([{marks} ']\d{{3}})+|[1-9]\d?([{marks}]\d\d)+[{marks}]\d{{3}}"
+    return rf"^[+-]?(({whole})([{point}]\d*)?|[{point}]\d+)([eE][+-]?\d+)?$"
+
+
+GRAMMAR = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+def fold(text: str) -> str:
+    """Text without the differences of case, spacing and typography that people ignore."""
+    return _tidy(text).casefold()
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_PUNCTUATION).split())
+
+
+def key(value: Any, decimal: str = ".", keep_case: bool = False) -> str:
+    """The spelling that stands for all of a category's: 101, "101.0" and " 101" share one."""
+    text = _tidy(str(value))
+    number = text.replace(decimal, ".")
+    if _PLAIN_NUMBER.fullmatch(number):
+        digits = format(Decimal(number), "f")
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    return text if keep_case else text.casefold()
+
+
+def case_matters(spellings: Iterable[Any]) -> bool:
+    """Whether case tells categories apart, as in the letters a and A or the genotypes Aa and aa."""
+    words = {key(text, keep_case=True) for text in spellings}
+    folded = {word.casefold() for word in words} - MISSING_WORDS
+    short = all(len(word) <= 2 for word in folded)
+    answers = folded <= {*TRUTH, "m"}
+    present = {word for word in words if word.casefold() in folded}
+    # A stray lower-case code or two is a slip; a system uses both cases throughout.
+    return short and not answers and len(present) >= 1.4 * len(folded) > 0
+
+
+def missing_keys(spellings: Sequence[Any]) -> frozenset[str]:
+    """The keys that mean missing among these categories: beside EU and APAC, NA is a place."""
+    others = [str(text) for text in spellings if fold(str(text)) not in MISSING_WORDS]
+    codes = sum(bool(_CODE.fullmatch(text)) and fold(text) not in TRUTH for text in others)
+    return MISSING_WORDS - {"na"} if 2 * codes > len(others) else MISSING_WORDS
+
+
+def as_text(series: pl.Series) -> pl.Series:
+    """Any column as text, null where it is null or NaN."""
+    return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
+
+
+def look_up(text: pl.Series, answers: dict[str, int], default: int) -> Array:
+    """Each cell's entry in `answers`, or `default`."""
+    known = text.cast(pl.Enum(list(answers)), strict=False).to_physical()
+    positions = known.cast(pl.UInt32).fill_null(len(answers)).to_numpy()
+    return np.array([*answers.values(), default], dtype=np.int64)[positions]
+
+
+def no_value(series: pl.Series) -> Array:
+    """Which cells of a column of numbers or dates are missing."""
+    text = as_text(series).str.to_lowercase().str.replace_all("[\u2013\u2014]", "-")
+    return text.is_in(list(MISSING_VALUES)).fill_null(True).to_numpy()
+
+
+def bare_numbers(text: pl.Series) -> pl.Series:
+    """Cells without currency signs and per cents, and with a plain minus in front."""
+    return (
+        text.str.normalize("NFKC")
+        .str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
+        .str.replace_all(r" ?\p{Sc} ?| ?%$", "")
+        .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+    )
+
+
+def number_like(text: pl.Series) -> pl.Series:
+    """A quick test that every number passes, however it is written, and words fail."""
+    return text.str.contains(_NUMBER_LIKE).fill_null(False)
+
+
+def numbers(series: pl.Series, decimal: str = ".") -> Array:
+    """A column as float64, with NaN where a cell is missing or no finite number."""
+    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+        values = series.cast(pl.Float64).to_numpy(writable=True)
+    else:
+        text = as_text(series)
+        values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        doubtful = np.flatnonzero(np.isnan(values)) if decimal == "." else np.arange(len(values))
+        doubtful = doubtful[number_like(text.gather(doubtful)).to_numpy()]
+        if len(doubtful):
+            written = _written_numbers(text.gather(doubtful), decimal)
+            values[doubtful] = np.where(np.isnan(written), values[doubtful], written)
+    values[np.abs(values) > LARGEST_NUMBER] = np.nan
+    return values
+
+
+def _written_numbers(text: pl.Series, decimal: str) -> Array:
+    bare = bare_numbers(text)
+    plain = bare.str.replace_all(rf"[^\d{decimal}eE+-]", "").str.replace(",", ".", literal=True)
+    values = plain.cast(pl.Float64, strict=False).to_numpy() / np.where(
+        text.str.ends_with("%").to_numpy(), 100, 1
+    )
+    return np.where(bare.str.contains(GRAMMAR[decimal]).to_numpy(), values, np.nan)
+
+
+def number_columns(frame: pl.DataFrame, decimal: str) -> pl.DataFrame:
+    """`numbers` for many columns at once; a plain column may keep its nulls and infinities."""
+    columns = []
+    for series in frame.get_columns():
+        plain = series.dtype.is_numeric() or (series.dtype == pl.String and decimal == ".")
+        cast = series.cast(pl.Float64, strict=False) if plain else None
+        if cast is None or cast.null_count() > series.null_count():
+            cast = pl.Series(series.name, numbers(series, decimal))
+        columns.append(cast)
+    return pl.DataFrame(columns)
+
+
+def quoted(value: object, most: int = 40) -> str:
+    """A user's text for a message: shortened, and with control characters made visible."""
+    text = str(value)
+    return repr(text if len(text) <= most else text[:most] + "...")
+
+
+def plural(count: int, noun: str, nouns: str = "") -> str:
+    """Such as "1 row" or "3 rows"."""
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"

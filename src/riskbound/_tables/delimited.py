@@ -1,0 +1,109 @@
+"""CSV and its relatives: guessing the separator, then reading below the heading."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from riskbound._runtime.errors import InputError
+from riskbound._tables.grid import tidy
+from riskbound._tables.heading import SAMPLE_ROWS, Heading, Record, find_heading, usual_width
+from riskbound._tables.layout import Layout
+from riskbound._tables.limits import check_columns
+from riskbound._tables.options import WHITESPACE, ReadOptions
+from riskbound._tables.records import Dialect, Splitter, first_records
+from riskbound._tables.streams import Block
+from riskbound._tables.table import Origin, Table
+
+# In order of precedence: the later ones are likelier to stand inside cells.
+_SEPARATORS = ("\t", ";", ",", "|")
+_SAMPLE_BYTES = 2**18
+_LEAST_SAMPLE_LINES = 30
+_EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
+_COMMA_NUMBER = re.compile(r"[+-]?\d+(,\d+)?")
+
+
+def read_delimited(
+    blocks: Iterator[Block], source: str, options: ReadOptions, like: Layout | None
+) -> Iterator[Table]:
+    """Batches of text cells under their column names."""
+    first = next((block for block in blocks if block.data.strip()), None)
+    if first is None:
+        return
+    separator = options.separator or ("\t" if options.format == "tsv" else None)
+    if hint := _EXCEL_HINT.match(first.data):
+        first, separator = first.without(1), separator or hint[1].decode().replace('"', ",")
+    sample = _sample(first)
+    dialect = Dialect(separator or _guess_separator(sample, source))
+    rows = first_records(sample, dialect, source, SAMPLE_ROWS)
+    if not rows:
+        return
+    check_columns(usual_width(rows), source)
+    heading = _fit_names(find_heading(rows, options, like), rows, dialect, sample)
+    check_columns(heading.width, source)
+    named = [position + 1 for position, name in enumerate(heading.names or ()) if name]
+    least = max(named) if named else heading.width
+    splitter = Splitter(Origin(source), dialect, heading.width, least)
+    body = chain([first.without(heading.data_line - first.first_line)], blocks)
+    yield from tidy(splitter.tables(body), heading, like)
+
+
+def _sample(block: Block) -> Block:
+    """The block's start, which is all that the guesses look at."""
+    end = len(block.data) - len(block.data.lstrip()) + _SAMPLE_BYTES
+    lines = max(_LEAST_SAMPLE_LINES, block.data.count(b"\n", 0, end))
+    return Block(block.data[: len(block.data) - len(block.without(lines).data)], block.first_line)
+
+
+def _guess_separator(sample: Block, source: str) -> str:
+    """The separator that cuts the most rows into one number of cells."""
+    splits = {}
+    for separator in (*_SEPARATORS, WHITESPACE):
+        if separator.encode() in sample.data or (separator == WHITESPACE and b"\t" in sample.data):
+            try:
+                splits[separator] = first_records(sample, Dialect(separator), source, SAMPLE_ROWS)
+            except InputError:
+                continue
+    scores = {separator: _regularity(rows) for separator, rows in splits.items()}
+    spaces = scores.pop(WHITESPACE, 0.0)
+    best = max(scores, key=scores.__getitem__, default=",")
+    if scores.get(best, 0.0) == 0 or spaces > 2 * scores[best]:
+        return WHITESPACE if spaces > 0.6 else best
+    if best == "," and spaces >= scores[best] and _has_decimal_commas(splits[WHITESPACE][-1]):
+        return WHITESPACE
+    return best
+
+
+def _regularity(rows: Sequence[Record]) -> float:
+    if not rows or (width := usual_width(rows)) < 2:
+        return 0.0
+    # Quotes left in the cells show that the cuts fell in the wrong places.
+    regular = [
+        1.0 if not any('"' in cell for cell in row.cells) else 0.9
+        for row in rows
+        if len(row.cells) == width
+    ]
+    return sum(regular) / len(rows)
+
+
+def _has_decimal_commas(row: Record) -> bool:
+    return all(_COMMA_NUMBER.fullmatch(cell) for cell in row.cells if "," in cell)
+
+
+def _fit_names(
+    heading: Heading, rows: Sequence[Record], dialect: Dialect, sample: Block
+) -> Heading:
+    """Let the header decide the width, allowing for separators at the ends and R's row names."""
+    if heading.names is None:
+        return heading
+    names = heading.names
+    body = [row for row in rows if row.line >= heading.data_line]
+    if body and all(len(row.cells) == len(names) + 1 and row.cells[-1] for row in body):
+        line = sample.without(body[0].line - sample.first_line).data
+        # Unquoted decimal commas also add a cell, but then no quote opens the row.
+        if dialect.separator != "," or line.startswith(b'"'):
+            note = "The header is one name short, so the first column was read as row names."
+            return replace(heading, names=["row", *names], notes=(*heading.notes, note))
+    if len(names) < heading.width and not any(any(row.cells[len(names) :]) for row in body):
+        names = names + [""] * (heading.width - len(names))
+    return replace(heading, names=names, width=len(names))

@@ -1,0 +1,189 @@
+"""The encoder: learns from the training rows how to turn any rows into features."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riskbound._functions.linear import LinearFunction
+from riskbound._runtime.errors import InputError, listing
+from riskbound._runtime.memory import require_memory
+from riskbound._runtime.types import Array, Features
+from riskbound._tables.cells import quoted
+from riskbound._tables.column_types import fit_parts
+from riskbound._tables.parts.base import Entries, Part, Tally
+from riskbound._tables.parts.block import SparseBlock
+from riskbound._tables.parts.categories import Categories
+from riskbound._tables.parts.dates import Dates
+from riskbound._tables.parts.left_out import LeftOut
+from riskbound._tables.parts.numbers import Numbers
+from riskbound._tables.parts.words import Words
+from riskbound._tables.state import from_fields, require, to_fields
+from riskbound._tables.table import Table
+
+_PARTS: dict[str, type[Part]] = {
+    part.tag: part for part in (Numbers, Categories, Dates, Words, SparseBlock, LeftOut)
+}
+# Narrower or fuller features than this are quicker to use as a dense array.
+_LEAST_SPARSE_WIDTH = 300
+_MOST_SPARSE_SHARE = 0.1
+_DENSITY_ROWS = 1_000
+
+
+class Encoded(NamedTuple):
+    """Features for every row, and the cells that could not be used as they stood."""
+
+    X: Features
+    warnings: Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """The features are those of `parts`, side by side; `columns` gives the user's order."""
+
+    columns: tuple[str, ...]
+    sparse: bool
+    parts: tuple[Part, ...] = ()
+
+    @classmethod
+    def fit(
+        cls, table: Table, columns: Sequence[str], *, categorical: Collection[str] = ()
+    ) -> "Encoder":
+        """Type and summarise `columns`, and the table's sparse block if it has one."""
+        table.require(columns)
+        parts = fit_parts(table, columns, set(categorical))
+        if table.block is not None and table.block.data.any():
+            parts.append(SparseBlock.fit(table.block))
+        encoder = cls(tuple(columns), False, tuple(parts))
+        if encoder.width == 0:
+            reasons = [f"{quoted(part.column)} ({part.kind})" for part in encoder.left_out]
+            raise InputError(
+                f"{table.source} has no column to learn from besides the target"
+                + (f": left out {listing(reasons)}." if reasons else ".")
+                + " If its columns were not split properly, give --separator."
+            )
+        return replace(encoder, sparse=encoder._is_mostly_zero(table))
+
+    def transform(self, table: Table) -> Encoded:
+        """Encode every row. Columns are found by name, and others are ignored."""
+        table.require(self.inputs)
+        if not self.sparse:
+            job = f"Encoding {len(table):,} rows as {self.width:,} features"
+            require_memory(12 * len(table) * self.width, job, "Use --stream, or --drop columns.")
+        tally = Tally()
+        pieces = [(part.encode(table, tally), part.width) for part in self.parts if part.width]
+        return Encoded((_join_sparse if self.sparse else _join_dense)(pieces, len(table)), tally)
+
+    @cached_property
+    def width(self) -> int:
+        """The number of features."""
+        return sum(part.width for part in self.parts)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that new data must have."""
+        return tuple(name for part in self.parts for name in part.inputs)
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """Such as "age", "age is missing" and "site=NA"."""
+        return [name for part in self.parts for name in part.feature_names()]
+
+    @cached_property
+    def feature_columns(self) -> list[str]:
+        """The column that each feature comes from."""
+        return [name for part in self.parts for name in part.feature_columns()]
+
+    @property
+    def left_out(self) -> list[LeftOut]:
+        """The columns that give no features."""
+        return [part for part in self.parts if isinstance(part, LeftOut)]
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each kind of column that was left out."""
+        names: dict[str, list[str]] = {}
+        for part in self.left_out:
+            names.setdefault(part.kind, []).append(quoted(part.column))
+        return [
+            f"Left out the {kind} column{'s' * (len(group) > 1)} {listing(group)}."
+            for kind, group in names.items()
+        ]
+
+    def describe(self) -> list[dict[str, Any]]:
+        """For each column, in order: its name, kind, description and missing count in training."""
+        position = {name: i for i, name in enumerate(self.columns)}
+        entries = [entry for part in self.parts for entry in part.describe()]
+        return sorted(entries, key=lambda entry: position.get(entry["name"], len(position)))
+
+    def in_user_units(self, coef: Array, intercept: Array) -> LinearFunction:
+        """The same linear function, of the features before centring and scaling."""
+        centres, scales = zip(*(part.centres_and_scales() for part in self.parts), strict=True)
+        unscaled = np.asarray(coef, dtype=np.float64) / np.concatenate(scales)
+        return LinearFunction(unscaled, intercept - unscaled @ np.concatenate(centres))
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Plain values and named arrays, for the model file."""
+        arrays: dict[str, Array] = {}
+        parts = [
+            {"part": part.tag} | to_fields(part, arrays, f"{position}.")
+            for position, part in enumerate(self.parts)
+        ]
+        return {"columns": list(self.columns), "sparse": self.sparse, "parts": parts}, arrays
+
+    @classmethod
+    def from_state(cls, state: Any, arrays: Mapping[str, Array]) -> "Encoder":
+        """The inverse of `to_state`; raises InputError if the state is not one that it wrote."""
+        require(isinstance(state, dict) and isinstance(state.get("parts"), list), "no encoder")
+        parts = []
+        for position, fields in enumerate(state["parts"]):
+            tag = str(fields.get("part")) if isinstance(fields, dict) else ""
+            require(tag in _PARTS, f"the kind of column {quoted(tag)} is not known")
+            parts.append(from_fields(_PARTS[tag], fields, arrays, f"{position}."))
+        encoder = replace(from_fields(cls, state | {"parts": []}, {}), parts=tuple(parts))
+        require(encoder.width > 0, "the encoder has no features")
+        return encoder
+
+    def _is_mostly_zero(self, table: Table) -> bool:
+        if self.width < _LEAST_SPARSE_WIDTH:
+            return False
+        sample = table.take(np.arange(0, len(table), max(1, len(table) // _DENSITY_ROWS)))
+        stored = 0
+        for part in self.parts:
+            if isinstance(part, Numbers | Dates):
+                stored += len(sample) * part.width
+            else:
+                piece = part.encode(sample, Tally())
+                stored += len(piece.values) if isinstance(piece, Entries) else piece.size
+        return stored <= _MOST_SPARSE_SHARE * len(sample) * self.width
+
+
+def _join_dense(pieces: Sequence[tuple[Array | Entries, int]], n_rows: int) -> Array:
+    if len(pieces) == 1 and isinstance(only := pieces[0][0], np.ndarray):
+        return np.ascontiguousarray(only, dtype=np.float64)
+    X = np.zeros((n_rows, sum(width for _, width in pieces)))
+    start = 0
+    for piece, width in pieces:
+        if isinstance(piece, Entries):
+            X.ravel()[piece.rows * X.shape[1] + piece.features + start] = piece.values
+        else:
+            X[:, start : start + width] = piece
+        start += width
+    return X
+
+
+def _join_sparse(pieces: Sequence[tuple[Array | Entries, int]], n_rows: int) -> Features:
+    from scipy import sparse
+
+    blocks = []
+    for piece, width in pieces:
+        if isinstance(piece, Entries):
+            pointers = np.searchsorted(piece.rows, np.arange(n_rows + 1))
+            kind = np.int32 if pointers[-1] < 2**31 else np.int64
+            arrays = (piece.values, piece.features.astype(kind), pointers.astype(kind))
+            blocks.append(sparse.csr_array(arrays, (n_rows, width)))
+        else:
+            blocks.append(sparse.csr_array(piece))
+    return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")

@@ -1,0 +1,118 @@
+"""Tables that are already in memory: pandas and Polars frames, arrays and sparse matrices."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from riskbound._runtime.errors import InputError
+from riskbound._tables.cells import LARGEST_NUMBER
+from riskbound._tables.grid import distinct_names, trimmed
+from riskbound._tables.limits import check_columns, check_room
+from riskbound._tables.series import as_series
+from riskbound._tables.table import Origin, Table, numbered_names, row_numbers
+
+
+def from_memory(data: Any, name: str = "the data") -> Table:
+    """Wrap the caller's data, which is never changed."""
+    origin = Origin(name, "row")
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if hasattr(data, "tocsr"):
+        return _from_sparse(data, origin)
+    if hasattr(data, "iloc") and data.ndim == 2:
+        check_columns(data.shape[1], name)
+        names, notes = distinct_names([str(label) for label in data.columns])
+        columns = [as_series(data.iloc[:, i], label) for i, label in enumerate(names)]
+        return from_frame(pl.DataFrame(columns), origin).noting(*notes)
+    if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
+        labels = dict.fromkeys(label for row in data for label in row)
+        data = {label: [row.get(label) for row in data] for label in labels}
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        data = {label: data[label] for label in data.dtype.names}
+    if isinstance(data, dict):
+        columns = [as_series(values, str(label)) for label, values in data.items()]
+        if len({len(column) for column in columns}) > 1:
+            raise InputError(f"The columns of {name} differ in length.")
+        data = pl.DataFrame(columns)
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
+        return from_frame(data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), origin)
+    return _from_array(data, origin)
+
+
+def from_frame(frame: pl.DataFrame, origin: Origin, first_row: int = 1) -> Table:
+    """Reduce Polars' many types to numbers, text, categories, booleans and dates."""
+    columns = [part for series in frame.get_columns() for part in _simplified(series, origin)]
+    check_columns(len(columns), origin.name)
+    names, notes = distinct_names([series.name for series in columns])
+    simple = pl.DataFrame([series.alias(name) for series, name in zip(columns, names, strict=True)])
+    if pl.String in simple.dtypes:
+        simple = trimmed(simple)
+    return Table(
+        simple, row_numbers(frame.height, first_row), origin, notes=tuple(notes), typed=True
+    )
+
+
+def _simplified(series: pl.Series, origin: Origin) -> list[pl.Series]:
+    kind = series.dtype
+    if isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric():
+        return _embedding(series, origin)
+    if isinstance(kind, pl.Duration):
+        return [series.dt.total_microseconds() / 1e6]
+    if kind == pl.Time:
+        return [series.cast(pl.Int64) / 1e9]
+    if kind.is_decimal():
+        return [series.cast(pl.Float64)]
+    if kind == pl.Null:
+        return [series.cast(pl.String)]
+    if kind.is_nested() or kind in (pl.Object, pl.Binary):
+        cells = [None if cell is None else str(cell) for cell in series.to_list()]
+        return [pl.Series(series.name, cells, pl.String)]
+    return [series]
+
+
+def _embedding(series: pl.Series, origin: Origin) -> list[pl.Series]:
+    """A column of equally long lists of numbers, as one column for each position."""
+    lists = series.cast(pl.List(pl.Float64))
+    lengths = lists.list.len().drop_nulls().unique()
+    if len(lengths) != 1 or lengths[0] == 0:
+        return [series.cast(pl.List(pl.String)).list.join(" ")]
+    check_columns(lengths[0], origin.name)
+    names = [f"{series.name}[{position}]" for position in range(lengths[0])]
+    return lists.list.to_array(lengths[0]).arr.to_struct(names).struct.unnest().get_columns()
+
+
+def _from_array(data: Any, origin: Origin) -> Table:
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.where(data.mask, None, data.data) if data.mask.any() else data.data
+    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a path, a data frame or a matrix with a row for each example, but "
+            f"{origin.name} is {type(data).__name__} of shape {array.shape}."
+        )
+    check_columns(array.shape[1], origin.name)
+    check_room(8 * array.size, origin.name)
+    names = numbered_names(array.shape[1])
+    frame = pl.DataFrame([as_series(array[:, i], name) for i, name in enumerate(names)])
+    return replace(from_frame(frame, origin), header=False)
+
+
+def _from_sparse(matrix: Any, origin: Origin) -> Table:
+    from scipy import sparse
+
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError(f"{origin.name} must be a two-dimensional matrix of real numbers.")
+    check_room(16 * (matrix.shape[0] + matrix.nnz), origin.name)
+    block = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+    block.sum_duplicates()
+    if (bad := ~(np.abs(block.data) <= LARGEST_NUMBER)).any():
+        entry = int(np.argmax(bad))
+        row = int(np.searchsorted(block.indptr, entry, side="right"))
+        raise InputError(
+            f"{origin.describe(row)} holds {block.data[entry]}. A sparse matrix must be finite; "
+            "give data with missing values as a dense array or a frame."
+        )
+    places = row_numbers(block.shape[0])
+    return Table(pl.DataFrame(), places, origin, header=False, typed=True, block=block)

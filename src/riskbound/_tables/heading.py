@@ -1,0 +1,209 @@
+"""Finding where a table starts among titles, column names and units, in text or in a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, takewhile
+
+from riskbound._tables.cells import MISSING_VALUES, fold, quoted
+from riskbound._tables.layout import Layout
+from riskbound._tables.options import ReadOptions
+from riskbound._tables.table import loose_name
+
+SAMPLE_ROWS = 200
+# Enough columns to tell names from values; the last ones matter because labels stand there.
+_SAMPLE_COLUMNS = 50
+_MOST_HEADER_ROWS = 3
+_VALUE = re.compile(
+    r"[-+\u2212($\u20ac\u00a3 ]*[.,]?\d[\d.,:/' \u00a0\u202f+TZ-]*([eE][+-]?\d+)?[)%\u20ac ]*"
+    r"|[+-]?(?i:inf|infinity)|(?i:true|false)"
+)
+_UNIT = re.compile(r"\(.*\)|\[.*\]|%")
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row of trimmed cells, and the lines that it starts and ends on."""
+
+    cells: list[str]
+    line: int
+    last_line: int
+
+    @property
+    def filled(self) -> int:
+        """The number of cells that are not empty."""
+        return len(self.cells) - self.cells.count("")
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The column names, None if there are none, and the first line below them."""
+
+    names: list[str] | None
+    width: int
+    data_line: int
+    notes: tuple[str, ...]
+
+
+def usual_width(records: Sequence[Record]) -> int:
+    """The commonest number of cells among the later rows, which titles do not reach."""
+    counts = Counter(len(record.cells) for record in records[len(records) // 3 :])
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def find_heading(records: Sequence[Record], options: ReadOptions, like: Layout | None) -> Heading:
+    """Examine the first rows that are not blank."""
+    width = usual_width(records)
+    known = None if like is None or options.header is False else _known_header(records, like)
+    if options.skip_rows is not None:
+        start, known = 0, (0 if known == 0 else None)
+    else:
+        start = _count_titles(records, width) if known is None else known
+    rows = records[start:]
+    columns = _sampled_columns(width)
+    valued = [column for column in columns if _holds_values(rows, column)]
+    depth = len(list(takewhile(lambda row: _is_wordy(row, valued), rows[:_MOST_HEADER_ROWS])))
+    notes = []
+    header = options.header
+    if header is None:
+        header = known is not None or depth > 0 or _looks_like_names(rows, columns, valued, like)
+    if not header:
+        if options.header is None and like is None:
+            notes.append("The first row was read as data, not as names (--header overrides this).")
+        return Heading(None, width, rows[0].line, (*_skipped(records[:start], "above"), *notes))
+
+    chosen = 0
+    if known is None and options.skip_rows is None and depth > 1:
+        chosen = max(range(depth), key=lambda i: len(set(rows[i].cells) - {""}))
+    units = list(takewhile(lambda row: _is_units(row, valued), rows[chosen + 1 : depth]))
+    names = rows[chosen]
+    if options.header is None and known is None and not depth and valued:
+        notes.append("The first row was read as column names (--no-header overrides this).")
+    notes += _skipped(records[: start + chosen], "above") + _skipped(units, "units")
+    return Heading(names.cells, width, [names, *units][-1].last_line + 1, tuple(notes))
+
+
+def _skipped(records: Sequence[Record], kind: str) -> list[str]:
+    if not records:
+        return []
+    first, last = records[0].line, records[-1].last_line
+    lines = f"line {first}" if first == last else f"lines {first} to {last}"
+    text = quoted(" ".join(filter(None, records[0].cells)))
+    if kind == "units":
+        return [f"Skipped {lines} ({text}), which holds units or notes where numbers belong."]
+    return [f"Skipped {lines} ({text}) above the table (--skip-rows overrides this)."]
+
+
+def _known_header(records: Sequence[Record], like: Layout) -> int | None:
+    """The row that holds the training file's column names."""
+    names = {loose_name(name) for name in like.names}
+    for position, record in enumerate(records[: SAMPLE_ROWS // 4]):
+        cells = {loose_name(cell) for cell in record.cells if cell}
+        matches = cells & names
+        # Names such as 0, 1, 2 are also values, so nearly all of them must be there.
+        needed = 0.5 if any(not _VALUE.fullmatch(name) for name in matches) else 1.0
+        if matches and len(matches) >= needed * len(like.inputs):
+            return position
+    return None
+
+
+def _count_titles(records: Sequence[Record], width: int) -> int:
+    """Leading rows that are too empty to belong to the table, or are marked as comments."""
+    filled = sorted(record.filled for record in records)[len(records) * 3 // 4]
+    for position, record in enumerate(records[:-1]):
+        first = next(filter(None, record.cells), "")
+        if _VALUE.fullmatch(first) or fold(first) in MISSING_VALUES:
+            return position
+        narrow = len(record.cells) < width and record.filled <= max(1, width // 2)
+        comment = first[:1] in "#%|" and len(record.cells) != width
+        # A padded title could be a row with missing cells, unless column names follow.
+        padded = record.filled <= min(2, filled // 2) and _names_follow(records[position:], filled)
+        if not (narrow or comment or padded):
+            return position
+    return len(records) - 1
+
+
+def _names_follow(records: Sequence[Record], filled: int) -> bool:
+    full = next((row for row in records if row.filled > min(2, filled // 2)), None)
+    if full is None or any(_VALUE.fullmatch(cell) for cell in full.cells):
+        return False
+    return not any(_recurs(records[records.index(full) :], i) for i in range(min(filled, 5)))
+
+
+def _sampled_columns(width: int) -> list[int]:
+    half = _SAMPLE_COLUMNS // 2
+    return sorted({*range(min(half, width)), *range(max(0, width - half), width)})
+
+
+def _cell(record: Record, column: int) -> str:
+    """The cell's text, or "" if it is missing."""
+    text = record.cells[column] if column < len(record.cells) else ""
+    return "" if text.lower() in MISSING_VALUES else text
+
+
+def _holds_values(rows: Sequence[Record], column: int) -> bool:
+    below = rows[min(_MOST_HEADER_ROWS, len(rows) // 2) :]
+    cells = [text for row in below if (text := _cell(row, column))]
+    return 2 * sum(_VALUE.fullmatch(text) is not None for text in cells) > len(cells)
+
+
+def _is_wordy(row: Record, valued: Sequence[int]) -> bool:
+    """Whether the row has words, and no values, where the rows below have values."""
+    cells = [text for column in valued if (text := _cell(row, column))]
+    return bool(cells) and not any(_VALUE.fullmatch(text) for text in cells)
+
+
+def _is_units(row: Record, valued: Sequence[int]) -> bool:
+    """One word among numbers is a bad cell; several, or one in brackets, are units."""
+    cells = [text for column in valued if (text := _cell(row, column))]
+    return len(cells) > 1 or _UNIT.fullmatch(cells[0]) is not None
+
+
+def _recurs(rows: Sequence[Record], column: int) -> bool:
+    first = _cell(rows[0], column)
+    return bool(first) and any(_cell(row, column) == first for row in rows[1:])
+
+
+def _looks_like_names(
+    rows: Sequence[Record], columns: Sequence[int], valued: Sequence[int], like: Layout | None
+) -> bool:
+    """Judge a first row that has no words over numbers, or has numbers among them."""
+    first = rows[0]
+    numeric = [text for column in valued if _VALUE.fullmatch(text := _cell(first, column))]
+    words = [column for column in columns if _cell(first, column)]
+    words = [column for column in words if not _VALUE.fullmatch(first.cells[column])]
+    if like is not None and not like.header:
+        return False
+    if not numeric:
+        return 2 * sum(_recurs(rows, column) for column in words) < len(words)
+    if len(set(numeric)) < len(numeric) or any(_recurs(rows, column) for column in words):
+        return False
+    # Numbers are names when they count the columns, or are years or wavelengths beside a word.
+    if _counts_columns(first):
+        return not any(_counts_columns(row) for row in rows[1:])
+    over_values = sum(column in valued for column in words)
+    if over_values >= len(numeric):
+        return True
+    return _ascends(numeric) and (over_values > 0 or any(_is_odd(rows, i) for i in words))
+
+
+def _counts_columns(record: Record) -> bool:
+    digits = [cell for cell in record.cells if _VALUE.fullmatch(cell)]
+    counting = any(digits == [str(i + base) for i in range(len(digits))] for base in (0, 1))
+    # 1,2,3 alone is as likely to be data; pandas and NumPy count from 0.
+    return counting and len(digits) >= (3 if digits[:1] == ["0"] else 5)
+
+
+def _ascends(cells: Sequence[str]) -> bool:
+    try:
+        steps = [float(after) > float(before) for before, after in pairwise(cells)]
+    except ValueError:
+        return False
+    return all(steps) or (len(steps) > 3 and not any(steps))
+
+
+def _is_odd(rows: Sequence[Record], column: int) -> bool:
+    """Whether the first cell stands alone above a few categories that repeat."""
+    counts = Counter(_cell(row, column) for row in rows[1:])
+    return bool(counts) and min(counts.values()) >= 5

@@ -1,0 +1,41 @@
+"""What a model remembers of its training file, in order to read later files the same way."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from riskbound._tables.state import from_fields, require
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The training table's columns, in order, and the syntax that a small file may not show."""
+
+    names: tuple[str, ...]
+    target: str | None
+    header: bool
+    decimal: str = "."
+    separator: str | None = None
+    missing: tuple[str, ...] = ()
+    # For sparse features: the index of the first, and their number if the format states one.
+    first_index: int | None = None
+    sparse_width: int | None = None
+
+    def __post_init__(self) -> None:
+        require(self.decimal in (".", ","), "the decimal mark")
+        require(len(set(self.names)) == len(self.names), "the column names")
+        require(self.first_index in (None, 0, 1), "the first feature index")
+        require(self.sparse_width is None or self.sparse_width >= 0, "the number of features")
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns other than the target."""
+        return tuple(name for name in self.names if name != self.target)
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values for the model file."""
+        return asdict(self) | {"names": list(self.names), "missing": list(self.missing)}
+
+    @classmethod
+    def from_json(cls, state: Any) -> "Layout":
+        """The inverse of `to_json`; raises InputError if the state is not one that it wrote."""
+        return from_fields(cls, state, {})

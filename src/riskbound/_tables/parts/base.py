@@ -1,0 +1,105 @@
+"""What every part of an encoder offers, and the tally of cells that it could not use."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from riskbound._runtime.types import Array
+from riskbound._tables.cells import quoted
+from riskbound._tables.table import Table
+
+UNSEEN_CATEGORY = "a category not seen in training, treated as rare or unknown"
+UNREADABLE_NUMBER = "no finite number, treated as missing"
+UNREADABLE_DATE = "no date, treated as missing"
+UNSEEN_FEATURE = "features not seen in training, which are ignored"
+
+
+@dataclass(frozen=True)
+class Count:
+    """How many rows had one kind of trouble in one column, and the first of them."""
+
+    rows: int
+    example: str
+
+
+@dataclass
+class Tally:
+    """Counts by column and trouble. Add tallies over batches; iterate for the warnings."""
+
+    counts: dict[tuple[str, str], Count] = field(default_factory=dict)
+
+    def record(self, table: Table, column: str, trouble: str, rows: Array) -> None:
+        """Count the rows at these positions."""
+        if len(rows):
+            row = int(rows[0])
+            cell = f"{quoted(table.text(column)[row])} in " if column else ""
+            self.counts[column, trouble] = Count(len(rows), cell + table.where(row))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        counts = dict(self.counts)
+        for place, count in other.counts.items():
+            first = counts.get(place, replace(count, rows=0))
+            counts[place] = replace(first, rows=first.rows + count.rows)
+        return Tally(counts)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def __iter__(self) -> Iterator[str]:
+        for (column, trouble), count in self.counts.items():
+            rows = "1 row has" if count.rows == 1 else f"{count.rows:,} rows have"
+            where = f"Column {quoted(column)}: " if column else ""
+            yield f"{where}{rows} {trouble} (first: {count.example})."
+
+
+@dataclass(frozen=True)
+class Entries:
+    """The non-zero features of a batch, sorted by row and then by feature."""
+
+    rows: Array
+    features: Array
+    values: Array
+
+
+class Part(ABC):
+    """A frozen dataclass that makes a run of features. Its fields are saved in the model file."""
+
+    tag: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of features."""
+
+    @abstractmethod
+    def feature_names(self) -> list[str]:
+        """A name for each feature."""
+
+    def feature_columns(self) -> list[str]:
+        """The column that each feature comes from."""
+        return list(self.inputs) * self.width
+
+    def centres_and_scales(self) -> tuple[Array, Array]:
+        """Each feature is (the user's value - centre) / scale."""
+        return np.zeros(self.width), np.ones(self.width)
+
+    @abstractmethod
+    def encode(self, table: Table, tally: Tally) -> Array | Entries:
+        """The features of every row."""
+
+    @abstractmethod
+    def describe(self) -> list[dict[str, Any]]:
+        """How each column was read."""
+
+
+def description(name: str, kind: str, sentence: str, missing: int) -> dict[str, Any]:
+    """One entry of `Encoder.describe`."""
+    return {"name": name, "kind": kind, "description": sentence, "missing": int(missing)}

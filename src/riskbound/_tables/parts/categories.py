@@ -1,0 +1,169 @@
+"""One column of categories, or of true and false, as 0/1 features."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from riskbound._runtime.errors import listing
+from riskbound._tables.cells import (
+    MISSING_WORDS,
+    TRUTH,
+    as_text,
+    case_matters,
+    fold,
+    key,
+    look_up,
+    missing_keys,
+    plural,
+    quoted,
+)
+from riskbound._tables.parts.base import UNSEEN_CATEGORY, Entries, Part, Tally, description
+from riskbound._tables.state import require
+from riskbound._tables.table import Table
+
+NO_FEATURE = -1
+_UNSEEN = -2
+# A few categories are all kept. Among more, one needs this many rows to earn a feature.
+_ALWAYS_KEPT = 12
+_LEAST_ROWS = 5
+_MOST_FEATURES = 2_000
+# The rare ones are remembered, so as not to be reported as unseen, up to this many in all.
+_MOST_REMEMBERED = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Categories(Part):
+    """A 1 in feature `slots[i]` for a cell whose key is `levels[i]`, and else 0.
+
+    `spellings[i]` is that level's commonest spelling in training. Missing cells go to
+    `missing_slot` and unseen categories to `other_slot`, which rare levels share. A slot of -1
+    sets no feature, as for the first of just two levels.
+    """
+
+    tag: ClassVar[str] = "categories"
+    column: str
+    levels: tuple[str, ...]
+    spellings: tuple[str, ...]
+    slots: tuple[int, ...]
+    other_slot: int
+    missing_slot: int
+    missing: int
+    keep_case: bool
+    boolean: bool
+
+    def __post_init__(self) -> None:
+        require(len(self.levels) == len(self.spellings) == len(self.slots), "category lengths")
+        used = {*self.slots, self.other_slot, self.missing_slot} - {NO_FEATURE}
+        require(used == set(range(len(used))), "category positions")
+
+    @classmethod
+    def fit(cls, series: pl.Series, decimal: str) -> "Categories":
+        """Learn the levels, merging spellings of the same one."""
+        counts = as_text(series).drop_nulls().alias("text").value_counts(name="count")
+        ranked = counts.sort("count", "text", descending=[True, False]).head(_MOST_REMEMBERED)
+        written = ranked["text"].to_list()
+        absent, keep_case = missing_keys(written), case_matters(written)
+        present = [(text, count) for text, count in ranked.rows() if fold(text) not in absent]
+        boolean = _is_boolean({key(text, decimal) for text, _ in present})
+        rows, spellings = Counter[str](), {}
+        for text, count in present:
+            level = _level(text, decimal, keep_case, boolean)
+            rows[level] += count
+            spellings.setdefault(level, text)
+        forgotten = int(counts["count"].sum() - ranked["count"].sum())
+        missing = len(series) - rows.total() - forgotten
+
+        kept = sorted(rows)
+        if len(rows) > _ALWAYS_KEPT:
+            common = sorted(kept, key=lambda level: -rows[level])[:_MOST_FEATURES]
+            kept = sorted(level for level in common if rows[level] >= _LEAST_ROWS)
+        pooled = len(kept) < len(rows) or forgotten > 0
+        featured = kept[1:] if len(rows) <= 2 else kept
+        slot_of = dict.fromkeys(kept, NO_FEATURE) | {level: i for i, level in enumerate(featured)}
+        other_slot = len(featured) if pooled else NO_FEATURE
+        levels = tuple(sorted(rows))
+        return cls(
+            column=series.name,
+            levels=levels,
+            spellings=tuple(spellings[level] for level in levels),
+            slots=tuple(slot_of.get(level, other_slot) for level in levels),
+            other_slot=other_slot,
+            missing_slot=len(featured) + pooled if missing else NO_FEATURE,
+            missing=missing,
+            keep_case=keep_case,
+            boolean=boolean,
+        )
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @cached_property
+    def width(self) -> int:
+        return max([*self.slots, self.other_slot, self.missing_slot]) + 1
+
+    @property
+    def pooled(self) -> int:
+        """The number of rare levels that share `other_slot`."""
+        return 0 if self.other_slot == NO_FEATURE else self.slots.count(self.other_slot)
+
+    def feature_names(self) -> list[str]:
+        names = {slot: f"{self.column}={self.spellings[i]}" for i, slot in enumerate(self.slots)}
+        names[self.other_slot] = f"{self.column} is rare"
+        names[self.missing_slot] = f"{self.column} is missing"
+        return [names[slot] for slot in range(self.width)]
+
+    def encode(self, table: Table, tally: Tally) -> Entries:
+        text = as_text(table.text(self.column))
+        slots = look_up(text, dict(zip(self.spellings, self.slots, strict=True)), _UNSEEN)
+        if len(rows := np.flatnonzero(slots == _UNSEEN)):
+            rest = text.gather(rows)
+            answers = {cell: self._slot(cell, table.decimal) for cell in rest.drop_nulls().unique()}
+            slots[rows] = look_up(rest, answers, self.missing_slot)
+            unseen = rows[slots[rows] == _UNSEEN]
+            tally.record(table, self.column, UNSEEN_CATEGORY, unseen)
+            slots[unseen] = self.other_slot
+        rows = np.flatnonzero(slots != NO_FEATURE)
+        return Entries(rows, slots[rows], np.ones(len(rows)))
+
+    def _slot(self, text: str, decimal: str) -> int:
+        otherwise = self.missing_slot if fold(text) in MISSING_WORDS else _UNSEEN
+        return self._slot_of.get(_level(text, decimal, self.keep_case, self.boolean), otherwise)
+
+    @cached_property
+    def _slot_of(self) -> dict[str, int]:
+        return dict(zip(self.levels, self.slots, strict=True))
+
+    def describe(self) -> list[dict[str, Any]]:
+        shown = [
+            quoted(text)
+            for text, slot in zip(self.spellings, self.slots, strict=True)
+            if not self.pooled or slot != self.other_slot
+        ]
+        sentence = f"{plural(len(self.levels), 'category', 'categories')}: {listing(shown, 6)}."
+        if self.boolean:
+            sentence = f"Yes or no, written {' and '.join(reversed(shown))}."
+        if self.pooled:
+            sentence += f" One feature stands for {plural(self.pooled, 'rare one')}."
+        if self.keep_case:
+            sentence += " Letter case tells them apart."
+        if self.missing:
+            sentence += f" A flag marks {plural(self.missing, 'missing cell')}."
+        kind = "boolean" if self.boolean else "category"
+        return [description(self.column, kind, sentence, self.missing)]
+
+
+def _is_boolean(keys: set[str]) -> bool:
+    """Letters alone must be a pair: F, N, T and Y together are codes for something else."""
+    letters = {word for word in keys if len(word) == 1 and word.isalpha()}
+    paired = letters <= {"y", "n"} or letters <= {"t", "f"}
+    return paired and {TRUTH.get(word) for word in keys} == {"true", "false"}
+
+
+def _level(text: str, decimal: str, keep_case: bool, boolean: bool) -> str:
+    level = key(text, decimal, keep_case)
+    return TRUTH.get(level, level) if boolean else level

@@ -1,0 +1,94 @@
+"""One column of dates: the trend, and the cycles that the training data went through."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from riskbound._runtime.errors import listing
+from riskbound._runtime.types import Array
+from riskbound._tables.cells import no_value, numbers, plural
+from riskbound._tables.dates import ReadDates, read_dates
+from riskbound._tables.parts.base import UNREADABLE_DATE, Part, Tally, description
+from riskbound._tables.parts.scaling import Spread
+from riskbound._tables.state import require
+from riskbound._tables.table import Table
+
+_CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
+# Spreadsheets count days from the end of 1899; a date that lost its format shows that count.
+_SPREADSHEET_1970 = 25_569
+_SPREADSHEET_RANGE = (10_000, 80_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Dates(Part):
+    """(days since 1970 - centre) / scale, a sine and a cosine for each cycle, and a flag."""
+
+    tag: ClassVar[str] = "dates"
+    column: str
+    fill: float
+    centre: float
+    scale: float
+    cycles: tuple[str, ...]
+    missing: int
+    day_first: bool | None
+
+    def __post_init__(self) -> None:
+        require(self.scale > 0 and set(self.cycles) <= set(_CYCLE_DAYS), "a date column")
+
+    @classmethod
+    def fit(cls, name: str, dates: ReadDates) -> "Dates":
+        """A cycle is used if the dates span it twice, and fall on different points of it."""
+        spread = Spread.of(dates.days)
+        present = dates.days[~np.isnan(dates.days)]
+        cycles = tuple(
+            cycle
+            for cycle, days in _CYCLE_DAYS.items()
+            if spread.high - spread.low >= 2 * days and np.ptp(present % days) > days / 100
+        )
+        missing = len(dates.days) - len(present)
+        scale = spread.deviation or 1.0
+        return cls(name, spread.median, spread.mean, scale, cycles, missing, dates.day_first)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def width(self) -> int:
+        return 1 + 2 * len(self.cycles) + bool(self.missing)
+
+    def feature_names(self) -> list[str]:
+        waves = [f"({cycle}, {wave})" for cycle in self.cycles for wave in ("sine", "cosine")]
+        endings = ["(days since 1970)", *waves, "is missing"]
+        return [f"{self.column} {ending}" for ending in endings[: self.width]]
+
+    def centres_and_scales(self) -> tuple[Array, Array]:
+        centres, scales = super().centres_and_scales()
+        centres[0], scales[0] = self.centre, self.scale
+        return centres, scales
+
+    def encode(self, table: Table, tally: Tally) -> Array:
+        days = read_dates(table, self.column, self.day_first).days.copy()
+        if len(rows := np.flatnonzero(np.isnan(days))):
+            cells = table.text(self.column).gather(rows)
+            serial = numbers(cells, table.decimal)
+            known = (serial >= _SPREADSHEET_RANGE[0]) & (serial <= _SPREADSHEET_RANGE[1])
+            days[rows[known]] = serial[known] - _SPREADSHEET_1970
+            tally.record(table, self.column, UNREADABLE_DATE, rows[~known & ~no_value(cells)])
+        absent = np.isnan(days)
+        days[absent] = self.fill
+        features = [(days - self.centre) / self.scale]
+        for cycle in self.cycles:
+            angle = 2 * np.pi * (days / _CYCLE_DAYS[cycle] % 1)
+            features += [np.where(absent, 0, wave(angle)) for wave in (np.sin, np.cos)]
+        return np.column_stack([*features, absent][: self.width])
+
+    def describe(self) -> list[dict[str, Any]]:
+        order = {None: "", True: " with the day first", False: " with the month first"}
+        uses = listing(["time elapsed", *self.cycles])
+        sentence = f"A date{order[self.day_first]}, used as: {uses}."
+        if self.missing:
+            cells = plural(self.missing, "missing cell")
+            sentence += f" The median and a flag stand in for {cells}."
+        return [description(self.column, "date", sentence, self.missing)]

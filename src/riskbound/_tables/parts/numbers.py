@@ -1,0 +1,116 @@
+"""All the columns of numbers together, since one matrix is much quicker than many columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from riskbound._runtime.types import Array
+from riskbound._tables.cells import LARGEST_NUMBER, TRUTH, as_text, no_value, number_columns, plural
+from riskbound._tables.parts.base import UNREADABLE_NUMBER, Part, Tally, description
+from riskbound._tables.parts.scaling import Spread, centres_and_scales
+from riskbound._tables.state import require, require_vectors
+from riskbound._tables.table import Table
+
+_TRUTH_VALUES = {word: float(meaning == "true") for word, meaning in TRUTH.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Part):
+    """(x - centre) / scale for each column, with `fill` for a missing x.
+
+    Then comes a 0/1 feature, 1 where x is missing, for each column whose `missing` count in
+    training is not zero.
+    """
+
+    tag: ClassVar[str] = "numbers"
+    columns: tuple[str, ...]
+    fill: Array
+    centre: Array
+    scale: Array
+    missing: Array
+
+    def __post_init__(self) -> None:
+        require_vectors(len(self.columns), "fffi", self.fill, self.centre, self.scale, self.missing)
+        require(len(set(self.columns)) == len(self.columns) > 0, "the number columns' names")
+        require((self.scale > 0).all(), "a scale is not positive")
+
+    @classmethod
+    def fit(cls, columns: Mapping[str, Array]) -> "Numbers":
+        """Learn from columns in which NaN is missing."""
+        spreads = [Spread.of(values) for values in columns.values()]
+        fill = np.array([spread.median for spread in spreads])
+        missing = np.array([np.isnan(values).sum() for values in columns.values()], dtype=np.int64)
+        return cls(tuple(columns), fill, *centres_and_scales(spreads), missing)
+
+    @property
+    def flagged(self) -> Array:
+        """The positions of the columns that have a missing indicator."""
+        return np.flatnonzero(self.missing)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.columns
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) + len(self.flagged)
+
+    def feature_names(self) -> list[str]:
+        return [*self.columns, *(f"{self.columns[i]} is missing" for i in self.flagged)]
+
+    def feature_columns(self) -> list[str]:
+        return [*self.columns, *(self.columns[i] for i in self.flagged)]
+
+    def centres_and_scales(self) -> tuple[Array, Array]:
+        flags = len(self.flagged)
+        return np.append(self.centre, np.zeros(flags)), np.append(self.scale, np.ones(flags))
+
+    def encode(self, table: Table, tally: Tally) -> Array:
+        frame = pl.DataFrame([table.frame.get_column(name) for name in self.columns])
+        values = number_columns(frame, table.decimal).to_numpy(order="c", writable=True)
+        flags = np.zeros((len(table), len(self.flagged)))
+        # One quick pass finds NaN, infinity and huge values alike; most batches have none.
+        with np.errstate(all="ignore"):
+            clean = np.einsum("ij,ij->", values, values) <= LARGEST_NUMBER**2
+        if not clean:
+            absent = ~(np.abs(values) <= LARGEST_NUMBER)
+            for column in np.flatnonzero(absent.any(axis=0)):
+                self._repair(table, int(column), values[:, column], absent[:, column], tally)
+            flags = absent[:, self.flagged]
+        values -= self.centre
+        values /= self.scale
+        return np.hstack([values, flags]) if flags.shape[1] else values
+
+    def _repair(
+        self, table: Table, column: int, values: Array, absent: Array, tally: Tally
+    ) -> None:
+        """Fill one column's gaps, in place. A 0/1 column may arrive as yes and no."""
+        name, rows = self.columns[column], np.flatnonzero(absent)
+        values[rows] = self.fill[column]
+        cells = table.text(name).gather(rows)
+        written = ~no_value(cells)
+        if written.any() and (self.centre[column], self.scale[column]) == (0, 1):
+            words = as_text(cells).str.to_lowercase()
+            truth = words.replace_strict(_TRUTH_VALUES, default=None).to_numpy()
+            known = ~np.isnan(truth)
+            values[rows[known]], absent[rows[known]] = truth[known], False
+            written &= ~known
+        tally.record(table, name, UNREADABLE_NUMBER, rows[written])
+
+    def describe(self) -> list[dict[str, Any]]:
+        return [
+            description(name, "number", self._sentence(i), self.missing[i])
+            for i, name in enumerate(self.columns)
+        ]
+
+    def _sentence(self, i: int) -> str:
+        sentence = f"A number, centred on {self.centre[i]:.4g} and divided by {self.scale[i]:.4g}."
+        if (self.centre[i], self.scale[i]) == (0, 1):
+            sentence = "A number, used as it is."
+        if self.missing[i]:
+            cells = plural(self.missing[i], "missing cell")
+            sentence += f" The median, {self.fill[i]:.4g}, and a flag stand in for {cells}."
+        return sentence

@@ -1,0 +1,84 @@
+"""One column of free text, as tf-idf weights of its words."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from riskbound._runtime.types import Array
+from riskbound._tables.cells import MISSING_WORDS, as_text, look_up, plural
+from riskbound._tables.parts.base import Entries, Part, Tally, description
+from riskbound._tables.state import require, require_vectors
+from riskbound._tables.table import Table
+
+# Chinese and Japanese have no spaces, so each of their characters counts as a word.
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+"
+_LEAST_ROWS = 3
+_MOST_WORDS = 50_000
+
+
+def split_words(series: pl.Series) -> pl.Series:
+    """A list of lower-case words for each cell, null where the cell is missing."""
+    text = as_text(series).str.normalize("NFKC").str.to_lowercase()
+    return text.replace(list(MISSING_WORDS), None).str.extract_all(_WORD)
+
+
+def rarity(rows_with_word: Array, rows: int) -> Array:
+    """The smoothed inverse document frequency."""
+    return 1 + np.log((1 + rows) / (1 + rows_with_word))
+
+
+def tf_idf(counts: Entries, weights: Array) -> Entries:
+    """(1 + log count) times each word's weight, with each row scaled to unit length."""
+    values = (1 + np.log(np.maximum(counts.values, 1))) * weights[counts.features]
+    lengths = np.sqrt(np.bincount(counts.rows, values**2))
+    return Entries(counts.rows, counts.features, values / lengths[counts.rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Words(Part):
+    """A feature for each word that several training rows used. Other words are ignored."""
+
+    tag: ClassVar[str] = "words"
+    column: str
+    words: tuple[str, ...]
+    weights: Array
+    missing: int
+
+    def __post_init__(self) -> None:
+        require_vectors(len(self.words), "f", self.weights)
+        require(len(set(self.words)) == len(self.words) and (self.weights >= 1).all(), "words")
+
+    @classmethod
+    def fit(cls, series: pl.Series) -> "Words":
+        """Learn the vocabulary."""
+        lists = split_words(series).alias("word")
+        counts = lists.list.unique().explode().drop_nulls().value_counts(name="rows")
+        common = counts.filter(pl.col("rows") >= _LEAST_ROWS)
+        kept = common.sort("rows", "word", descending=[True, False]).head(_MOST_WORDS).sort("word")
+        weights = rarity(kept["rows"].to_numpy(), len(series))
+        return cls(series.name, tuple(kept["word"]), weights, lists.null_count())
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def width(self) -> int:
+        return len(self.words)
+
+    def feature_names(self) -> list[str]:
+        return [f"{self.column} has {word!r}" for word in self.words]
+
+    def encode(self, table: Table, tally: Tally) -> Entries:
+        lists = split_words(table.text(self.column)).alias("word")
+        used = lists.to_frame().with_row_index("row").explode("word")
+        features = look_up(used["word"], {word: i for i, word in enumerate(self.words)}, -1)
+        pairs = used["row"].to_numpy().astype(np.int64) * self.width + features
+        pairs, counts = np.unique(pairs[features >= 0], return_counts=True)
+        return tf_idf(Entries(*np.divmod(pairs, self.width), counts), self.weights)
+
+    def describe(self) -> list[dict[str, Any]]:
+        sentence = f"Free text, as the tf-idf weights of {plural(self.width, 'word')}."
+        return [description(self.column, "text", sentence, self.missing)]

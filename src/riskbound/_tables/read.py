@@ -1,0 +1,190 @@
+"""Reading any supported source, whole or in batches."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from riskbound._runtime.errors import InputError
+from riskbound._tables import archives, excel, parquet
+from riskbound._tables.align import Aligner
+from riskbound._tables.arff import looks_like_arff, read_arff
+from riskbound._tables.cells import numbers
+from riskbound._tables.decimals import settle_decimal
+from riskbound._tables.delimited import read_delimited
+from riskbound._tables.frames import from_memory
+from riskbound._tables.layout import Layout
+from riskbound._tables.libsvm import libsvm_tables, looks_like_libsvm
+from riskbound._tables.limits import check_room
+from riskbound._tables.options import GUESS_EVERYTHING, ReadOptions
+from riskbound._tables.streams import Block, ByteSource, TextSource, open_source
+from riskbound._tables.table import Table, concatenate
+
+BATCH_ROWS = 65_536
+
+_BYTES_A_CELL = 16
+_OTHER_FORMATS = {
+    "JSON": re.compile(rb'\s*(\[\s*[\[{]|\{\s*")'),
+    "HTML or XML": re.compile(rb"\s*<(!doctype|html|\?xml)", re.IGNORECASE),
+    "a PDF document": re.compile(rb"%PDF-"),
+    "a Git LFS pointer": re.compile(rb"version https://git-lfs"),
+}
+
+
+def read_table(
+    source: Any, options: ReadOptions = GUESS_EVERYTHING, *, like: Layout | None = None
+) -> Table:
+    """Read a path, "-", a frame, an array or a sparse matrix.
+
+    `like` is the training data's layout. It settles what a small file cannot, and the columns
+    come back under the training data's names.
+    """
+    batches, size = [], 0
+    for batch in _batches(source, options, like, 16 * BATCH_ROWS):
+        batches.append(batch)
+        if _is_path(source):
+            cells = len(batch) * (batch.frame.width + 1)
+            size += _BYTES_A_CELL * (cells + (0 if batch.block is None else batch.block.nnz))
+            # Splitting and encoding will need at least as much again as has been read.
+            check_room(size, batch.source)
+    table = settle_decimal(concatenate(batches), options.decimal, like)
+    return table if like is None else Aligner(like)(table)
+
+
+def read_batches(
+    source: Any,
+    options: ReadOptions = GUESS_EVERYTHING,
+    *,
+    like: Layout | None = None,
+    batch_rows: int = BATCH_ROWS,
+) -> Iterator[Table]:
+    """Read as `read_table` does, in batches of 1 to `batch_rows` rows.
+
+    Guesses are made on the first few megabytes. Each note comes once, with some batch.
+    """
+    align = None if like is None else Aligner(like)
+    decimal = options.decimal
+    told: set[str] = set()
+    for table in _batches(source, options, like, batch_rows):
+        table = settle_decimal(table, decimal, like)
+        decimal = table.decimal
+        table = table if align is None else align(table)
+        for start in range(0, len(table), batch_rows):
+            batch = (
+                table.take(slice(start, start + batch_rows)) if len(table) > batch_rows else table
+            )
+            yield replace(batch, notes=tuple(note for note in table.notes if note not in told))
+            told.update(table.notes)
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _batches(source: Any, options: ReadOptions, like: Layout | None, rows: int) -> Iterator[Table]:
+    """At least one batch, none of them empty, with the declared missing values made null."""
+    if _is_path(source):
+        name = os.fspath(source)
+        tables = _read_path(name, options, like, rows)
+    else:
+        name = "the data"
+        tables = iter([source if isinstance(source, Table) else from_memory(source)])
+    missing = tuple(dict.fromkeys(options.missing + (like.missing if like else ())))
+    empty = True
+    for table in tables:
+        if len(table):
+            empty = False
+            yield _with_missing(table, missing) if missing else table
+    if empty:
+        skipped = f" after the {options.skip_rows:,} skipped" if options.skip_rows else ""
+        name = "standard input" if name == "-" else name
+        raise InputError(f"{name} is empty: it has no data rows{skipped}.")
+
+
+def _read_path(path: str, options: ReadOptions, like: Layout | None, rows: int) -> Iterator[Table]:
+    if (files := parquet.parquet_files(path)) is not None:
+        yield from parquet.read_parquet(files, path, rows)
+        return
+    with open_source(path) as source:
+        kind = options.format or _binary_format(source.head)
+        if options.sheet is not None and kind not in ("excel", "zip"):
+            raise InputError(f"--sheet was given, but {source.name} is not an Excel workbook.")
+        if kind == "parquet":
+            on_disk = path != "-" and os.path.isfile(path) and not source.compressed
+            yield from parquet.read_parquet(
+                [path] if on_disk else source.whole(), source.name, rows
+            )
+        elif kind in ("zip", "excel", "npz"):
+            data = source.whole()
+            if (archives.archive_format(data, source.name) if kind == "zip" else kind) == "npz":
+                yield archives.read_npz(data, source.name)
+            else:
+                yield from excel.read_excel(data, source.name, options, like)
+        else:
+            yield from _read_text(source, options, like)
+
+
+def _binary_format(head: bytes) -> str | None:
+    # Text can start with Parquet's letters, but not with the control byte that follows them.
+    if head.startswith(parquet.MAGIC) and head[4:5] < b" " and head[4:5] not in b"\t\r\n":
+        return "parquet"
+    if head.startswith(archives.MAGIC):
+        return "zip"
+    return "excel" if head.startswith(excel.OLD_MAGIC) else None
+
+
+def _read_text(source: ByteSource, options: ReadOptions, like: Layout | None) -> Iterator[Table]:
+    text = TextSource(source, options.encoding)
+    blocks = text.blocks(options.skip_rows or 0)
+    if (first := next(blocks, None)) is None:
+        return
+    kind = options.format or (
+        "csv" if options.separator else _text_format(first, source.name, like)
+    )
+    blocks = chain([first], blocks)
+    if kind == "libsvm":
+        tables = libsvm_tables(blocks, source.name)
+    elif kind == "arff":
+        tables = read_arff(blocks, source.name)
+    else:
+        tables = read_delimited(blocks, source.name, options, like)
+    for table in tables:
+        yield table.noting(*text.notes)
+
+
+def _text_format(first: Block, name: str, like: Layout | None) -> str:
+    if looks_like_arff(first):
+        return "arff"
+    if looks_like_libsvm(first) or name.lower().removesuffix(".gz").endswith((".libsvm", ".svm")):
+        return "libsvm"
+    for kind, start in _OTHER_FORMATS.items():
+        if start.match(first.data):
+            raise InputError(
+                f"{name} looks like {kind}, which cannot be read as a table. Save it as CSV, "
+                "or if it is CSV already, give --format csv."
+            )
+    # Rows whose features are all zero have only their labels.
+    trained_on_libsvm = like is not None and like.first_index is not None
+    bare = trained_on_libsvm and re.fullmatch(rb"(?:[-+.\d]*+ *+\n)*+", first.data)
+    return "libsvm" if bare else "csv"
+
+
+def _with_missing(table: Table, missing: tuple[str, ...]) -> Table:
+    """Null the cells that the user declared missing; -999 also covers -999.0."""
+    codes = numbers(pl.Series(missing))
+    codes = codes[~np.isnan(codes)]
+    columns = []
+    for series in table.frame.get_columns():
+        rows = np.zeros(len(series), dtype=bool)
+        if not series.dtype.is_numeric():
+            rows |= series.cast(pl.String).is_in(list(missing)).fill_null(False).to_numpy()
+        if len(codes) and series.dtype != pl.Boolean:
+            rows |= np.isin(numbers(series), codes)
+        absent = series.clear(len(series))
+        columns.append(absent.zip_with(pl.Series(rows), series) if rows.any() else series)
+    return replace(table, frame=pl.DataFrame(columns), missing=missing)

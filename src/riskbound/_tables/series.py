@@ -1,0 +1,68 @@
+"""One column from any of the caller's containers, without needing PyArrow."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from riskbound._runtime.errors import InputError
+from riskbound._runtime.types import Array
+from riskbound._tables.cells import quoted
+
+
+def as_series(values: Any, name: str) -> pl.Series:
+    """One column, such as the caller's labels, from any one-dimensional container."""
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    kind = getattr(values, "dtype", None)
+    if hasattr(values, "iloc") and values.ndim == 1 and not isinstance(kind, np.dtype):
+        cells = values.to_numpy(dtype=object, na_value=None)
+        series = _from_objects(cells, name)
+        # Numeric categories keep their type, so that labels come back as they were given.
+        declared = str(kind) == "category" and series.dtype == pl.String
+        return series.cast(pl.Categorical) if declared else series
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{quoted(name)} must be one column, but its shape is {array.shape}.")
+    if array.dtype.kind in "mM":
+        return pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))
+    if array.dtype.kind in "iub":
+        return pl.Series(name, array.astype(array.dtype.newbyteorder("="), copy=False))
+    if array.dtype.kind == "f":
+        return pl.Series(name, array if array.dtype == np.float32 else array.astype(np.float64))
+    if array.dtype.kind in "cV":
+        raise InputError(f"{quoted(name)} holds {array.dtype} values, which cannot be used.")
+    return _from_objects(array, name)
+
+
+def _from_objects(cells: Array, name: str) -> pl.Series:
+    values = [_plain(cell) for cell in cells.tolist()]
+    kinds = {type(value) for value in values} - {type(None)}
+    if kinds == {int, float}:
+        return pl.Series(name, values, dtype=pl.Float64, strict=False)
+    if len(kinds) == 1 and kinds != {int}:
+        try:
+            series = pl.Series(name, values)
+            if series.dtype != pl.Object:
+                return series
+        except (TypeError, ValueError, pl.exceptions.PolarsError):
+            pass  # Whatever Polars cannot hold is still usable as text.
+    text = pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+    whole = text.cast(pl.Int64, strict=False) if kinds == {int} else text
+    return whole if whole.null_count() == text.null_count() else text
+
+
+def _plain(cell: Any) -> Any:
+    if type(cell) is str:
+        return cell
+    if isinstance(cell, np.generic | np.ndarray):
+        cell = cell.tolist()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and (cell is pandas.NA or cell is pandas.NaT):
+        return None
+    return None if isinstance(cell, float) and np.isnan(cell) else cell

@@ -1,0 +1,221 @@
+"""From a path or standard input to bytes, and from bytes to blocks of whole UTF-8 lines."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from riskbound._runtime.errors import InputError
+from riskbound._tables.limits import MAX_LINE_BYTES, check_expansion, check_room
+
+# Large enough to hide Polars' cost per call, small enough that a block's cells stay under 100 MB.
+BLOCK_BYTES = 4 * 2**20
+
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh91AY": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_HEAD_BYTES = 2**16
+
+
+class _Replay:
+    """A stream whose start can be looked at first, even if it is a pipe."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self.stream = stream
+        self.head = self.unread = stream.read(_HEAD_BYTES)
+        self.consumed = 0
+
+    def read(self, size: int) -> bytes:
+        data, self.unread = self.unread[:size], self.unread[size:]
+        if len(data) < size:
+            data += self.stream.read(size - len(data))
+        self.consumed += len(data)
+        return data
+
+
+class ByteSource:
+    """The decompressed bytes of one file, to be read once."""
+
+    def __init__(self, stream: IO[bytes], name: str) -> None:
+        self.name = name
+        self._packed = self._plain = _Replay(stream)
+        for magic, decompress in _DECOMPRESSORS.items():
+            if self._packed.head.startswith(magic):
+                with self._reporting_damage():
+                    self._plain = _Replay(decompress(self._packed))
+        self.head = self._plain.head
+        self.compressed = self._plain is not self._packed
+
+    def chunks(self) -> Iterator[bytes]:
+        """The bytes, in pieces of bounded size."""
+        while True:
+            with self._reporting_damage():
+                chunk = self._plain.read(BLOCK_BYTES)
+            if not chunk:
+                return
+            check_expansion(self._packed.consumed, self._plain.consumed, self.name)
+            yield chunk
+
+    def whole(self) -> bytes:
+        """All the bytes, for formats that cannot be read from front to back."""
+        pieces = []
+        for chunk in self.chunks():
+            pieces.append(chunk)
+            check_room(2 * self._plain.consumed, self.name)
+        return b"".join(pieces)
+
+    @contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"{self.name} is damaged or cut short: {error}.") from None
+
+
+@contextmanager
+def open_source(path: str) -> Iterator[ByteSource]:
+    """Open a file, or standard input for "-"."""
+    if path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("'-' means standard input, but nothing is piped in.")
+        yield ByteSource(sys.stdin.buffer, "standard input")
+        return
+    try:
+        stream = open(path, "rb")  # noqa: SIM115  Only the opening's errors are reworded.
+    except FileNotFoundError:
+        raise InputError(f"Cannot read {path}: the file does not exist.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+    with stream:
+        yield ByteSource(stream, path)
+
+
+@contextmanager
+def parsing(name: str, kind: str) -> Iterator[None]:
+    """Report a library's failure on a binary file, which may be of any type, as bad input."""
+    try:
+        yield
+    except InputError:
+        raise
+    except BaseException as error:
+        # A Rust panic is no Exception, and each extension has a class of its own for it.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise InputError(f"{name} cannot be read as {kind}: {cause}") from None
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines of UTF-8, each ended by a line feed."""
+
+    data: bytes
+    first_line: int
+
+    def without(self, n_lines: int) -> "Block":
+        """The block less its first lines."""
+        *dropped, rest = self.data.split(b"\n", min(n_lines, len(self.data)))
+        return Block(rest, self.first_line + len(dropped))
+
+
+class TextSource:
+    """A file's text. `notes` gains a line if the encoding had to be guessed."""
+
+    def __init__(self, source: ByteSource, encoding: str | None) -> None:
+        self.name = source.name
+        self.notes: list[str] = []
+        self._source = source
+        self._encoding = encoding
+        self._line = 1
+
+    def blocks(self, skip_lines: int = 0) -> Iterator[Block]:
+        """The lines after the first `skip_lines`, whatever the file's line ends."""
+        for block in self._all_blocks():
+            block = block.without(max(0, skip_lines + 1 - block.first_line))
+            if block.data:
+                yield block
+
+    def _all_blocks(self) -> Iterator[Block]:
+        pending = b""
+        for chunk in self._as_utf8():
+            # A final carriage return waits, as it may be half of a Windows line end.
+            pending += chunk
+            end = max(pending.rfind(b"\n"), pending.rfind(b"\r", 0, -1)) + 1
+            if (end or len(pending)) > MAX_LINE_BYTES:
+                raise InputError(
+                    f"{self.name}, line {self._line} is longer than the limit of "
+                    f"{MAX_LINE_BYTES // 2**20} MiB."
+                )
+            if end:
+                yield self._block(pending[:end])
+                pending = pending[end:]
+        if pending := pending.rstrip(b"\x1a"):  # DOS ends a file with Ctrl-Z.
+            yield self._block(pending + b"\n")
+
+    def _block(self, data: bytes) -> Block:
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not data.isascii():
+            data = data.replace(codecs.BOM_UTF8, b"")
+        block = Block(data, self._line)
+        self._line += data.count(b"\n")
+        return block
+
+    def _as_utf8(self) -> Iterator[bytes]:
+        decoder = None
+        try:
+            for chunk in self._source.chunks():
+                # ASCII says nothing of the encoding, so the guess waits for other bytes.
+                if self._encoding is None and chunk.isascii() and b"\0" not in chunk:
+                    yield chunk
+                    continue
+                self._encoding = self._encoding or self._guess_encoding(chunk)
+                decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
+                yield decoder.decode(chunk).encode()
+            if decoder is not None:
+                yield decoder.decode(b"", final=True).encode()
+        except UnicodeError as error:
+            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            line = self._line + before.count(b"\n")
+            raise InputError(
+                f"{self.name}, line {line} is not valid {self._encoding} text. "
+                "Name the file's encoding with --encoding."
+            ) from None
+
+    def _guess_encoding(self, chunk: bytes) -> str:
+        text = codecs.getincrementaldecoder("utf-8")("replace").decode(chunk)
+        broken = text.count("\ufffd") - chunk.count("\ufffd".encode())
+        sound = len(text) - len(text.encode("ascii", "ignore")) - broken
+        # One bad byte in good UTF-8 is damage, to be reported, and not another encoding.
+        if broken <= sound / 2 and chunk.count(b"\0") < len(chunk) / 10:
+            return "utf-8"
+        encoding = _detect(chunk)
+        if encoding is None:
+            raise InputError(
+                f"{self.name} is not text in a known encoding, nor Excel, Parquet or .npz. "
+                "If it is a table, give --format or --encoding."
+            )
+        if not encoding.startswith("utf"):
+            self.notes.append(f"Read the text as {encoding} (--encoding overrides this).")
+        return encoding
+
+
+def _detect(chunk: bytes) -> str | None:
+    from charset_normalizer import from_bytes
+
+    if b"\0" not in chunk:
+        chunk = b"\n".join(line for line in chunk.splitlines() if not line.isascii())
+    matches = from_bytes(chunk)
+    # A few accents fit many code pages equally well; this one is by far the commonest.
+    if any("cp1252" in match.could_be_from_charset for match in matches):
+        return "cp1252"
+    best = matches.best()
+    return None if best is None else best.encoding
