@@ -103,7 +103,7 @@ class CrossValidation:
             opened = self._path_for(candidates[waiting[0]])
             group = [i for i in waiting if opened is None or opened.covers(candidates[i])]
             if opened is not None:
-                group.sort(key=lambda i: opened.flexibility(candidates[i]))  # noqa: B023
+                group.sort(key=lambda i: opened.flexibility(candidates[i]))
             done = self._run_group(opened, [candidates[i] for i in group])
             trials.update(zip(group, done, strict=False))
             waiting = [i for i in waiting if i not in trials]
