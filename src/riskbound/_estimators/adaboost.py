@@ -1,6 +1,5 @@
 """AdaBoost on exact decision stumps."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -21,7 +20,7 @@ from riskbound._estimators.path import Fold
 from riskbound._estimators.validation import Labels, check_features, check_labels, check_weights
 from riskbound._functions.stumps import StumpSum
 from riskbound._runtime.deadline import seconds_left, time_limit
-from riskbound._runtime.errors import DataWarning, InputError
+from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.adaboost import Ending, Settings
 
@@ -166,7 +165,14 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
             finished = training.booster.run_to(n_rounds)
         self._record(training.committee(n_rounds), most)
         self.held_out_errors_ = held_out_errors
-        self._warn_of(training.booster.ending, finished)
+        stopped = f"AdaBoostClassifier stopped after round {self.n_estimators_} because"
+        if not self.n_estimators_:
+            warn("Nothing could be learned: no stump does better than chance on these rows.")
+        elif training.booster.ending is Ending.OVERFLOW:
+            warn(f"{stopped} the weights would overflow. Lower learning_rate.", ConvergenceWarning)
+        elif not finished:
+            advice = "Raise time_limit, or fit again with warm_start=True to carry on."
+            warn(f"{stopped} it reached the time limit. {advice}", ConvergenceWarning)
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -285,19 +291,6 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         self.estimator_weights_ = np.pad(votes, unused)
         self.estimator_errors_ = np.pad(errors, unused, constant_values=1.0)
         self.normalisers_ = np.pad(normalisers, unused, constant_values=1.0)
-
-    def _warn_of(self, ending: Ending, finished: bool) -> None:
-        stopped = f"AdaBoostClassifier stopped after round {self.n_estimators_} because"
-        if not self.n_estimators_:
-            message = "Nothing could be learned: no stump does better than chance on these rows."
-            warnings.warn(message, DataWarning, stacklevel=3)
-        elif ending is Ending.OVERFLOW:
-            message = f"{stopped} the rows' weights would overflow. Lower learning_rate."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        elif not finished:
-            advice = "Raise time_limit, or fit again with warm_start=True to carry on."
-            message = f"{stopped} it reached the time limit. {advice}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -24,10 +24,13 @@ from riskbound._solvers.stump_search import (
     TIE,
     Split,
     Tally,
-    add_on_threads,
     add_to_bins,
-    best_split,
+    best_cut,
+    describe,
     empty_tally,
+    rate_by_error,
+    rate_by_gini,
+    update_on_threads,
 )
 
 # The sums are rebuilt after this many rounds, after votes this large in all, or when the weight
@@ -40,6 +43,9 @@ _LARGEST_VOTE = 200.0
 _LEAST_WEIGHT = 1e-150
 # An error below this has lost too many digits to subtraction, and is summed from the rows.
 _SMALL_ERROR = 1e-3
+# Rows are put in order, for the cache's sake, when the side holds this share of this many rows.
+_ORDERED_SHARE = 1 / 16
+_CACHED_ROWS = 8192
 # Python regains control, for Ctrl-C and the time limit, after about this many additions.
 _WORK_A_CALL = 5e7
 
@@ -70,6 +76,7 @@ class _Changes(NamedTuple):
     rows: Array
     amounts: Array
     count: Array  # (1,)
+    marked: Array  # (rows,) scratch, all False between uses
     peak: Array  # (classes,) the largest total since the sums were rebuilt
     wear: Array  # (1,) the sums are rebuilt when this reaches 1
 
@@ -97,11 +104,11 @@ class Booster:
             np.empty(len(codes), np.uint32),
             np.empty(len(codes)),
             np.zeros(1, np.int64),
+            np.zeros(len(codes), np.bool_),
             np.zeros(n_classes),
-            np.zeros(1),
+            np.ones(1),
         )
         np.divide(weights, weights.max(), out=self._tally.weights)
-        _rebuild(self._tally, self._changes)
 
     def carry_on_from(self, rounds: Array) -> None:
         """Count `rounds` as run. The weights given at the start must be those that they leave."""
@@ -111,34 +118,66 @@ class Booster:
 
     def run_to(self, n_rounds: int) -> bool:
         """Boost until there are `n_rounds` or boosting ends; False if time ran out first."""
-        columns, tally, changes = self._columns, self._tally, self._changes
-        threaded = len(columns.row_starts) > 1
-        step = 1 if threaded else math.ceil(_WORK_A_CALL / (len(columns.rows) + tally.inside.size))
         parts, done = [self.rounds], len(self.rounds)
         while done < n_rounds and not self.ending and not (out_of_time() and done):
-            if threaded:
-                count, changes.count[0] = changes.count[0], 0
-                add_on_threads(columns, tally, changes.rows[:count], changes.amounts[:count])
-            part = np.empty(min(step, n_rounds - done), ROUND)
-            count, ending = _boost(
-                columns, tally, changes, self._settings.gini, self._settings.rate, part
-            )
-            parts.append(part[:count])
-            done, self.ending = done + count, Ending(ending)
+            parts.append(self._advance(n_rounds - done))
+            done += len(parts[-1])
         self.rounds = np.concatenate(parts)
         return done >= n_rounds or bool(self.ending)
+
+    def _advance(self, most: int) -> Array:
+        """Run a few rounds in one compiled call, or one round on several threads."""
+        columns, tally, changes = self._columns, self._tally, self._changes
+        gini, rate = self._settings.gini, self._settings.rate
+        if changes.wear[0] >= 1:
+            self._rebuild()
+        step, reached = math.ceil(_WORK_A_CALL / (len(columns.rows) + tally.inside.size)), -1.0
+        if len(columns.row_starts) > 1:
+            pending = slice(changes.count[0])
+            rows, amounts = changes.rows[pending], changes.amounts[pending]
+            step, reached = 1, update_on_threads(columns, tally, gini, rows, amounts)
+        rounds = np.empty(min(step, most, _MOST_ROUNDS), ROUND)
+        count, ending = _boost(columns, tally, changes, gini, rate, reached, rounds)
+        self.ending = Ending(ending)
+        return rounds[:count]
+
+    def _rebuild(self) -> None:
+        """Fold the scales into the weights, empty the bins, and list every row as a change."""
+        tally, changes, weights = self._tally, self._changes, self._tally.weights
+        weights *= tally.scale.take(tally.codes)
+        weights /= weights.sum()
+        changes.amounts[:] = np.maximum(weights, _LEAST_WEIGHT, out=weights)
+        changes.peak[:] = tally.total[:] = np.bincount(tally.codes, weights, len(tally.total))
+        changes.rows[:] = np.arange(len(weights), dtype=np.uint32)
+        changes.count[0], changes.wear[0] = len(weights), 0.0
+        tally.scale[:], tally.inside[:], tally.stale[:] = 1.0, 0.0, True
 
 
 @compiled
 def _boost(
-    columns: Columns, tally: Tally, changes: _Changes, gini: bool, rate: float, rounds: Array
+    columns: Columns,
+    tally: Tally,
+    changes: _Changes,
+    gini: bool,
+    rate: float,
+    reached: float,
+    rounds: Array,
 ) -> tuple[int, int]:
-    """Fill `rounds`; return how many were run, and the ending."""
+    """Fill `rounds`, or stop when the sums need rebuilding; return the count and the ending.
+
+    `reached` is the result of rating the bins, or negative if that is still to do.
+    """
     others, zero = len(tally.scale) - 1, np.int64(0)
     for t in range(len(rounds)):
-        add_to_bins(columns, tally, zero, changes.rows, changes.amounts, changes.count[0])
-        changes.count[0] = 0
-        split = best_split(columns, tally, gini, zero, len(columns.mixed), 0.0)
+        if t > 0 or reached < 0:
+            count = changes.count[0]
+            add_to_bins(columns, tally, zero, changes.rows[:count], changes.amounts[:count])
+            if gini:
+                reached = rate_by_gini(columns, tally, zero)
+            else:
+                reached = rate_by_error(columns, tally, zero)
+        bin_, entry = best_cut(columns, tally, gini, zero, len(columns.mixed), reached)
+        split = describe(columns, tally, bin_, entry)
         error = split.error
         if error < _SMALL_ERROR:
             error = _exact_error(columns.rows, tally, split, changes.rows)
@@ -156,7 +195,7 @@ def _boost(
         _raise_mistakes(columns.rows, tally, changes, split, math.exp(vote))
         changes.wear[0] += 1 / _MOST_ROUNDS + vote / _MOST_VOTES
         if changes.wear[0] >= 1:
-            _rebuild(tally, changes)
+            return t + 1, Ending.NOT_YET.value
     return len(rounds), Ending.NOT_YET.value
 
 
@@ -182,12 +221,23 @@ def _raise_mistakes(
     changed, amounts = changes.rows, changes.amounts
     listed = split.below if split.lists_below else split.above
     unlisted = split.above if split.lists_below else split.below
+    count = np.uint64(0)
+    for k in range(len(scale)):
+        tally.stale[k] = (k == listed) != (k == unlisted)
     if listed != unlisted:
-        count, lowered, raised, inverse = np.uint64(0), 0.0, 0.0, 1 / factor
-        for entry in range(np.uint64(split.start), np.uint64(split.end)):
-            changed[count] = rows[entry]
-            code = codes[rows[entry]]
-            count += np.uint64((code == listed) | (code == unlisted))
+        stale, marked, start, end = tally.stale, changes.marked, split.start, split.end
+        if len(codes) > _CACHED_ROWS and end - start > _ORDERED_SHARE * len(codes):
+            for entry in range(np.uint64(start), np.uint64(end)):
+                marked[rows[entry]] = True
+            for row in range(len(codes)):
+                changed[count] = row
+                count += np.uint64(marked[row] & stale[codes[row]])
+                marked[row] = False
+        else:
+            for entry in range(np.uint64(start), np.uint64(end)):
+                changed[count] = rows[entry]
+                count += np.uint64(stale[codes[rows[entry]]])
+        lowered, raised, inverse = 0.0, 0.0, 1 / factor
         for index in range(count):
             row = changed[index]
             right = codes[row] == listed
@@ -196,12 +246,11 @@ def _raise_mistakes(
             weights[row] = weight
             lowered += amount * right
             raised += amount * (not right)
-        changes.count[0] = count
         total[listed] += lowered
         total[unlisted] += raised
-        tally.stale[listed] = tally.stale[unlisted] = True
         if total[unlisted] > changes.peak[unlisted]:
             changes.peak[unlisted] = total[unlisted]
+    changes.count[0] = count
 
     mass = passed = 0.0
     for k in range(len(scale)):
@@ -214,24 +263,3 @@ def _raise_mistakes(
     else:
         for k in range(len(scale)):
             scale[k] /= mass
-
-
-@compiled
-def _rebuild(tally: Tally, changes: _Changes) -> None:
-    """Fold the scales into the weights, empty the bins, and list every row as a change."""
-    codes, weights, scale, total = tally.codes, tally.weights, tally.scale, tally.total
-    mass = 0.0
-    for row in range(len(weights)):
-        mass += weights[row] * scale[codes[row]]
-    for k in range(len(scale)):
-        scale[k], total[k], tally.stale[k] = scale[k] / mass, 0.0, True
-        for bin_ in range(tally.inside.shape[1]):
-            tally.inside[k, bin_] = 0.0
-    for row in range(len(weights)):
-        weight = weights[row] * scale[codes[row]]
-        weights[row] = weight = weight if weight > _LEAST_WEIGHT else _LEAST_WEIGHT
-        changes.rows[row], changes.amounts[row] = row, weight
-        total[codes[row]] += weight
-    for k in range(len(scale)):
-        scale[k], changes.peak[k] = 1.0, total[k]
-    changes.count[0], changes.wear[0] = len(weights), 0.0

@@ -28,6 +28,8 @@ _COMMON_SHARE = 0.4
 _SHORT_COLUMN = 48
 # Columns are sorted in groups of about this many values, a group to a thread.
 _GROUP_VALUES = 2**16
+# A group of dense columns is as wide as a cache line, so that no line is read many times.
+_LINE_VALUES = 8
 # Below this many entries a round is too short to share between threads.
 _THREADED_ENTRIES = 2**21
 # A row number, a value and a bin number, with the first two held twice while they are joined.
@@ -46,7 +48,8 @@ class Columns(NamedTuple):
     mixed: Array  # whether a bin holds several values
     rows: Array  # each entry's row
     values: Array  # each entry's value
-    row_starts: Array  # (shards, rows + 1): a row's part of `row_bins`, for a range of columns
+    first_column: Array  # where each shard, the columns of one thread, starts; and the last's end
+    row_starts: Array  # (shards, rows + 1): each row's part of `row_bins`
     row_bins: Array  # the entries' bins, by shard and then by row
 
 
@@ -68,7 +71,8 @@ def sort_columns(X: Features) -> Columns:
         groups = parallel_map(lambda span: _sparse_group(X, span), _sparse_spans(X))
     else:
         features = np.arange(X.shape[1])
-        spans = blocks(X.shape[1], max(1, _GROUP_VALUES // n_rows))
+        least = min(_LINE_VALUES, -(-X.shape[1] // thread_count()))
+        spans = blocks(X.shape[1], max(least, _GROUP_VALUES // n_rows))
         groups = parallel_map(lambda span: _dense_group(X[:, span]), spans)
     common, counts, rows, values = (np.concatenate(part) for part in zip(*groups, strict=True))
     del groups
@@ -79,7 +83,8 @@ def sort_columns(X: Features) -> Columns:
     _cut_bins(values, counts, common, n_rows, first_bin, implicit_bin, first_entry, mixed)
     first_entry, mixed = first_entry[: first_bin[-1] + 1].copy(), mixed[: first_bin[-1]].copy()
     column = np.repeat(np.arange(len(counts), dtype=np.uint32), np.diff(first_bin))
-    row_starts, row_bins = _bins_by_row(first_entry, rows, n_rows)
+    first_column = _shards(counts + np.diff(first_bin))
+    row_starts, row_bins = _bins_by_row(first_entry, rows, first_bin[first_column], n_rows)
     return Columns(
         features,
         common,
@@ -90,6 +95,7 @@ def sort_columns(X: Features) -> Columns:
         mixed,
         rows,
         values,
+        first_column,
         row_starts,
         row_bins,
     )
@@ -211,10 +217,17 @@ def _cut_bins(
     first_bin[len(counts)], first_entry[n_bins] = n_bins, entry
 
 
-def _bins_by_row(first_entry: Array, rows: Array, n_rows: int) -> tuple[Array, Array]:
-    """Transpose the entries, in shards of bins that threads can add to without meeting."""
-    shards = thread_count() if len(rows) >= _THREADED_ENTRIES else 1
-    edges = np.searchsorted(first_entry, np.arange(shards + 1) * len(rows) // shards)
+def _shards(work: Array) -> Array:
+    """Share out the columns, given the work in each. No result depends on the shares."""
+    done = np.cumsum(work)
+    shards = thread_count() if done[-1] >= _THREADED_ENTRIES else 1
+    inner = np.searchsorted(done, np.arange(1, shards) * done[-1] // shards, "right")
+    return np.concatenate([[0], inner, [len(work)]])
+
+
+def _bins_by_row(first_entry: Array, rows: Array, edges: Array, n_rows: int) -> tuple[Array, Array]:
+    """Transpose the entries, for each shard of bins between two edges."""
+    shards = len(edges) - 1
     row_starts = np.zeros((shards, n_rows + 1), np.uint64)
     row_bins = np.empty(len(rows), np.uint32)
     parallel_map(

@@ -39,7 +39,7 @@ class Tally(NamedTuple):
     before: Array  # (classes, bins): the same, over the column's earlier bins
     stale: Array  # (classes,) whether `before` lags behind `inside`
     ceiling: Array  # (bins,) no threshold at the start of the bin, or inside it, has more merit
-    chunk: Array  # (5, _CHUNK) scratch
+    chunk: Array  # (shards, 4, _CHUNK) scratch
     below: Array  # (classes,) scratch
 
 
@@ -69,85 +69,147 @@ def empty_tally(columns: Columns, codes: Array, n_classes: int) -> Tally:
         np.zeros((n_classes, n_bins)),
         np.ones(n_classes, np.bool_),
         np.empty(n_bins),
-        np.empty((5, _CHUNK)),
+        np.empty((len(columns.row_starts), 4, _CHUNK)),
         np.empty(n_classes),
     )
 
 
-def largest_edge(columns: Columns, signed_weights: Array) -> float:
-    """The maximum of sum_i signed_weights[i] h(x_i) over stumps h with values -1 and +1."""
-    mass = float(np.abs(signed_weights).sum())
-    if mass == 0:
-        return 0.0
-    tally = _signed_tally(columns, signed_weights / mass)
-    return mass * (1 - 2 * best_split(columns, tally, False, 0, len(columns.mixed), 0.0).error)
+def update_on_threads(
+    columns: Columns, tally: Tally, gini: bool, rows: Array, amounts: Array
+) -> float:
+    """Add each amount to the bins of its row, and rate the bins; return a merit that is reached."""
 
+    def update(shard: int) -> float:
+        add_to_bins(columns, tally, shard, rows, amounts)
+        return float((rate_by_gini if gini else rate_by_error)(columns, tally, shard))
 
-def splits_with_edge(columns: Columns, signed_weights: Array, edge: float) -> list[Split]:
-    """Each column's best stump, if its edge is above `edge` and above that of the constant."""
-    mass = float(np.abs(signed_weights).sum())
-    if mass == 0:
-        return []
-    tally = _signed_tally(columns, signed_weights / mass)
-    floor = (1 + edge / mass) / 2
-    best_split(columns, tally, False, 0, len(columns.mixed), np.inf)
-    hopeful = np.unique(columns.column[tally.ceiling > floor])
-    spans = zip(columns.first_bin[hopeful], columns.first_bin[hopeful + 1], strict=True)
-    splits = (best_split(columns, tally, False, low, high, floor) for low, high in spans)
-    return [split for split in splits if split.feature >= 0]
-
-
-def _signed_tally(columns: Columns, signed_weights: Array) -> Tally:
-    tally = empty_tally(columns, signed_weights > 0, 2)
-    np.abs(signed_weights, out=tally.weights)
-    tally.total[:] = np.bincount(tally.codes, tally.weights, 2)
-    add_on_threads(columns, tally, np.arange(len(tally.codes), dtype=np.uint32), tally.weights)
-    return tally
-
-
-def add_on_threads(columns: Columns, tally: Tally, rows: Array, amounts: Array) -> None:
-    """Add each amount to the bins of its row."""
-    parallel_map(
-        lambda shard: add_to_bins(columns, tally, shard, rows, amounts, len(rows)),
-        range(len(columns.row_starts)),
-    )
+    return max(parallel_map(update, range(len(columns.row_starts))))
 
 
 @compiled
-def add_to_bins(
-    columns: Columns, tally: Tally, shard: int, rows: Array, amounts: Array, count: int
-) -> None:
-    """Add the first `count` amounts to their rows' bins in one shard."""
+def add_to_bins(columns: Columns, tally: Tally, shard: int, rows: Array, amounts: Array) -> None:
+    """Add the amounts to their rows' bins in one shard, and bring `before` up to date.
+
+    Its sums run forwards as far as a column's implicit bin, and backwards from the total after.
+    """
     starts, row_bins = columns.row_starts[shard], columns.row_bins
-    inside, codes = tally.inside, tally.codes
-    for index in range(count):
+    first_bin, implicit_bin = columns.first_bin, columns.implicit_bin
+    inside, before, codes = tally.inside, tally.before, tally.codes
+    for index in range(len(rows)):
         row, amount = rows[index], amounts[index]
         code = codes[row]
         for entry in range(starts[row], starts[row + np.uint32(1)]):
             inside[code, row_bins[entry]] += amount
 
+    for k in range(len(inside)):
+        if not tally.stale[k]:
+            continue
+        for column in range(columns.first_column[shard], columns.first_column[shard + 1]):
+            end = first_bin[column + 1]
+            last = implicit_bin[column] if implicit_bin[column] >= 0 else end - 1
+            running = 0.0
+            for bin_ in range(np.uint64(first_bin[column]), np.uint64(last + 1)):
+                before[k, bin_] = running
+                running += inside[k, bin_]
+            running = tally.total[k]
+            for back in range(end - 1, last, -1):
+                running -= inside[k, np.uint64(back)]
+                before[k, np.uint64(back)] = running
+
+
+@compiled(inline=True)
+def _larger(a: float, b: float) -> float:
+    return a if a > b else b
+
 
 @compiled
-def best_split(
+def rate_by_gini(columns: Columns, tally: Tally, shard: int) -> float:
+    """Set the ceilings in a shard, and return the best merit of a threshold between its bins.
+
+    Inside a bin, L_k - p_k L is extreme when the rows of class k all come first, or all last.
+    """
+    before, inside, ceiling, mixed = tally.before, tally.inside, tally.ceiling, columns.mixed
+    merit, left, mass = tally.chunk[shard, 0], tally.chunk[shard, 1], tally.chunk[shard, 2]
+    best, end = 0.0, columns.first_bin[columns.first_column[shard + 1]]
+    for start in range(columns.first_bin[columns.first_column[shard]], end, _CHUNK):
+        origin, size = np.uint64(start), np.uint64(_CHUNK if start + _CHUNK < end else end - start)
+        for j in range(size):
+            merit[j] = left[j] = mass[j] = ceiling[origin + j] = 0.0
+        for k in range(len(inside)):
+            scale = tally.scale[k]
+            for j in range(size):
+                left[j] += scale * before[k, origin + j]
+                mass[j] += scale * inside[k, origin + j]
+        for k in range(len(inside)):
+            scale = tally.scale[k]
+            share = scale * tally.total[k]
+            for j in range(size):
+                excess = scale * before[k, origin + j] - share * left[j]
+                own = scale * inside[k, origin + j]
+                most = _larger(excess + (1 - share) * own, share * (mass[j] - own) - excess)
+                merit[j] += excess * excess
+                ceiling[origin + j] += most * most
+        for j in range(size):
+            after = left[j] + mass[j]
+            spread, later = left[j] * (1 - left[j]), after * (1 - after)
+            merit[j] = at_start = merit[j] / _larger(spread, TIE)
+            inner = ceiling[origin + j] / _larger(spread if spread < later else later, TIE)
+            ceiling[origin + j] = inner if mixed[origin + j] else at_start
+        for j in range(size):
+            best = _larger(merit[j], best)
+    return best
+
+
+@compiled
+def rate_by_error(columns: Columns, tally: Tally, shard: int) -> float:
+    """As `rate_by_gini`. Each class is paired with the best earlier one, on either side.
+
+    At best, the rows of a bin that belong to the class predicted below all come first.
+    """
+    before, inside, ceiling, chunk = tally.before, tally.inside, tally.ceiling, tally.chunk
+    merit, left, reach, right = chunk[shard, 0], chunk[shard, 1], chunk[shard, 2], chunk[shard, 3]
+    best, end = 0.0, columns.first_bin[columns.first_column[shard + 1]]
+    for start in range(columns.first_bin[columns.first_column[shard]], end, _CHUNK):
+        origin, size = np.uint64(start), np.uint64(_CHUNK if start + _CHUNK < end else end - start)
+        for j in range(size):
+            merit[j] = ceiling[origin + j] = left[j] = reach[j] = right[j] = -1.0
+        for k in range(len(inside)):
+            scale, total = tally.scale[k], tally.total[k]
+            for j in range(size):
+                below = scale * before[k, origin + j]
+                above, most = scale * total - below, below + scale * inside[k, origin + j]
+                merit[j] = _larger(merit[j], _larger(below + right[j], above + left[j]))
+                ceiling[origin + j] = _larger(
+                    ceiling[origin + j], _larger(most + right[j], above + reach[j])
+                )
+                left[j], reach[j] = _larger(left[j], below), _larger(reach[j], most)
+                right[j] = _larger(right[j], above)
+        for j in range(size):
+            best = _larger(merit[j], best)
+            ceiling[origin + j] = ceiling[origin + j] if columns.mixed[origin + j] else merit[j]
+    return best
+
+
+@compiled
+def best_cut(
     columns: Columns, tally: Tally, gini: bool, low: int, high: int, floor: float
-) -> Split:
-    """The best stump in bins `low` to `high`; the constant if none has merit above `floor`."""
+) -> tuple[int, int]:
+    """The bin and entry just after the best threshold in the rated bins `low` to `high`.
+
+    Both are -1 if no threshold beats the constant stump and comes up to the merit `floor`.
+    """
     first_entry, rows, values = columns.first_entry, columns.rows, columns.values
     codes, weights, scale, total = tally.codes, tally.weights, tally.scale, tally.total
-    before, ceiling, below = tally.before, tally.ceiling, tally.below
-    _accumulate(columns.first_bin, columns.implicit_bin, tally)
+    ceiling, below = tally.ceiling, tally.below
+    best, best_bin, best_entry = floor - 2 * TIE, -1, -1
     for k in range(len(scale)):
-        below[k] = 0.0
-    best = _larger(floor, _merit(below, scale, total, gini))
-    best = _larger(best, _rate_bins(tally, columns.mixed, gini, low, high) - 2 * TIE)
-
-    best_bin = best_entry = -1
+        best = _larger(best, 0.0 if gini else scale[k] * total[k])
     for bin_ in range(low, high):
         if ceiling[np.uint64(bin_)] <= best:
             continue
         start = first_entry[bin_]
         for k in range(len(scale)):
-            below[k] = before[k, bin_]
+            below[k] = tally.before[k, bin_]
         for entry in range(start, first_entry[bin_ + 1] if columns.mixed[bin_] else start + 1):
             if entry > start:
                 row = rows[entry - 1]
@@ -157,12 +219,7 @@ def best_split(
             merit = _merit(below, scale, total, gini)
             if merit > best + TIE:
                 best, best_bin, best_entry = merit, bin_, entry
-    return _describe(columns, tally, best_bin, best_entry)
-
-
-@compiled(inline=True)
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b
+    return best_bin, best_entry
 
 
 @compiled(inline=True)
@@ -182,100 +239,7 @@ def _merit(below: Array, scale: Array, total: Array, gini: bool) -> float:
 
 
 @compiled
-def _accumulate(first_bin: Array, implicit_bin: Array, tally: Tally) -> None:
-    """Bring `before` up to date: forwards to each implicit bin, and backwards from the total."""
-    inside, before = tally.inside, tally.before
-    for k in range(len(inside)):
-        if not tally.stale[k]:
-            continue
-        tally.stale[k] = False
-        total = tally.total[k]
-        for column in range(len(implicit_bin)):
-            end = first_bin[column + 1]
-            last = implicit_bin[column] if implicit_bin[column] >= 0 else end - 1
-            running = 0.0
-            for bin_ in range(np.uint64(first_bin[column]), np.uint64(last + 1)):
-                before[k, bin_] = running
-                running += inside[k, bin_]
-            running = total
-            for back in range(end - 1, last, -1):
-                running -= inside[k, np.uint64(back)]
-                before[k, np.uint64(back)] = running
-
-
-@compiled
-def _rate_bins(tally: Tally, mixed: Array, gini: bool, low: int, high: int) -> float:
-    """Set the bins' ceilings, and return the best merit of a threshold between two bins."""
-    best = 0.0
-    chunk, ceiling = tally.chunk, tally.ceiling
-    for start in range(low, high, _CHUNK):
-        origin = np.uint64(start)
-        size = np.uint64(_CHUNK if start + _CHUNK < high else high - start)
-        if gini:
-            _rate_by_gini(tally, origin, size)
-        else:
-            _rate_by_error(tally, origin, size)
-        for j in range(size):
-            merit, inner = chunk[0, j], ceiling[origin + j]
-            ceiling[origin + j] = inner if mixed[origin + j] else merit
-        for j in range(size):
-            if chunk[0, j] > best:
-                best = chunk[0, j]
-    return best
-
-
-@compiled
-def _rate_by_gini(tally: Tally, origin: int, size: int) -> None:
-    """Inside a bin, L_k - p_k L is extreme when class k's rows all come first, or all last."""
-    before, inside, ceiling = tally.before, tally.inside, tally.ceiling
-    merit, left, mass = tally.chunk[0], tally.chunk[1], tally.chunk[2]
-    for j in range(size):
-        merit[j] = left[j] = mass[j] = ceiling[origin + j] = 0.0
-    for k in range(len(inside)):
-        scale = tally.scale[k]
-        for j in range(size):
-            left[j] += scale * before[k, origin + j]
-            mass[j] += scale * inside[k, origin + j]
-    for k in range(len(inside)):
-        scale = tally.scale[k]
-        share = scale * tally.total[k]
-        for j in range(size):
-            excess, own = scale * before[k, origin + j] - share * left[j], inside[k, origin + j]
-            most = _larger(
-                excess + (1 - share) * scale * own, share * (mass[j] - scale * own) - excess
-            )
-            merit[j] += excess * excess
-            ceiling[origin + j] += most * most
-    for j in range(size):
-        after = left[j] + mass[j]
-        spread, later = left[j] * (1 - left[j]), after * (1 - after)
-        merit[j] /= _larger(spread, TIE)
-        ceiling[origin + j] /= _larger(spread if spread < later else later, TIE)
-
-
-@compiled
-def _rate_by_error(tally: Tally, origin: int, size: int) -> None:
-    """Pair each class with the best earlier one; at most, a bin's rows all fall on their side."""
-    before, inside, ceiling = tally.before, tally.inside, tally.ceiling
-    merit, left, reach, right = tally.chunk[0], tally.chunk[1], tally.chunk[2], tally.chunk[3]
-    for j in range(size):
-        merit[j] = ceiling[origin + j] = 0.0
-        left[j] = reach[j] = right[j] = -1.0
-    for k in range(len(inside)):
-        scale, total = tally.scale[k], tally.total[k]
-        for j in range(size):
-            below = scale * before[k, origin + j]
-            above, most = scale * total - below, below + scale * inside[k, origin + j]
-            merit[j] = _larger(merit[j], _larger(below + right[j], above + left[j]))
-            ceiling[origin + j] = _larger(
-                ceiling[origin + j], _larger(most + right[j], above + reach[j])
-            )
-            left[j], reach[j] = _larger(left[j], below), _larger(reach[j], most)
-            right[j] = _larger(right[j], above)
-
-
-@compiled
-def _describe(columns: Columns, tally: Tally, bin_: int, entry: int) -> Split:
+def describe(columns: Columns, tally: Tally, bin_: int, entry: int) -> Split:
     """The stump whose threshold lies just before `entry` of `bin_`; the constant for bin -1."""
     first_entry, below = columns.first_entry, tally.below
     for k in range(len(below)):
