@@ -1,0 +1,1 @@
+"""Losses, one to a file. A loss sees scores and targets, never X."""

@@ -1,0 +1,1 @@
+"""Feature matrices behind one interface, and their rows in shards."""

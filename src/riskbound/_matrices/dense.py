@@ -1,0 +1,61 @@
+"""A matrix that stores every entry, row by row."""
+
+import numpy as np
+
+from riskbound._matrices.matrix import Layout, Matrix, Storage, block_rows, read_only
+from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.threads import blocks, parallel_map, thread_count
+from riskbound._runtime.types import Array
+
+
+class DenseMatrix(Matrix):
+    """Wraps a float32 or float64 array, which is copied only if it is not in C order."""
+
+    def __init__(self, X: Array, intercept: bool) -> None:
+        self._X = read_only(X)
+        layout = Layout(X.shape[0], X.shape[1] + 1, X.size, False, intercept)
+        super().__init__(Storage(self._X.reshape(-1), None, None), layout)
+
+    def features(self) -> Array:
+        return self._X
+
+    def take(self, rows: slice | Array) -> "DenseMatrix":
+        X = self._X[rows] if isinstance(rows, slice) else self._X.take(rows, axis=0)
+        return DenseMatrix(X, self.layout.intercept)
+
+    def recode(self, kept: Array, shifts: Array | None = None) -> "DenseMatrix":
+        X = self._X.copy() if len(kept) == self._X.shape[1] else self._X.take(kept, axis=1)
+        if shifts is not None:
+            X -= shifts.astype(X.dtype)
+        return DenseMatrix(X, self.layout.intercept)
+
+    def outer(self, rows: Array, scales: Array) -> Array:
+        parts = blocks(len(scales), block_rows(max(1, len(rows))))
+
+        def accumulate(share: slice) -> Array:
+            total = np.zeros((len(rows), len(rows)))
+            for part in parts[share]:
+                out_of_time()
+                block = self._X[rows, part] * scales[part]
+                total += block @ block.T
+            return total
+
+        shares = blocks(len(parts), -(-len(parts) // thread_count()))
+        return np.sum(parallel_map(accumulate, shares), axis=0)
+
+    def _row_blocks(self) -> list[slice]:
+        return blocks(self.layout.rows, block_rows(self.layout.width))
+
+    def _multiply_many(self, w: Array) -> Array:
+        out = np.empty((len(w), self.layout.rows))
+        coef = np.ascontiguousarray(w[:, :-1].T)
+        for rows in self._row_blocks():
+            out[:, rows] = (self._X[rows] @ coef).T
+        out += self.constant * w[:, -1:]
+        return out
+
+    def _combine_many(self, v: Array) -> Array:
+        total = np.zeros((len(v), self.layout.width - 1))
+        for rows in self._row_blocks():
+            total += v[:, rows] @ self._X[rows]
+        return np.column_stack([total, self.constant * v.sum(axis=1)])

@@ -1,0 +1,161 @@
+"""The interface of a block of rows in memory.
+
+A Matrix stands for A = [X c]: the features, then a constant column c that is 1 with an intercept
+and 0 without. Coefficients therefore have `width` = d + 1 entries. They are a vector, or an array
+with a row for each output; values per row of X likewise run along the last axis. Whatever X's
+dtype, arithmetic is in float64, and X is only ever widened a block at a time.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound._matrices import rows as loops
+from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.threads import blocks
+from riskbound._runtime.types import Array, Features
+
+# A widened block of this many values stays in the level 2 cache; BLAS wants some rows even so.
+_BLOCK_VALUES = 2**15
+_BLOCK_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a matrix, which is all that the choice of method may depend on."""
+
+    rows: int
+    width: int
+    stored: int
+    sparse: bool
+    intercept: bool
+
+
+class Storage(NamedTuple):
+    """The arguments of the compiled loops. Read-only, so that each is compiled only once."""
+
+    values: Array
+    columns: Array | None
+    starts: Array | None
+
+
+class Ranges(NamedTuple):
+    """Each feature's extremes."""
+
+    least: Array
+    greatest: Array
+
+
+class Squares(NamedTuple):
+    """Sums of weighted squares. A row's leaves out the constant column."""
+
+    by_column: Array
+    by_row: Array
+
+
+def read_only(array: Array) -> Array:
+    """A contiguous view that cannot be written to."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+class Matrix(ABC):
+    """Rows of [X c] in memory."""
+
+    def __init__(self, storage: Storage, layout: Layout) -> None:
+        self.storage = storage
+        self.layout = layout
+        self.constant = float(layout.intercept)
+
+    @abstractmethod
+    def features(self) -> Features:
+        """X, as a NumPy or SciPy array that shares this matrix's memory."""
+
+    @abstractmethod
+    def take(self, rows: slice | Array) -> "Matrix":
+        """Some of the rows. A slice shares memory."""
+
+    @abstractmethod
+    def recode(self, kept: Array, shifts: Array | None = None) -> "Matrix":
+        """A copy with only the `kept` features, in rising order, each less its shift.
+
+        Only a feature that every row stores can be shifted.
+        """
+
+    @abstractmethod
+    def outer(self, rows: Array, scales: Array) -> Array:
+        """Inner products of the chosen rows of X, after multiplying each feature by its scale."""
+
+    @abstractmethod
+    def _multiply_many(self, w: Array) -> Array: ...
+
+    @abstractmethod
+    def _combine_many(self, v: Array) -> Array: ...
+
+    def matvec(self, w: Array) -> Array:
+        """A w."""
+        if w.ndim > 1:
+            return self._multiply_many(w)
+        out = np.empty(self.layout.rows)
+        loops.multiply(*self.storage, w, self.constant * w[-1], out)
+        return out
+
+    def rmatvec(self, v: Array) -> Array:
+        """A'v."""
+        if v.ndim > 1:
+            return self._combine_many(v)
+        out = np.zeros(self.layout.width)
+        out[-1] = self.constant * loops.combine(*self.storage, v, out)
+        return out
+
+    def gram_product(self, weights: Array, w: Array) -> Array:
+        """A' diag(weights) A w for one vector w."""
+        out = np.zeros(self.layout.width)
+        total = loops.multiply_and_combine(*self.storage, weights, w, self.constant * w[-1], out)
+        out[-1] = self.constant * total
+        return out
+
+    def gram(self, weights: Array) -> Array:
+        """A' diag(weights) A. Weights must not be negative, and zeros cost nothing."""
+        width = self.layout.width
+        rows = np.flatnonzero(weights > 0)
+        roots = np.sqrt(weights[rows])
+        total = np.zeros((width, width))
+        for part in blocks(len(rows), block_rows(width)):
+            out_of_time()
+            block = self.dense_rows(rows[part], roots[part])
+            total += block.T @ block
+        return total
+
+    def dense_rows(self, rows: Array, factors: Array) -> Array:
+        """The chosen rows of A, each times its factor."""
+        block = np.empty((len(rows), self.layout.width))
+        loops.widen_rows(*self.storage, rows, factors, self.constant, block)
+        return block
+
+    def squares(self, weights: Array) -> Squares:
+        """The diagonals of A' diag(weights) A and of diag(weights) X X'."""
+        squares = Squares(np.zeros(self.layout.width), np.zeros(self.layout.rows))
+        loops.sum_squares(*self.storage, weights, *squares)
+        squares.by_column[-1] = self.constant * weights.sum()
+        return squares
+
+    def ranges(self, weights: Array) -> Ranges:
+        """Each feature's extremes over the rows that have weight."""
+        features = self.layout.width - 1
+        least, greatest = np.full(features, np.inf), np.full(features, -np.inf)
+        counts = np.zeros(features, dtype=np.int64)
+        loops.widen_ranges(*self.storage, weights, least, greatest, counts)
+        if self.layout.sparse:
+            has_zero = counts < np.count_nonzero(weights)
+            np.minimum(least, 0.0, out=least, where=has_zero)
+            np.maximum(greatest, 0.0, out=greatest, where=has_zero)
+        return Ranges(least, greatest)
+
+
+def block_rows(width: int) -> int:
+    """How many rows to widen at a time."""
+    return max(_BLOCK_VALUES // width, min(_BLOCK_ROWS, _BLOCK_ROWS**3 // (32 * width)), 1)

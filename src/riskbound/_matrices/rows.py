@@ -1,0 +1,166 @@
+"""Compiled loops over rows, written once for dense and sparse storage.
+
+Storage is three flat arrays in the CSR manner. A dense matrix passes None for `columns` and
+`starts`, and the compiler drops the other branch. A vector `w` has one more entry than a row: the
+last belongs to the constant column. Indices are unsigned, which spares a test for wrap-around.
+"""
+
+import numpy as np
+
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.types import Array
+
+
+@compiled(reorder=True, inline=True)
+def row_dot(values: Array, columns: Array | None, starts: Array, row: int, w: Array) -> float:
+    """One row times w, less the constant column."""
+    total = 0.0
+    if columns is None:
+        width = np.uint64(len(w) - 1)
+        first = np.uint64(row) * width
+        for j in range(width):
+            total += values[first + np.uint64(j)] * w[np.uint64(j)]
+    else:
+        for entry in range(starts[row], starts[row + 1]):
+            total += values[entry] * w[columns[entry]]
+    return total
+
+
+@compiled(reorder=True, inline=True)
+def add_row(
+    values: Array, columns: Array | None, starts: Array, row: int, factor: float, w: Array
+) -> None:
+    """Add a multiple of one row to w, less the constant column."""
+    if columns is None:
+        width = np.uint64(len(w) - 1)
+        first = np.uint64(row) * width
+        for j in range(width):
+            w[np.uint64(j)] += factor * values[first + np.uint64(j)]
+    else:
+        for entry in range(starts[row], starts[row + 1]):
+            w[columns[entry]] += factor * values[entry]
+
+
+@compiled(reorder=True)
+def multiply(
+    values: Array, columns: Array | None, starts: Array, w: Array, offset: float, out: Array
+) -> None:
+    """out = X w + offset."""
+    for row in range(len(out)):
+        out[row] = row_dot(values, columns, starts, row, w) + offset
+
+
+@compiled(reorder=True)
+def combine(values: Array, columns: Array | None, starts: Array, v: Array, out: Array) -> float:
+    """out += X'v, without reading the rows where v is zero. Returns the sum of v."""
+    total = 0.0
+    for row in range(len(v)):
+        if v[row] != 0:
+            add_row(values, columns, starts, row, v[row], out)
+            total += v[row]
+    return total
+
+
+@compiled(reorder=True)
+def multiply_and_combine(
+    values: Array,
+    columns: Array | None,
+    starts: Array,
+    weights: Array,
+    w: Array,
+    offset: float,
+    out: Array,
+) -> float:
+    """out += X'v with v = weights (X w + offset), reading each row once. Returns the sum of v."""
+    total = 0.0
+    for row in range(len(weights)):
+        if weights[row] != 0:
+            factor = weights[row] * (row_dot(values, columns, starts, row, w) + offset)
+            add_row(values, columns, starts, row, factor, out)
+            total += factor
+    return total
+
+
+@compiled(reorder=True)
+def sum_squares(
+    values: Array,
+    columns: Array | None,
+    starts: Array,
+    weights: Array,
+    by_column: Array,
+    by_row: Array,
+) -> None:
+    """Add each entry's weighted square to the totals of its column and of its row."""
+    width = np.uint64(len(by_column) - 1)
+    for row in range(len(weights)):
+        weight, total = weights[row], 0.0
+        if weight == 0:
+            continue
+        if columns is None:
+            first = np.uint64(row) * width
+            for j in range(width):
+                square = weight * values[first + np.uint64(j)] * values[first + np.uint64(j)]
+                by_column[np.uint64(j)] += square
+                total += square
+        else:
+            for entry in range(starts[row], starts[row + 1]):
+                square = weight * values[entry] * values[entry]
+                by_column[columns[entry]] += square
+                total += square
+        by_row[row] = total
+
+
+@compiled
+def widen_rows(
+    values: Array,
+    columns: Array | None,
+    starts: Array,
+    rows: Array,
+    factors: Array,
+    constant: float,
+    out: Array,
+) -> None:
+    """Write multiples of the chosen rows, constant column included, into a dense block."""
+    width = np.uint64(out.shape[1] - 1)
+    for place in range(len(rows)):
+        row, factor = rows[place], factors[place]
+        if columns is None:
+            first = np.uint64(row) * width
+            for j in range(width):
+                out[place, np.uint64(j)] = factor * values[first + np.uint64(j)]
+        else:
+            for j in range(width):
+                out[place, np.uint64(j)] = 0.0
+            for entry in range(starts[row], starts[row + 1]):
+                out[place, columns[entry]] = factor * values[entry]
+        out[place, width] = factor * constant
+
+
+@compiled
+def widen_ranges(
+    values: Array,
+    columns: Array | None,
+    starts: Array,
+    weights: Array,
+    least: Array,
+    greatest: Array,
+    counts: Array,
+) -> None:
+    """Extend each column's range, and count of stored entries, by the rows that have weight."""
+    width = np.uint64(len(least))
+    for row in range(len(weights)):
+        if weights[row] == 0:
+            continue
+        if columns is None:
+            first = np.uint64(row) * width
+            for step in range(width):
+                j = np.uint64(step)
+                value = values[first + j]
+                least[j] = value if value < least[j] else least[j]
+                greatest[j] = value if value > greatest[j] else greatest[j]
+        else:
+            for entry in range(starts[row], starts[row + 1]):
+                j, value = columns[entry], values[entry]
+                least[j] = value if value < least[j] else least[j]
+                greatest[j] = value if value > greatest[j] else greatest[j]
+                counts[j] += 1

@@ -1,0 +1,113 @@
+"""Rows in shards: how a solver reaches data that may be in memory, on disk or on other machines.
+
+A solver never holds a value for each row. It hands a module-level `step` function and some small
+arguments to `Shards.total`, which runs ``step(shard, *arguments)`` on every shard and adds up the
+results in the shards' order. A result is a number, an array or a named tuple of those.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from riskbound._matrices.matrix import Layout, Matrix
+from riskbound._runtime.threads import blocks, parallel_map, thread_count, usable_cores
+from riskbound._runtime.types import Array
+
+Result = TypeVar("Result")
+
+# A thread earns its hand-over from about this many entries, where a row counts as a few more.
+_ENTRIES_A_THREAD = 200_000
+_ENTRIES_A_ROW = 8
+# Values for this many rows stay in cache from one operation to the next.
+_ROWS_A_SHARD = 2**16
+
+
+@dataclass(eq=False)
+class Shard:
+    """Some rows, with contiguous float64 weights and float64 targets (class indices for softmax).
+
+    `multipliers` and `cache` belong to the solver, and losing either at any moment costs only
+    time: a step recomputes what the cache lacks, and any multipliers are a valid start.
+    """
+
+    matrix: Matrix
+    targets: Array
+    weights: Array
+    multipliers: Array | None = None
+    cache: dict[str, tuple[int, Any]] = field(default_factory=dict)
+
+    def recall(self, name: str, token: int | None) -> Any:
+        """What was kept under this name and token, or None."""
+        kept, value = self.cache.get(name, (-1, None))
+        return value if kept == token else None
+
+    def keep(self, name: str, token: int, value: Result) -> Result:
+        """Replace what is kept under this name."""
+        self.cache[name] = (token, value)
+        return value
+
+    def take(self, rows: slice | Array) -> "Shard":
+        """Some of the rows, without the solver's state."""
+        return Shard(self.matrix.take(rows), self.targets[rows], self.weights[rows])
+
+
+class Shards(ABC):
+    """All the rows of a problem."""
+
+    layout: Layout
+    #: Whether a Shard object lives on from one step to the next, barring accidents.
+    keeps_state: bool = True
+
+    @abstractmethod
+    def total(self, step: Callable[..., Result], *arguments: Any) -> Result:
+        """The sum of ``step(shard, *arguments)`` over the shards, formed with `add` in order."""
+
+
+def add(total: Any, part: Any) -> Any:
+    """The sum of two results of a step."""
+    if isinstance(total, tuple):
+        return type(total)(*map(add, total, part))
+    return total + part
+
+
+class LocalShards(Shards):
+    """Rows in this process's memory, cut up for the thread pool.
+
+    The cuts depend on the machine and on `sharers`, the number of problems that are solved side
+    by side, but not on `n_jobs`, which therefore never changes a result.
+    """
+
+    def __init__(self, whole: Shard, sharers: int = 1) -> None:
+        self.whole = whole
+        self.sharers = sharers
+        self.layout = layout = whole.matrix.layout
+        worth = (layout.stored + _ENTRIES_A_ROW * layout.rows) // _ENTRIES_A_THREAD
+        threads = max(1, min(usable_cores() // sharers, worth))
+        count = threads * -(-layout.rows // (threads * _ROWS_A_SHARD))
+        self._cuts = blocks(layout.rows, -(-layout.rows // count))
+        self._parts = [whole.take(rows) for rows in self._cuts]
+
+    def total(self, step: Callable[..., Result], *arguments: Any) -> Result:
+        if len(self._parts) == 1:
+            return step(self._parts[0], *arguments)
+        # Results can be as large as d x d, so only a few are alive at a time.
+        wave = max(thread_count(), 2**20 // self.layout.width**2)
+        total: Any = None
+        for first in range(0, len(self._parts), wave):
+            parts = self._parts[first : first + wave]
+            for result in parallel_map(lambda shard: step(shard, *arguments), parts):
+                total = result if total is None else add(total, result)
+        return total
+
+    def gather(self, step: Callable[..., Array], *arguments: Any) -> Array:
+        """Join the values that a step returns for each of its shard's rows."""
+        results = parallel_map(lambda shard: step(shard, *arguments), self._parts)
+        return results[0] if len(results) == 1 else np.concatenate(results, axis=-1)
+
+    def set_multipliers(self, multipliers: Array | None) -> None:
+        """Hand each shard its rows' share."""
+        for shard, rows in zip(self._parts, self._cuts, strict=True):
+            shard.multipliers = None if multipliers is None else multipliers[rows]

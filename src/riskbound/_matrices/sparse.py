@@ -1,0 +1,158 @@
+"""A matrix that stores only its non-zero entries, row by row."""
+
+import numpy as np
+from scipy import sparse
+
+from riskbound._matrices.matrix import Layout, Matrix, Storage, read_only
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.threads import blocks
+from riskbound._runtime.types import Array, Features
+
+# Above this share of stored entries, BLAS on dense blocks forms X'X faster than scattered sums.
+DENSE_GRAM_SHARE = 0.2
+# Products of two entries between looks at the clock: about a tenth of a second.
+_PRODUCTS_A_CALL = 2**26
+
+
+class SparseMatrix(Matrix):
+    """Canonical CSR arrays, for fewer than 2**31 features. `starts` need not begin at zero."""
+
+    def __init__(
+        self, values: Array, columns: Array, starts: Array, features: int, intercept: bool
+    ) -> None:
+        self._values = read_only(values)
+        self._columns = read_only(columns if columns.itemsize == 4 else columns.astype(np.int32))
+        self._starts = read_only(starts.astype(np.int64, copy=False))
+        stored = int(starts[-1] - starts[0])
+        super().__init__(
+            Storage(self._values, self._columns.view(np.uint32), self._starts.view(np.uint64)),
+            Layout(len(starts) - 1, features + 1, stored, True, intercept),
+        )
+
+    @classmethod
+    def of(cls, X: Features, intercept: bool) -> "SparseMatrix":
+        """Wrap a canonical SciPy CSR array."""
+        return cls(X.data, X.indices, X.indptr, X.shape[1], intercept)
+
+    def features(self) -> Features:
+        entries = slice(self._starts[0], self._starts[-1])
+        starts = self._starts - self._starts[0]
+        if self.layout.stored < 2**31:
+            starts = starts.astype(np.int32)
+        shape = (self.layout.rows, self.layout.width - 1)
+        return sparse.csr_array((self._values[entries], self._columns[entries], starts), shape)
+
+    def take(self, rows: slice | Array) -> "SparseMatrix":
+        intercept = self.layout.intercept
+        if isinstance(rows, slice):
+            starts = self._starts[rows.start : rows.stop + 1]
+            features = self.layout.width - 1
+            return SparseMatrix(self._values, self._columns, starts, features, intercept)
+        return SparseMatrix.of(self.features()[rows], intercept)
+
+    def recode(self, kept: Array, shifts: Array | None = None) -> "SparseMatrix":
+        places = np.full(self.layout.width - 1, -1, dtype=np.int32)
+        places[kept] = np.arange(len(kept), dtype=np.int32)
+        starts = np.empty(self.layout.rows + 1, dtype=np.int64)
+        values = np.empty(self.layout.stored + 1, dtype=self._values.dtype)
+        columns = np.empty(self.layout.stored + 1, dtype=np.int32)
+        _renumber(*self.storage, places, values, columns, starts)
+        values, columns = values[: starts[-1]], columns[: starts[-1]]
+        if shifts is not None:
+            for part in blocks(len(values), 2**16):
+                values[part] -= shifts[columns[part]]
+        return SparseMatrix(values, columns, starts, len(kept), self.layout.intercept)
+
+    def outer(self, rows: Array, scales: Array) -> Array:
+        chosen = self.features()[rows]
+        chosen.data = chosen.data * scales[chosen.indices]
+        return np.asarray((chosen @ chosen.T).toarray())
+
+    def gram(self, weights: Array) -> Array:
+        layout = self.layout
+        if layout.stored >= DENSE_GRAM_SHARE * layout.rows * (layout.width - 1):
+            return super().gram(weights)
+        upper = np.zeros((layout.width, layout.width))
+        size = int(_PRODUCTS_A_CALL / (1 + layout.stored / layout.rows) ** 2) + 1
+        for part in blocks(layout.rows, size):
+            out_of_time()
+            _add_gram(*self.storage, weights, part.start, part.stop, self.constant, upper)
+        full = upper + upper.T
+        np.fill_diagonal(full, upper.diagonal())
+        return full
+
+    def _multiply_many(self, w: Array) -> Array:
+        out = np.zeros((self.layout.rows, len(w)))
+        _multiply_many(*self.storage, np.ascontiguousarray(w.T), out)
+        return np.add(out.T, self.constant * w[:, -1:], order="C")
+
+    def _combine_many(self, v: Array) -> Array:
+        out = np.zeros((self.layout.width, len(v)))
+        _combine_many(*self.storage, np.ascontiguousarray(v.T), out)
+        out[-1] = self.constant * v.sum(axis=1)
+        return np.ascontiguousarray(out.T)
+
+
+@compiled
+def _renumber(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    places: Array,
+    new_values: Array,
+    new_columns: Array,
+    new_starts: Array,
+) -> None:
+    """Move each entry to its column's new place, or drop it where that is negative."""
+    count = new_starts[0] = 0
+    for row in range(len(starts) - 1):
+        for entry in range(starts[row], starts[row + 1]):
+            place = places[columns[entry]]
+            new_values[count], new_columns[count] = values[entry], place
+            count += place >= 0
+        new_starts[row + 1] = count
+
+
+@compiled(reorder=True)
+def _add_gram(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    weights: Array,
+    first: int,
+    last: int,
+    constant: float,
+    upper: Array,
+) -> None:
+    """Add the rows' weighted outer products to an upper triangle."""
+    edge = np.uint64(len(upper) - 1)
+    for row in range(first, last):
+        weight = weights[row]
+        if weight == 0:
+            continue
+        end = starts[row + 1]
+        for entry in range(starts[row], end):
+            j, factor = columns[entry], weight * values[entry]
+            for other in range(entry, end):
+                upper[j, columns[other]] += factor * values[other]
+            upper[j, edge] += factor * constant
+        upper[edge, edge] += weight * constant
+
+
+@compiled(reorder=True)
+def _multiply_many(values: Array, columns: Array, starts: Array, w: Array, out: Array) -> None:
+    for row in range(len(out)):
+        for entry in range(starts[row], starts[row + 1]):
+            j, value = columns[entry], values[entry]
+            for output in range(out.shape[1]):
+                out[row, output] += value * w[j, output]
+
+
+@compiled(reorder=True)
+def _combine_many(values: Array, columns: Array, starts: Array, v: Array, out: Array) -> None:
+    for row in range(len(v)):
+        for entry in range(starts[row], starts[row + 1]):
+            j, value = columns[entry], values[entry]
+            for output in range(v.shape[1]):
+                out[j, output] += value * v[row, output]

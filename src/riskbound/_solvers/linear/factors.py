@@ -1,0 +1,139 @@
+"""Factorisations of a Newton system  H = l2 I + C A' diag(curvature) A  (no l2 on the intercept).
+
+Each builder returns a function that applies an inverse of H, or of a part of it.
+"""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack
+
+from riskbound._matrices.matrix import Matrix
+from riskbound._matrices.shards import Shard
+from riskbound._runtime.types import Array
+from riskbound._solvers.linear.iterate import Iterate
+from riskbound._solvers.linear.surrogate import Surrogate
+
+Inverse: TypeAlias = Callable[[Array], Array]
+
+# Shares of the diagonal that are added in turn until a singular matrix factorises.
+_DAMPING = (1e-14, 1e-12, 1e-9, 1e-6, 1e-3, 1.0)
+# A column whose squares sum to this many times the typical one's would swamp X X'.
+_HEAVY = 1e4
+_MOST_HEAVY = 256
+
+
+def cholesky(hessian: Array, spare: float = 1.0) -> Inverse:
+    """Invert a positive semidefinite matrix, which is overwritten; `spare` fills a zero pivot."""
+    diagonal = hessian.diagonal()
+    diagonal = np.where(diagonal > 0, diagonal, spare)
+    for damping in _DAMPING:
+        np.fill_diagonal(hessian, diagonal * (1 + damping))
+        factor, failed = lapack.dpotrf(hessian.T, lower=True, clean=False)
+        if not failed:
+            return lambda right: lapack.dpotrs(factor, right, lower=True)[0]
+    return lambda right: (right.T / diagonal).T
+
+
+def hessian_diagonal(shard: Shard, surrogate: Surrogate, at: Iterate) -> Array:
+    """The diagonal of the loss's Hessian, in the shape of a point."""
+    curvature = surrogate.terms(shard, at).curvature
+    diagonals = [shard.matrix.squares(row).by_column for row in np.atleast_2d(curvature)]
+    return np.reshape(diagonals, at.values.shape)
+
+
+def hessian_product(shard: Shard, surrogate: Surrogate, at: Iterate, vector: Array) -> Array:
+    """The loss's Hessian times a vector."""
+    terms = surrogate.terms(shard, at)
+    if terms.coupling is None:
+        return shard.matrix.gram_product(terms.curvature, vector)
+    return shard.matrix.rmatvec(terms.bend(shard.matrix.matvec(vector)))
+
+
+def hessian(shard: Shard, surrogate: Surrogate, at: Iterate, kept: Array | None = None) -> Array:
+    """The loss's Hessian in the flattened point, or in the `kept` features and the intercept."""
+    terms = surrogate.terms(shard, at)
+    matrix = shard.matrix if kept is None else shard.matrix.recode(kept)
+    if terms.coupling is None:
+        return matrix.gram(terms.curvature)
+    outputs, width = len(terms.curvature), matrix.layout.width
+    blocks = np.empty((outputs, width, outputs, width))
+    for a in range(outputs):
+        blocks[a, :, a] = matrix.gram(terms.curvature[a])
+    for a, b in combinations(range(outputs), 2):
+        blocks[a, :, b] = blocks[b, :, a] = -matrix.gram(terms.coupling[a] * terms.coupling[b])
+    return blocks.reshape(outputs * width, -1)
+
+
+def row_curvature(shard: Shard, surrogate: Surrogate, at: Iterate) -> Array:
+    """Each row's weighted second derivatives."""
+    return surrogate.terms(shard, at).curvature
+
+
+def thin(curvature: Array, rows: int) -> Array:
+    """An unbiased sample of about `rows` rows, each kept in proportion to its curvature."""
+    quantum = curvature.sum() / rows
+    if not quantum > 0:
+        return curvature
+    large = curvature >= quantum
+    steps = np.floor(np.cumsum(np.where(large, 0, curvature)) / quantum)
+    return np.where(large, curvature, quantum * np.diff(steps, prepend=0))
+
+
+def through_columns(matrix: Array, l2: float, width: int, spare: float) -> Inverse:
+    """Factorise the loss's Hessian, which is overwritten, together with the penalty's."""
+    ridge = np.full(len(matrix), l2)
+    ridge[width - 1 :: width] = 0
+    np.fill_diagonal(matrix, matrix.diagonal() + ridge)
+    return cholesky(matrix, spare)
+
+
+class RowSpace:
+    """Inverts H through the inner products of the rows that have curvature (Woodbury's identity).
+
+    The intercept, and any column far larger than the rest, stay outside those products and are
+    eliminated through a small Schur complement.
+    """
+
+    def __init__(self, whole: Shard, keep_all: bool) -> None:
+        self.matrix: Matrix = whole.matrix
+        squares = self.matrix.squares(whole.weights).by_column[:-1]
+        typical = np.median(squares[squares > 0]) if squares.any() else 0.0
+        heavy = np.flatnonzero(squares > _HEAVY * typical)
+        heavy = np.sort(heavy[np.argsort(-squares[heavy])[:_MOST_HEAVY]])
+        self.border = np.append(heavy, len(squares))
+        self.light = np.ones(len(squares) + 1)
+        self.light[self.border] = 0
+        self.edge = self.matrix.recode(heavy)
+        everything = np.arange(self.matrix.layout.rows)
+        self.products = self.matrix.outer(everything, self.light[:-1]) if keep_all else None
+
+    def inverse(self, curvature: Array, l2: float, spare: float) -> Inverse:
+        """For one output, whose curvature already includes C."""
+        rows = np.flatnonzero(curvature > 0)
+        roots = np.sqrt(curvature[rows])
+        if self.products is None:
+            inner = self.matrix.outer(rows, self.light[:-1])
+        else:
+            inner = self.products[rows][:, rows]
+        inner *= roots[:, None] / l2
+        inner *= roots
+        np.fill_diagonal(inner, inner.diagonal() + 1)
+        solve_inner = cholesky(inner) if len(rows) else np.copy
+        edge = self.edge.dense_rows(rows, roots)
+        solved_edge = solve_inner(edge)
+        solve_border = through_columns(edge.T @ solved_edge, l2, len(self.border), spare)
+
+        def apply(right: Array) -> Array:
+            light = right * self.light / l2
+            image = solve_inner(roots * self.matrix.matvec(light)[rows])
+            border = solve_border(right[self.border] - edge.T @ image)
+            spread = np.zeros(len(curvature))
+            spread[rows] = roots * (image + solved_edge @ border)
+            result = light - self.matrix.rmatvec(spread) / l2
+            result[self.border] = border
+            return result
+
+        return apply

@@ -1,0 +1,150 @@
+"""The duality gap, and the decision to stop.
+
+For duals u_i inside the loss's domain whose weighted sum is zero, with v = C sum_i weight_i u_i x_i,
+
+    D = C sum_i weight_i conjugate(u_i) - penalty*(v)
+
+is at most the optimum. The duals are the surrogate's, shrunk until they balance and, under a pure
+l1 penalty, until no |v_j| exceeds it. P is computed afresh from the coefficients.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound._losses.loss import Loss
+from riskbound._matrices.shards import LocalShards, Shard
+from riskbound._runtime.types import Array
+from riskbound._solvers.linear.iterate import Iterate
+from riskbound._solvers.linear.problem import NO_PENALTY, Problem
+from riskbound._solvers.linear.surrogate import Expansion, Surrogate
+from riskbound._solvers.solution import Reason, Solution, Stop, relative_gap
+
+# Duals that sum to more than this share of their size do not balance, and prove nothing.
+_IMBALANCE = 1e-11
+# Below this gap an iterate may be the best that rounding allows, so it is worth a certificate.
+_NEAR_ROUNDING = 1e-7
+# An iteration counts as progress if it cuts the gap, or the objective, by these factors.
+_GAP_PROGRESS = 0.9
+_OBJECTIVE_PROGRESS = 1 - 1e-13
+
+
+class Bounds(NamedTuple):
+    """The sums over rows that P and D are made of."""
+
+    loss: float
+    conjugate: float
+    pull: Array
+    size: float  # of the duals
+
+
+def total_loss(shard: Shard, loss: Loss, point: Array) -> float:
+    """The weighted loss, from scores that owe nothing to any cache."""
+    return float(shard.weights @ loss.value(shard.matrix.matvec(point), shard.targets))
+
+
+def objective(problem: Problem, point: Array) -> float:
+    """P at a point."""
+    loss = problem.shards.total(total_loss, problem.loss, point)
+    return problem.penalty.value(point) + problem.C * loss
+
+
+def sum_bounds(
+    shard: Shard, loss: Loss, surrogate: Surrogate, at: Iterate, flows: Array, shrink: float
+) -> Bounds:
+    """Make the duals feasible, keep them, and sum both objectives' terms."""
+    dual = surrogate.terms(shard, at).dual
+    if shard.matrix.layout.intercept:
+        dual = loss.balance(dual, shard.targets, flows)
+    if shrink < 1:
+        dual = shrink * dual
+    weighted = shard.keep("certified", at.token, dual * shard.weights)
+    return Bounds(
+        total_loss(shard, loss, at.values),
+        float(shard.weights @ loss.conjugate(dual, shard.targets)),
+        shard.matrix.rmatvec(weighted),
+        float(np.abs(weighted).sum()),
+    )
+
+
+def certify(problem: Problem, surrogate: Surrogate, at: Iterate, flows: Array) -> Solution:
+    """The point with its objective and gap. The caller fills in the iterations and the reason."""
+    shards, penalty, C, point = problem.shards, problem.penalty, problem.C, at.values
+    dual, gap = None, math.nan
+    if penalty == NO_PENALTY:
+        primal = objective(problem, point)
+    else:
+        bounds = shards.total(sum_bounds, problem.loss, surrogate, at, flows, 1.0)
+        strongest = C * np.abs(bounds.pull[..., :-1]).max(initial=0.0) if not penalty.l2 else 0.0
+        if strongest > penalty.l1:
+            shrink = penalty.l1 / strongest
+            bounds = shards.total(sum_bounds, problem.loss, surrogate, at, flows, shrink)
+        primal = penalty.value(point) + C * bounds.loss
+        lower = C * bounds.conjugate - penalty.conjugate(C * bounds.pull)
+        balanced = np.abs(bounds.pull[..., -1]).max() <= _IMBALANCE * bounds.size
+        # Zero duals are always feasible, and give D = 0.
+        useful = balanced and lower > 0
+        gap = relative_gap(primal - lower if useful else primal, primal)
+        if isinstance(shards, LocalShards):
+            dual = C * useful * shards.gather(Shard.recall, "certified", at.token)
+    intercept = point[..., -1] if point.ndim > 1 else float(point[-1])
+    return Solution(point[..., :-1], intercept, dual, primal, gap, 0, Reason.STALLED)
+
+
+class Referee:
+    """Decides when a solver is done, and keeps its best certified point.
+
+    A certificate costs a pass, so it is drawn up only when an estimate says that it may do.
+    """
+
+    def __init__(self, problem: Problem, stop: Stop, patience: int) -> None:
+        self.problem, self.stop, self.patience = problem, stop, patience
+        self.iterations = -1
+        self.objective = self.estimate = math.inf
+        self._least_objective = self._least_estimate = math.inf
+        self._idle = 0
+        self._best: Solution | None = None
+
+    def judge(self, surrogate: Surrogate, at: Iterate, sums: Expansion) -> Solution | None:
+        """Take note of the next iterate, and return the result if it is time to stop."""
+        self.iterations += 1
+        improved = self._estimate(at, sums)
+        reason = self.stop.exhausted(self.iterations)
+        if reason is None and self._idle >= self.patience:
+            reason = Reason.STALLED
+        promising = self.estimate <= self.stop.tol or (improved and self.estimate < _NEAR_ROUNDING)
+        if reason is None and not promising:
+            return None
+        solution = certify(self.problem, surrogate, at, sums.flows)
+        if self._best is not None and self._best.gap < solution.gap:
+            solution = self._best
+        self._best = solution
+        if solution.gap <= self.stop.tol:
+            reason = Reason.CONVERGED
+        if reason is None:
+            return None
+        return replace(solution, iterations=self.iterations, reason=reason)
+
+    def _estimate(self, at: Iterate, sums: Expansion) -> bool:
+        """Find the gap that the duals would give if they balanced; say whether it is a record."""
+        penalty, C = self.problem.penalty, self.problem.C
+        cost, pull = penalty.value(at.values), C * sums.pull
+        self.objective = cost + C * sums.loss
+        w, v = at.values[..., :-1], pull[..., :-1]
+        if not penalty.l1:
+            miss = penalty.l2 * w - v
+            gap = float(np.vdot(miss, miss)) / (2 * penalty.l2) if penalty.l2 else math.nan
+        else:
+            shrink = 1.0 if penalty.l2 else penalty.l1 / np.abs(v).max(initial=penalty.l1)
+            gap = cost + penalty.conjugate(pull) - shrink * float(np.vdot(w, v))
+            gap += (1 - shrink) ** 2 * self.objective / 4
+        self.estimate = relative_gap(gap + C * sums.slack, self.objective)
+        improved = self.estimate < _GAP_PROGRESS * self._least_estimate
+        if improved:
+            self._least_estimate = self.estimate
+        descended = self.objective < _OBJECTIVE_PROGRESS * self._least_objective
+        self._least_objective = min(self._least_objective, self.objective)
+        self._idle = 0 if improved or descended else self._idle + 1
+        return improved

@@ -1,0 +1,144 @@
+"""The subproblem of a proximal Newton step: over x, from x0, minimise
+
+    gradient . (x - x0) + (x - x0)' H (x - x0) / 2 + sum_j thresholds_j |x_j|.
+
+With H at hand, coordinate descent finds the support and Cholesky steps on it finish exactly,
+however badly H is conditioned. Otherwise coordinate descent runs on the columns of X.
+"""
+
+import numpy as np
+
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.types import Array, Features
+from riskbound._solvers.linear.envelope import clip
+from riskbound._solvers.linear.factors import cholesky
+
+_ROUNDS = 30
+_SWEEPS_A_ROUND = 10
+_MOST_SWEEPS = 300
+# Descent ends once a sweep gains less than this share of all that has been gained.
+_SETTLED = 1e-5
+_SETTLED_ON_COLUMNS = 1e-3
+_TINY = 1e-300
+
+
+def solve_with_hessian(hessian: Array, gradient: Array, thresholds: Array, start: Array) -> Array:
+    """The minimiser, for a dense H."""
+    x, slope, gained, exact = start.copy(), gradient.copy(), 0.0, False
+    for _ in range(_ROUNDS):
+        gain = _descend(hessian, thresholds, _SWEEPS_A_ROUND, x, slope)
+        if (exact and gain <= _SETTLED * gained) or out_of_time():
+            break
+        polished, exact = _step_on_support(hessian, thresholds, x, slope)
+        gained += gain + polished
+    return x
+
+
+def _step_on_support(
+    hessian: Array, thresholds: Array, x: Array, slope: Array
+) -> tuple[float, bool]:
+    """Move x and `slope` by Newton's step, zeroing what changes sign; return gain, and if whole."""
+    support = np.flatnonzero((x != 0) | (thresholds == 0))
+    block, now, limits = hessian[support][:, support], x[support], thresholds[support]
+    steepness = slope[support] + limits * np.sign(now)
+    step = -cholesky(block.copy())(steepness)
+    reach = np.full(len(now), np.inf)
+    np.divide(-now, step, out=reach, where=(now * step < 0) & (limits > 0))
+    first = min(1.0, reach.min())
+    for length in (*(length for length in (1.0, 0.25, 0.05) if length > first), first):
+        change = np.where(reach <= length, -now, length * step)
+        gain = -float(change @ (steepness + block @ change / 2))
+        if gain > 0:
+            x[support] += change
+            slope += change @ hessian[support]
+            return gain, first == 1
+    return 0.0, True
+
+
+@compiled(reorder=True)
+def _descend(hessian: Array, thresholds: Array, sweeps: int, x: Array, slope: Array) -> float:
+    """Cyclic coordinate descent. Returns a measure of the gain."""
+    gain = 0.0
+    for _ in range(sweeps):
+        for j in range(len(x)):
+            curvature = hessian[j, j] + _TINY
+            trial = x[j] * curvature - slope[j]
+            change = (trial - clip(trial, -thresholds[j], thresholds[j])) / curvature - x[j]
+            if change != 0 and (hessian[j, j] > 0 or thresholds[j] > 0):
+                x[j] += change
+                gain += curvature * change * change / 2
+                for other in range(len(x)):
+                    slope[other] += change * hessian[j, other]
+    return gain
+
+
+def solve_on_columns(
+    columns: Features,
+    curvature: Array,
+    coupling: Array | None,
+    l2: float,
+    gradient: Array,
+    thresholds: Array,
+    start: Array,
+) -> Array:
+    """The minimiser, given A in CSC form and the rows' Hessians; arrays have a row per output."""
+    x, change = start.copy(), np.zeros_like(curvature)
+    shared = None if coupling is None else np.zeros(curvature.shape[1])
+    storage = (columns.data, columns.indices.astype(np.uint32), columns.indptr.astype(np.uint64))
+    order = np.flatnonzero((start != 0) | (np.abs(gradient) > thresholds) | (thresholds == 0))
+    shuffler, gained = np.random.default_rng(0), 0.0
+    for _ in range(_MOST_SWEEPS):
+        shuffler.shuffle(order)
+        gain = _sweep_columns(
+            *storage, curvature, coupling, l2, gradient, thresholds, start, order, x, change, shared
+        )
+        gained += gain
+        if gain <= _SETTLED_ON_COLUMNS * gained or out_of_time():
+            break
+    return x
+
+
+@compiled(reorder=True)
+def _sweep_columns(
+    values: Array,
+    rows: Array,
+    starts: Array,
+    curvature: Array,
+    coupling: Array | None,
+    l2: float,
+    gradient: Array,
+    thresholds: Array,
+    start: Array,
+    order: Array,
+    x: Array,
+    change: Array,
+    shared: Array,
+) -> float:
+    """One sweep. `change` holds A (x - start), and `shared` its sum over outputs by coupling."""
+    gain, width = 0.0, x.shape[1]
+    for index in order:
+        output, j = index // width, index % width
+        bend = l2 if j < width - 1 else 0.0
+        slope = gradient[output, j] + bend * (x[output, j] - start[output, j])
+        for entry in range(starts[j], starts[j + 1]):
+            row, value = rows[entry], values[entry]
+            bent = curvature[output, row] * change[output, row]
+            if coupling is not None:
+                link = coupling[output, row]
+                bent -= link * (shared[row] - link * change[output, row])
+            slope += value * bent
+            bend += curvature[output, row] * value * value
+        limit = thresholds[output, j]
+        trial = x[output, j] * bend - slope
+        step = (trial - clip(trial, -limit, limit)) / (bend + _TINY) - x[output, j]
+        if step == 0 or (bend == 0 and limit == 0):
+            continue
+        x[output, j] += step
+        gain += bend * step * step / 2
+        for entry in range(starts[j], starts[j + 1]):
+            row = rows[entry]
+            change[output, row] += step * values[entry]
+            if coupling is not None:
+                shared[row] += step * values[entry] * coupling[output, row]
+    return gain

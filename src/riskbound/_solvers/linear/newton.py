@@ -1,0 +1,66 @@
+"""Newton's method for a smooth loss with an l2 penalty, or with none.
+
+With a penalty it stops when the relative duality gap reaches tol. Without one no gap exists: it
+stops when the decrease that Newton's step predicts is below tol^2 of the loss at zero and the step
+moves no score. If scores keep moving although nothing is left to gain, there is no minimum.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from riskbound._losses.loss import SmoothLoss
+from riskbound._matrices.shards import Shard
+from riskbound._solvers.linear import line_search
+from riskbound._solvers.linear.gap import Referee, certify, objective
+from riskbound._solvers.linear.iterate import Direction, Iterate
+from riskbound._solvers.linear.newton_system import NewtonSystem
+from riskbound._solvers.linear.problem import NO_PENALTY, Problem
+from riskbound._solvers.linear.surrogate import Exact, expand
+from riskbound._solvers.solution import Reason, Solution, Stop
+
+_PATIENCE = 6
+# The loosest and the tightest that conjugate gradients are asked to solve.
+_LOOSE = 0.1
+_TIGHT = 1e-2
+# Along a direction of separation each Newton step adds about 1 to some score.
+_MOVING = 0.1
+_NOTHING_LEFT = 1e-13
+
+
+def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
+    """Minimise the problem."""
+    assert isinstance(problem.loss, SmoothLoss)
+    surrogate, system = Exact(problem.loss), NewtonSystem(problem)
+    referee = Referee(problem, stop, _PATIENCE)
+    point = problem.first_point(start)
+    at = Iterate(point - point.mean(axis=0) if point.ndim > 1 else point)
+    unpenalised = problem.penalty == NO_PENALTY
+    scale = objective(problem, np.zeros_like(point)) if unpenalised else math.nan
+    while True:
+        sums = problem.shards.total(expand, surrogate, at)
+        if (solution := referee.judge(surrogate, at, sums)) is not None:
+            return solution
+        gradient = problem.penalty.smooth_gradient(at.values) - problem.C * sums.pull
+        accuracy = _TIGHT if unpenalised else _LOOSE
+        direction = Direction(system.solve(surrogate, at, gradient, sums.active, accuracy))
+        slope = float(np.vdot(gradient, direction.values))
+        if unpenalised and (reason := _verdict(problem, direction, -slope / scale, stop)):
+            solution = certify(problem, surrogate, at.moved(direction, 1.0), sums.flows)
+            return replace(solution, iterations=referee.iterations + 1, reason=reason)
+        at = at.moved(direction, line_search.search(problem, surrogate, at, direction, slope))
+
+
+def count_moving(shard: Shard, direction: Direction) -> int:
+    """How many scores of rows with weight the step would change appreciably."""
+    return int(np.count_nonzero((np.abs(direction.scores(shard)) > _MOVING) & (shard.weights > 0)))
+
+
+def _verdict(problem: Problem, direction: Direction, gain: float, stop: Stop) -> Reason | None:
+    """Whether an unpenalised fit is over, given the relative gain that its next step predicts."""
+    if gain > max(stop.tol**2, _NOTHING_LEFT):
+        return None
+    if not problem.shards.total(count_moving, direction):
+        return Reason.CONVERGED
+    return Reason.UNBOUNDED if gain <= _NOTHING_LEFT else None

@@ -1,0 +1,185 @@
+"""Solving for the Newton direction by whichever method is cheapest for the shape.
+
+A cheap factorisation is made afresh at every step. Otherwise conjugate gradients run first,
+preconditioned by the diagonal or by the last factorisation, and a new one is bought when they have
+spent as much as it costs. That never takes much more than twice as long as the better choice.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound._matrices.shards import LocalShards
+from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.threads import parallel_map
+from riskbound._runtime.types import Array
+from riskbound._solvers.linear import costs, factors
+from riskbound._solvers.linear.factors import Inverse, RowSpace
+from riskbound._solvers.linear.iterate import Iterate
+from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.linear.surrogate import Surrogate
+
+# A factorisation that costs no more than this many products is always worth it.
+_CHEAP = 8
+# Reading the rows from disk or across a network costs about as much as this many products.
+_REMOTE_PASS = 30
+_MOST_PRODUCTS = 1000
+# Rows per column that a sampled preconditioner is built from.
+_SAMPLE = 3
+# Values that the factors of all outputs together may hold.
+_MOST_VALUES = 2**26
+
+
+class Offer(NamedTuple):
+    """A factorisation, with its price in products."""
+
+    price: float
+    build: Callable[[], Inverse]
+
+
+class NewtonSystem:
+    """Finds Newton directions for one set of rows, reusing work from one step to the next."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._inverse: Inverse | None = None
+        self._row_space: RowSpace | None = None
+        self._spent = 0.0  # products since the last factorisation
+        self._last = 0  # products in the last solve
+        self._always_factorise = False
+
+    def solve(
+        self, surrogate: Surrogate, at: Iterate, gradient: Array, active: int, accuracy: float
+    ) -> Array:
+        """Return -H^-1 gradient, leaving at most the share `accuracy` of the residual."""
+        exact, partly = self._offers(surrogate, at, active)
+        if exact.price <= _CHEAP or (self._always_factorise and exact.price < math.inf):
+            return _centred(exact.build()(-gradient))
+        # With several outputs, the whole Hessian is bought only when its blocks have not helped.
+        offer = exact if exact.price <= max(partly.price, 2 * self._last) else partly
+        stale = self._inverse is not None
+        if self._spent >= offer.price or offer.price <= _CHEAP:
+            self._inverse, self._spent, stale = offer.build(), 0, False
+            if offer is exact:
+                return _centred(self._inverse(-gradient))
+        limit = int(min(exact.price, _MOST_PRODUCTS if partly is exact or not stale else math.inf))
+        if self._inverse is None:
+            limit = int(min(limit, offer.price + 1))
+        inverse = self._inverse or self._diagonal(surrogate, at)
+        multiply = partial(self._multiply, surrogate, at)
+        direction, self._last = conjugate_gradients(multiply, inverse, -gradient, accuracy, limit)
+        self._spent += self._last
+        self._always_factorise = stale and offer is exact and self._last >= limit
+        return direction
+
+    def _offers(self, surrogate: Surrogate, at: Iterate, active: int) -> tuple[Offer, Offer]:
+        """The cheapest exact factorisation, and the cheapest that ignores the outputs' coupling."""
+        shards, layout = self.problem.shards, self.problem.shards.layout
+        outputs = at.values.size // layout.width
+        rows, local = active / outputs, isinstance(shards, LocalShards)
+        unit = costs.product(layout, rows, outputs) * (1 if local else _REMOTE_PASS)
+        grams = outputs * (outputs + 1) / 2 * costs.gram(layout, rows)
+        price = (grams + costs.factor(at.values.size)) / unit
+        exact = Offer(price, partial(self._through_columns, surrogate, at))
+        if not local:
+            return exact, exact
+        by_rows = math.inf
+        if self.problem.penalty.l2 and rows < layout.width and outputs * rows**2 <= _MOST_VALUES:
+            known = self._row_space is not None and self._row_space.products is not None
+            products = 0 if known else costs.outer(layout, rows)
+            by_rows = (products + outputs * costs.factor(rows)) / unit + 2 * outputs
+        through_rows = Offer(by_rows, partial(self._through_rows, surrogate, at))
+        if outputs == 1:
+            best = exact if exact.price <= by_rows else through_rows
+            return best, best
+        block = costs.gram(layout, min(rows, _SAMPLE * layout.width)) + costs.factor(layout.width)
+        price = outputs * block / unit if outputs * layout.width**2 <= _MOST_VALUES else math.inf
+        blocks = Offer(price, partial(self._through_blocks, surrogate, at))
+        return exact, blocks if price <= by_rows else through_rows
+
+    def _multiply(self, surrogate: Surrogate, at: Iterate, vector: Array) -> Array:
+        problem = self.problem
+        bent = problem.shards.total(factors.hessian_product, surrogate, at, vector)
+        return problem.C * bent + problem.penalty.smooth_gradient(vector)
+
+    def _diagonal(self, surrogate: Surrogate, at: Iterate) -> Inverse:
+        problem = self.problem
+        diagonal = problem.C * problem.shards.total(factors.hessian_diagonal, surrogate, at)
+        diagonal += problem.penalty.smooth_gradient(np.ones_like(diagonal))
+        diagonal[diagonal <= 0] = problem.C
+        return lambda right: right / diagonal
+
+    def _through_columns(self, surrogate: Surrogate, at: Iterate) -> Inverse:
+        problem = self.problem
+        hessian = problem.shards.total(factors.hessian, surrogate, at)
+        hessian *= problem.C
+        width = problem.shards.layout.width
+        inverse = factors.through_columns(hessian, problem.penalty.l2, width, problem.C)
+        return lambda right: inverse(right.ravel()).reshape(right.shape)
+
+    def _through_rows(self, surrogate: Surrogate, at: Iterate) -> Inverse:
+        problem, shards = self.problem, self._local()
+        if self._row_space is None:
+            layout = shards.layout
+            keep_all = layout.rows <= min(layout.width, costs.LARGEST_FACTOR)
+            self._row_space = RowSpace(shards.whole, keep_all)
+        invert = partial(self._row_space.inverse, l2=problem.penalty.l2, spare=problem.C)
+        return self._by_output(surrogate, at, invert)
+
+    def _through_blocks(self, surrogate: Surrogate, at: Iterate) -> Inverse:
+        matrix, problem = self._local().whole.matrix, self.problem
+        width = matrix.layout.width
+
+        def invert(curvature: Array) -> Inverse:
+            block = matrix.gram(factors.thin(curvature, max(_SAMPLE * width, 2000)))
+            return factors.through_columns(block, problem.penalty.l2, width, problem.C)
+
+        return self._by_output(surrogate, at, invert)
+
+    def _by_output(
+        self, surrogate: Surrogate, at: Iterate, invert: Callable[[Array], Inverse]
+    ) -> Inverse:
+        curvature = self.problem.C * self._local().gather(factors.row_curvature, surrogate, at)
+        if curvature.ndim == 1:
+            return invert(curvature)
+        inverses = parallel_map(invert, curvature)
+        return lambda right: np.array([f(row) for f, row in zip(inverses, right, strict=True)])
+
+    def _local(self) -> LocalShards:
+        assert isinstance(self.problem.shards, LocalShards)
+        return self.problem.shards
+
+
+def conjugate_gradients(
+    multiply: Callable[[Array], Array], inverse: Inverse, right: Array, accuracy: float, limit: int
+) -> tuple[Array, int]:
+    """Solve to a relative `accuracy` in at most `limit` products; also return how many it took."""
+    solution, residual = np.zeros_like(right), _centred(right.copy())
+    direction = _centred(inverse(residual))
+    size = float(np.vdot(residual, direction))
+    goal, products = accuracy**2 * size, 0
+    while size > goal and products < limit:
+        image = multiply(direction)
+        products += 1
+        bend = float(np.vdot(direction, image))
+        if not bend > 0:
+            return (solution if products > 1 else direction), products
+        solution += size / bend * direction
+        residual -= size / bend * image
+        smoothed = _centred(inverse(residual))
+        size, previous = float(np.vdot(residual, smoothed)), size
+        direction *= size / previous
+        direction += smoothed
+        if out_of_time():
+            break
+    return solution, products
+
+
+def _centred(direction: Array) -> Array:
+    """Several outputs enter a loss only by their differences, so their sum is held at zero."""
+    if direction.ndim > 1:
+        direction -= direction.mean(axis=0)
+    return direction

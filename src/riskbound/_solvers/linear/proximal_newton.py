@@ -1,0 +1,106 @@
+"""A proximal Newton method for a smooth loss with an l1 or elastic-net penalty.
+
+Each step minimises the penalty plus the loss's quadratic model over a working set: the features in
+use, and those whose gradient most exceeds the penalty. It stops when the relative duality gap,
+which covers all the features, reaches tol.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from riskbound._losses.loss import SmoothLoss
+from riskbound._matrices.shards import LocalShards, Shard
+from riskbound._runtime.types import Array
+from riskbound._solvers.linear import costs, factors, lasso, line_search
+from riskbound._solvers.linear.gap import Referee
+from riskbound._solvers.linear.iterate import Direction, Iterate
+from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.linear.surrogate import Exact, Surrogate, expand
+from riskbound._solvers.solution import Solution, Stop
+
+_PATIENCE = 8
+# A step may add as many features as are in use, and at least this many.
+_FEWEST_NEW = 128
+# The dense Hessian is formed if it is this small, or costs no more than this many sweeps.
+_SMALL = 300
+_SWEEPS = 100
+
+
+def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
+    """Minimise the problem."""
+    assert isinstance(problem.loss, SmoothLoss)
+    surrogate, referee = Exact(problem.loss), Referee(problem, stop, _PATIENCE)
+    at = Iterate(problem.first_point(start))
+    while True:
+        sums = problem.shards.total(expand, surrogate, at)
+        if (solution := referee.judge(surrogate, at, sums)) is not None:
+            return solution
+        gradient = problem.penalty.smooth_gradient(at.values) - problem.C * sums.pull
+        direction = Direction(_direction(problem, surrogate, at, gradient))
+        w, change = at.values[..., :-1], direction.values[..., :-1]
+        signs = np.sign(np.where(w == 0, change, w))
+        slope = np.vdot(gradient, direction.values) + problem.penalty.l1 * np.vdot(signs, change)
+        at = at.moved(direction, line_search.search(problem, surrogate, at, direction, slope))
+
+
+def _direction(problem: Problem, surrogate: Surrogate, at: Iterate, gradient: Array) -> Array:
+    point, gradient = np.atleast_2d(at.values), np.atleast_2d(gradient)
+    kept = _working_set(point[:, :-1], gradient[:, :-1], problem.penalty.l1)
+    places = np.append(kept, point.shape[1] - 1)
+    now, slope = point.take(places, axis=1), gradient.take(places, axis=1)
+    thresholds = np.full(now.shape, problem.penalty.l1)
+    thresholds[:, -1] = 0
+    shards = problem.shards
+    if isinstance(shards, LocalShards) and _hessian_is_dear(shards, *now.shape):
+        curvature = problem.C * shards.gather(factors.row_curvature, surrogate, at)
+        coupling = None
+        if len(now) > 1:
+            coupling = np.sqrt(problem.C) * shards.gather(_row_coupling, surrogate, at)
+        rows = (_columns(shards.whole, kept), np.atleast_2d(curvature), coupling)
+        best = lasso.solve_on_columns(*rows, problem.penalty.l2, slope, thresholds, now)
+    else:
+        hessian = problem.C * shards.total(factors.hessian, surrogate, at, kept)
+        ridge = problem.penalty.smooth_gradient(np.ones_like(now)).ravel()
+        np.fill_diagonal(hessian, hessian.diagonal() + ridge)
+        best = lasso.solve_with_hessian(hessian, slope.ravel(), thresholds.ravel(), now.ravel())
+    direction = np.zeros_like(point)
+    direction[:, places] = best.reshape(now.shape) - now
+    if len(direction) > 1:
+        direction[:, -1] -= direction[:, -1].mean()
+    return direction.reshape(at.values.shape)
+
+
+def _working_set(w: Array, gradient: Array, l1: float) -> Array:
+    """The features in use, and the most promising of the rest, in rising order."""
+    chosen = np.any(w != 0, axis=0)
+    pressure = np.abs(gradient).max(axis=0)
+    room = max(_FEWEST_NEW, int(np.count_nonzero(chosen)))
+    if len(chosen) <= _FEWEST_NEW:
+        return np.arange(len(chosen))
+    entering = np.flatnonzero(~chosen & (pressure > l1))
+    if len(entering) > room:
+        entering = entering[np.argpartition(-pressure[entering], room)[:room]]
+    chosen[entering] = True
+    return np.flatnonzero(chosen)
+
+
+def _hessian_is_dear(shards: LocalShards, outputs: int, width: int) -> bool:
+    if outputs * width <= _SMALL:
+        return False
+    layout = costs.narrowed(shards.layout, width)
+    price = outputs * (outputs + 1) / 2 * costs.gram(layout, layout.rows)
+    price += 5 * costs.factor(outputs * width)
+    return price > _SWEEPS * outputs * costs.column_sweep(layout)
+
+
+def _row_coupling(shard: Shard, surrogate: Surrogate, at: Iterate) -> Array:
+    coupling = surrogate.terms(shard, at).coupling
+    assert coupling is not None
+    return coupling
+
+
+def _columns(whole: Shard, kept: Array) -> sparse.csc_array:
+    """The kept features and the constant, column by column."""
+    features = sparse.csc_array(whole.matrix.recode(kept).features())
+    constant = np.full((features.shape[0], 1), whole.matrix.constant, dtype=features.dtype)
+    return sparse.hstack([features, sparse.csc_array(constant)], format="csc")

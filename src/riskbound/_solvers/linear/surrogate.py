@@ -1,0 +1,97 @@
+"""The smooth function that Newton steps are taken on, and the pass that expands it at a point."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound._losses.loss import SmoothLoss
+from riskbound._matrices.shards import Shard
+from riskbound._runtime.types import Array
+from riskbound._solvers.linear.iterate import Iterate
+
+
+class RowTerms(NamedTuple):
+    """A shard's share of the expansion. Everything but `dual` is weighted, though not by C."""
+
+    dual: Array
+    weighted_dual: Array
+    curvature: Array
+    coupling: Array | None
+    loss: float  # of the true loss, not the surrogate
+    slack: float  # the loss's part of the duality gap
+    flows: Array
+    active: int  # entries of `curvature` that are not zero
+
+    def bend(self, change: Array) -> Array:
+        """Each row's Hessian times its change of scores."""
+        if self.coupling is None:
+            return self.curvature * change
+        shares = self.coupling * change
+        return self.curvature * change - self.coupling * (shares.sum(axis=0) - shares)
+
+
+class Expansion(NamedTuple):
+    """The sums over rows that describe the surrogate near a point; none is multiplied by C."""
+
+    pull: Array  # minus the gradient
+    loss: float
+    slack: float
+    flows: Array
+    active: int
+
+
+class Surrogate(ABC):
+    """A differentiable stand-in for the loss."""
+
+    @abstractmethod
+    def _terms(self, shard: Shard, scores: Array) -> RowTerms: ...
+
+    @abstractmethod
+    def along(self, shard: Shard, scores: Array, change: Array, step: float) -> tuple[float, float]:
+        """The first and second derivative with respect to `step`, at scores + step change."""
+
+    def terms(self, shard: Shard, at: Iterate) -> RowTerms:
+        """The rows' derivatives at a point. A new surrogate needs a new Iterate."""
+        known = shard.recall("terms", at.token)
+        if known is None:
+            return shard.keep("terms", at.token, self._terms(shard, at.scores(shard)))
+        return known
+
+
+class Exact(Surrogate):
+    """A smooth loss stands for itself."""
+
+    def __init__(self, loss: SmoothLoss) -> None:
+        self.loss = loss
+
+    def _terms(self, shard: Shard, scores: Array) -> RowTerms:
+        targets, weights = shard.targets, shard.weights
+        dual, curvature, coupling = self.loss.derivatives(scores, targets)
+        curvature = curvature * weights
+        return RowTerms(
+            dual,
+            dual * weights,
+            curvature,
+            None if coupling is None else coupling * np.sqrt(weights),
+            float(weights @ self.loss.value(scores, targets)),
+            0.0,
+            self.loss.flows(dual, targets, weights),
+            int(np.count_nonzero(curvature > 0)),
+        )
+
+    def along(self, shard: Shard, scores: Array, change: Array, step: float) -> tuple[float, float]:
+        dual, curvature, coupling = self.loss.derivatives(scores + step * change, shard.targets)
+        weighted = shard.weights * change
+        bent = curvature * change
+        if coupling is not None:
+            shares = coupling * change
+            bent -= coupling * (shares.sum(axis=0) - shares)
+        return -float(np.vdot(dual, weighted)), float(np.vdot(bent, weighted))
+
+
+def expand(shard: Shard, surrogate: Surrogate, at: Iterate) -> Expansion:
+    """The step that every Newton iteration begins with."""
+    terms = surrogate.terms(shard, at)
+    pull = shard.matrix.rmatvec(terms.weighted_dual)
+    return Expansion(pull, terms.loss, terms.slack, terms.flows, terms.active)
