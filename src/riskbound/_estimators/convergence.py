@@ -1,7 +1,6 @@
 """What every batch estimator says about how its fit ended."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from riskbound._estimators.parameters import check_jobs, check_time_limit
 from riskbound._runtime.deadline import time_limit
+from riskbound._runtime.errors import warn
 from riskbound._runtime.threads import use_threads
 from riskbound._solvers.solution import Reason, Solution
 
@@ -43,8 +43,4 @@ def record_convergence(estimator: Any, solutions: Sequence[Solution], note: str 
         reason = max(short, key=lambda solution: solution.gap).reason
         where = "" if math.isnan(gap) else f" at a relative duality gap of {gap:.2g}"
         message = f"{type(estimator).__name__} stopped{where} because {reason.value}."
-        warnings.warn(
-            " ".join(filter(None, [message, note, _ADVICE[reason]])),
-            ConvergenceWarning,
-            stacklevel=3,
-        )
+        warn(" ".join(filter(None, [message, note, _ADVICE[reason]])), ConvergenceWarning)

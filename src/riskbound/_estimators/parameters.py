@@ -60,16 +60,16 @@ def check_flag(name: str, value: Any) -> bool:
     raise InputError(f"{name} must be True or False; got {value!r}.")
 
 
-def check_jobs(n_jobs: Any) -> int | None:
+def check_jobs(n_jobs: Any, name: str = "n_jobs") -> int | None:
     """Return a thread count in scikit-learn's convention."""
     if n_jobs is None or (isinstance(n_jobs, Integral) and n_jobs != 0):
         return None if n_jobs is None else int(n_jobs)
-    raise InputError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
+    raise InputError(f"{name} must be a non-zero integer, or left unset; got {n_jobs!r}.")
 
 
-def check_time_limit(seconds: Any) -> float | None:
+def check_time_limit(seconds: Any, name: str = "time_limit") -> float | None:
     """Return a time limit in seconds, or None for no limit."""
-    return None if seconds is None else check_number("time_limit", seconds, above=0, infinite=True)
+    return None if seconds is None else check_number(name, seconds, above=0, infinite=True)
 
 
 def check_stop(tol: Any, max_iter: Any) -> Stop:

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
@@ -16,14 +16,23 @@ class Cancelled(BaseException):
 
 
 @contextmanager
-def time_limit(seconds: float | None) -> Iterator[None]:
-    """Make `out_of_time` true after `seconds`, or sooner if an enclosing limit ends first."""
-    end = math.inf if seconds is None else time.monotonic() + seconds
-    token = _deadline.set(min(end, _deadline.get()))
+def _ending_at(end: float) -> Iterator[None]:
+    token = _deadline.set(end)
     try:
         yield
     finally:
         _deadline.reset(token)
+
+
+def time_limit(seconds: float | None) -> AbstractContextManager[None]:
+    """Make `out_of_time` true after `seconds`, or sooner if an enclosing limit ends first."""
+    end = math.inf if seconds is None else time.monotonic() + seconds
+    return _ending_at(min(end, _deadline.get()))
+
+
+def without_time_limit() -> AbstractContextManager[None]:
+    """Let a short step finish whatever the enclosing limit."""
+    return _ending_at(math.inf)
 
 
 def seconds_left() -> float:

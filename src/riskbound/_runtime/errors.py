@@ -1,7 +1,12 @@
 """The errors and warnings that are meant for the user."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
+
+_collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 class InputError(ValueError):
@@ -10,6 +15,25 @@ class InputError(ValueError):
 
 class DataWarning(UserWarning):
     """Something about the data that the user should know, with the remedy."""
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn the caller of the function that calls this, unless `collecting_warnings` is on."""
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, category, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Gather the block's `warn` messages. Unlike `catch_warnings`, this is safe on threads."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, count
 from pathlib import Path
 from typing import TypeAlias
 
@@ -25,6 +26,12 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}: the folder {path.parent} is not writable.")
+
+
+def free_name(path: Path) -> Path:
+    """`path` or, if that is taken, the first free one of name-2, name-3 and so on."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(name for name in chain([path], numbered) if not os.path.lexists(name))
 
 
 @contextmanager

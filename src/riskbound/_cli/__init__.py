@@ -1,0 +1,70 @@
+"""The command line. Commands import their work lazily, so that `--help` is quick."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from riskbound import __version__
+from riskbound._cli.terminal import say, tell, warnings_told
+from riskbound._runtime.errors import InputError
+
+_BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Fit, tune and certify regularised models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help"]},
+)
+for _name in ("fit", "predict", "evaluate", "show", "curve", "reproduce", "export", "libsvm"):
+    if os.path.exists(os.path.join(os.path.dirname(__file__), _name + ".py")):
+        _module = import_module(f"riskbound._cli.{_name}")
+        if _name == "libsvm":
+            app.add_typer(_module.app, name=_name)
+        else:
+            app.command(_name)(_module.command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"riskbound {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Options that come before the command."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input ends in one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings_told():
+            try:
+                app(arguments, prog_name="riskbound")
+            except SystemExit as end:
+                if end.code:
+                    raise
+    except (InputError, OSError, MemoryError) as error:
+        tell(f"Error: {_explain(error)}")
+        sys.exit(_BAD_INPUT)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return "The machine ran out of memory. For a large table, try `riskbound fit --stream`."
+    return str(error)

@@ -1,0 +1,78 @@
+"""Everything that reaches the terminal: results on stdout, progress and warnings on stderr."""
+
+import json
+import re
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from riskbound._runtime.progress import COMPILING, listening
+
+# Control and direction-changing characters in a user's text could rewrite the screen.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    """Spell out the characters that a terminal would obey rather than show."""
+    return _UNSAFE.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def say(text: str) -> None:
+    """Print a result, as plain text."""
+    print(harmless(text))
+
+
+def say_json(value: Any) -> None:
+    """Print a result as one JSON object."""
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def tell(text: str) -> None:
+    """Print something that is not a result."""
+    print(harmless(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def warnings_told() -> Iterator[None]:
+    """Print the block's warnings as plain lines once it has succeeded, each one once."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        tell(f"Warning: {message}")
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show the block's `announce` calls as a bar. In a log, mention only the wait to compile."""
+    if not sys.stderr.isatty():
+        first = threading.Lock()
+
+        def mention(step: str, done: float | None) -> None:
+            if step == COMPILING and first.acquire(blocking=False):
+                tell(f"{step}...")
+
+        with listening(mention):
+            yield
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    bar = Progress(
+        BarColumn(bar_width=24),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("Starting", total=1.0)
+
+    def show(step: str, done: float | None) -> None:
+        bar.update(task, description=harmless(step), completed=done)
+
+    with bar, listening(show):
+        yield

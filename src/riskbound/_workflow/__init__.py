@@ -1,0 +1,1 @@
+"""From a table to a saved, certified model: split, encode, search, fit, certify."""

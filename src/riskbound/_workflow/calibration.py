@@ -1,0 +1,69 @@
+"""Probabilities and the decision threshold, learnt from out-of-fold scores."""
+
+import numpy as np
+from scipy.special import expit, log_softmax
+
+from riskbound._functions.decision import Decision, class_scores
+from riskbound._runtime.types import Array
+
+# How firmly the classes' slopes are held to their mean, in rows' worth of evidence.
+_SHRINKAGE = 1.0
+_NEWTON_STEPS = 50
+_SMALLEST_SLOPE = 1e-3
+
+
+def fit_slopes(
+    scores: Array, codes: Array, weights: Array, n_classes: int, pairwise: bool
+) -> Array:
+    """Maximise the likelihood of `Decision.probabilities` over its slopes, by Newton's method."""
+    each = class_scores(scores, n_classes, pairwise)
+    behind = each - each.max(axis=1, keepdims=True)
+    unit = float(-behind.mean()) or 1.0
+    behind = behind / unit
+    weights = (weights / weights.mean())[:, None]
+    # One imagined mistake keeps the slopes finite when the folds are flawless.
+    doubt = 1 / (len(codes) + 2)
+    targets = np.full_like(behind, doubt / (n_classes - 1))
+    targets[np.arange(len(codes)), codes] = 1 - doubt
+    penalty = _SHRINKAGE * (np.eye(n_classes) - 1 / n_classes) + 1e-6 * np.eye(n_classes)
+
+    def loss(slopes: Array) -> float:
+        likelihood = np.sum(weights * targets * log_softmax(slopes * behind, axis=1))
+        return float(slopes @ penalty @ slopes / 2 - likelihood)
+
+    slopes = np.ones(n_classes)
+    current = loss(slopes)
+    for _ in range(_NEWTON_STEPS):
+        expected = np.exp(log_softmax(slopes * behind, axis=1)) * behind
+        gradient = np.sum(weights * (expected - targets * behind), axis=0) + penalty @ slopes
+        hessian = np.diag(np.sum(weights * expected * behind, axis=0))
+        hessian += penalty - expected.T @ (weights * expected)
+        step = np.linalg.solve(hessian, gradient)
+        for length in 0.5 ** np.arange(20):
+            trial = np.maximum(slopes - length * step, _SMALLEST_SLOPE)
+            if (lower := loss(trial)) < current:
+                break
+        if lower > current - 1e-4:
+            break
+        slopes, current = trial, lower
+    return slopes / unit
+
+
+def fit_threshold(scores: Array, codes: Array, weights: Array) -> float:
+    """The cut on a binary score with the least weighted error.
+
+    The error is smoothed over a kernel-density bandwidth, so that a lucky row cannot move the cut.
+    """
+    bandwidth = 0.3 * scores.std() * np.bincount(codes, minlength=2).clip(1).min() ** -0.2
+    if bandwidth == 0:
+        return 0.0
+    cuts = np.quantile(scores, np.linspace(0, 1, 101))
+    cuts = np.concatenate([[0.0], (cuts[1:] + cuts[:-1]) / 2])
+    signs = np.where(codes == 1, 1.0, -1.0)
+    errors = [weights @ expit(signs * (cut - scores) / bandwidth) for cut in cuts]
+    return float(cuts[np.argmin(errors)])
+
+
+def threshold_probability(decision: Decision, positive: int) -> float:
+    """The probability of the positive class above which it is predicted."""
+    return float(decision.probabilities(np.array([[decision.threshold]]))[0, positive])

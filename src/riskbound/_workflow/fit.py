@@ -1,0 +1,234 @@
+"""`riskbound.fit`: split, encode, tune, fit and certify."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riskbound._runtime import deadline
+from riskbound._runtime.errors import InputError, collecting_warnings, warn
+from riskbound._runtime.progress import announce
+from riskbound._runtime.threads import use_threads
+from riskbound._tables.options import ReadOptions
+from riskbound._tables.read import read_table
+from riskbound._tables.table import Table
+from riskbound._workflow import checks
+from riskbound._workflow.details import explain, summarise
+from riskbound._workflow.evaluation import Protocol, evaluate, observe
+from riskbound._workflow.fingerprint import Fingerprint, row_hashes
+from riskbound._workflow.learn import Learnt, learn
+from riskbound._workflow.model import Model
+from riskbound._workflow.model_file import Contents
+from riskbound._workflow.options import Column, FitOptions, describe_source
+from riskbound._workflow.predictor import Predictor
+from riskbound._workflow.prepare import Prepared, prepare
+
+
+def fit(
+    data: Any,
+    y: Any = None,
+    *,
+    target: Column | None = None,
+    task: str | None = None,
+    model: str = "auto",
+    metric: str | None = None,
+    positive: Any = None,
+    group: Column | None = None,
+    time: Column | None = None,
+    weight: Column | None = None,
+    drop: Column | Sequence[Column] = (),
+    categorical: Column | Sequence[Column] = (),
+    holdout: float | None = None,
+    test: Any = None,
+    confidence: float = 0.95,
+    refit: bool = False,
+    time_limit: float | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    stream: bool = False,
+    scheduler: str | None = None,
+    **reading: Any,
+) -> Model:
+    """Turn a table into a tuned model with a bound on its true error. Nothing is written.
+
+    Rows are held out first. The encoding, the family and its regularisation are learnt on the
+    rest, and that very model is then scored once on the held-out rows.
+
+    Parameters
+    ----------
+    data : path, pandas or Polars frame, array or sparse matrix
+    y : array-like, optional
+        The target, if it is not a column of `data`.
+    target : str or int, optional
+        A column's name or its position from 1, as for every option that names a column. The
+        default is the last.
+    task : {"classification", "regression"}, optional
+        By default text, or whole numbers with at most 20 values, are classes.
+    model : {"auto", "svm", "linear-svm", "logistic", "ridge", "kernel-ridge", "adaboost"}
+        "auto" compares the families by cross-validation.
+    metric : {"error", "balanced-error", "mse"}, optional
+        What the tuning minimises.
+    positive : label, optional
+        Which of two classes the threshold, coefficients and ROC curve speak of.
+    group, time, weight : str or int, optional
+        Columns that keep related rows together, hold out the latest rows, or weight the training.
+    drop, categorical : column or list of columns
+        Columns to leave out, and columns to read as categories.
+    holdout : float, optional
+        The share to hold out. The default is a quarter, up to 20,000 rows.
+    test : path, frame or array, optional
+        Labelled rows to certify on instead, so that all of `data` is trained on.
+    confidence : float, default=0.95
+    refit : bool, default=False
+        Train on every row. The model then has no certificate.
+    time_limit : float, optional
+        Seconds after which the best model so far is taken.
+    seed : int, default=0
+    jobs : int, optional
+        Threads; all usable cores by default.
+    stream : bool, default=False
+        Read a file that is larger than memory in batches.
+    scheduler : str, optional
+        "local", or the address of a Dask scheduler.
+    **reading
+        `format`, `separator`, `decimal`, `encoding`, `header`, `skip_rows`, `missing` and `sheet`
+        each override a guess about a file.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = fit(X, y, model="logistic")
+    >>> model.certificate.rows, model.certificate.bound < 0.1
+    (143, True)
+    """
+    options = FitOptions(
+        target=target,
+        task=task,
+        model=model,
+        metric=metric,
+        positive=positive,
+        group=group,
+        time=time,
+        weight=weight,
+        drop=_columns(drop),
+        categorical=_columns(categorical),
+        holdout=holdout,
+        test=test,
+        confidence=confidence,
+        refit=refit,
+        time_limit=time_limit,
+        seed=seed,
+        jobs=jobs,
+        stream=stream,
+        scheduler=scheduler,
+        reading=ReadOptions(**reading),
+    )
+    return fit_with(data, y, options, [describe_source(data)])
+
+
+def _columns(columns: Column | Sequence[Column] | None) -> tuple[Column, ...]:
+    if columns is None:
+        return ()
+    return (columns,) if isinstance(columns, str | int) else tuple(columns)
+
+
+def fit_with(data: Any, y: Any, options: FitOptions, source: list[str]) -> Model:
+    """Run the whole job. `source` is the command line's words for the data."""
+    with (
+        use_threads(options.jobs),
+        deadline.time_limit(options.time_limit),
+        collecting_warnings() as warnings,
+    ):
+        announce("Reading the table", 0.0)
+        table = read_table(data, options.reading)
+        if y is not None:
+            if options.target is not None:
+                raise InputError("Give either y or target=, not both.")
+            name = _name_for(y, table)
+            table, options = table.with_column(name, y), replace(options, target=name)
+        announce("Encoding the columns", 0.02)
+        prepared = prepare(table, options)
+        held_out = _held_out(prepared, options)
+        checks.check_columns(prepared)
+        learnt = learn(prepared.training, options.model, prepared.metric)
+        contents = certify_fit(prepared, learnt, held_out, options, source, warnings)
+    for message in contents.summary["warnings"]:
+        warn(message)
+    return Model(contents)
+
+
+def _name_for(y: Any, table: Table) -> str:
+    """The name of a separate target, which must not be one of the features as well."""
+    if isinstance(y, str):
+        raise InputError(f"y holds the target's values. To name a column, pass target={y!r}.")
+    name = getattr(y, "name", None)
+    name = name if isinstance(name, str) and name else "target"
+    if name in table.names:
+        raise InputError(
+            f"The data already has a column {name!r}, and y is given too. "
+            f"Pass target={name!r} instead of y, or rename one of them."
+        )
+    return name
+
+
+def _held_out(prepared: Prepared, options: FitOptions) -> list[Table] | None:
+    """The rows to certify on. A test file is read now, so that a fault in it costs no fit."""
+    if options.test is None:
+        return None if options.refit else [prepared.held_out]
+    test = read_table(options.test, options.reading, like=prepared.layout)
+    test.require([*prepared.encoder.inputs, prepared.roles.target])
+    for note in test.notes:
+        warn(note)
+    return [test]
+
+
+def certify_fit(
+    prepared: Prepared,
+    learnt: Learnt,
+    held_out: Iterable[Table] | None,
+    options: FitOptions,
+    source: list[str],
+    warnings: list[str],
+) -> Contents:
+    """Freeze the model, score the held-out rows once, and record it all.
+
+    `warnings` is the list that is collecting the job's warnings.
+    """
+    roles, training = prepared.roles, prepared.training
+    predictor = Predictor(
+        prepared.layout, prepared.encoder, learnt.fitted.function, prepared.classes, learnt.decision
+    )
+    guess = np.bincount(training.y).argmax() if training.n_classes else training.y.mean()
+    protocol = Protocol(
+        roles.target,
+        prepared.metric,
+        float(options.confidence),
+        int(options.seed),
+        float(guess),
+        learnt.clip,
+        roles.group,
+    )
+    trained = row_hashes(training.X, training.y)
+    fingerprint = Fingerprint.of(trained)
+    outcomes = evaluation = None
+    if held_out is not None:
+        announce("Scoring the held-out rows", 0.93)
+        outcomes = observe(predictor, protocol, held_out)
+        in_time_order = roles.time is not None and options.test is None
+        evaluation = evaluate(predictor, protocol, outcomes, in_time_order=in_time_order)
+        if options.test is not None:
+            checks.warn_of_overlap(fingerprint.overlap(outcomes.hashes))
+        elif roles.group is None:
+            checks.check_duplicates(trained, outcomes.hashes)
+        checks.check_result(evaluation)
+    announce("Explaining the model", 0.96)
+    count = 0 if outcomes is None else len(outcomes.truth)
+    summary = summarise(prepared, learnt, options, evaluation, count, warnings)
+    details = explain(prepared, learnt, options, summary, outcomes, source)
+    return Contents(predictor, protocol, fingerprint, summary, details)

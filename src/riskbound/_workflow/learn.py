@@ -1,0 +1,163 @@
+"""From encoded training rows to a tuned, fitted and calibrated function."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riskbound._functions.decision import Decision
+from riskbound._functions.expansion import KernelExpansion
+from riskbound._functions.linear import LinearFunction
+from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit, without_time_limit
+from riskbound._runtime.errors import collecting_warnings, warn
+from riskbound._runtime.progress import announce
+from riskbound._workflow.calibration import fit_slopes, fit_threshold
+from riskbound._workflow.families import LOGISTIC, Family, contenders
+from riskbound._workflow.predictor import Function
+from riskbound._workflow.race import Entry, Race, race
+from riskbound._workflow.training import Training
+
+# The rest of a time limit is kept for the final fit and the certificate.
+_SEARCH_SHARE = 0.6
+# Squared errors are capped at this quantile of the out-of-fold ones, so that they can be bounded.
+_CLIP_QUANTILE = 0.99
+
+
+@dataclass(frozen=True)
+class Posing:
+    """How the solvers see the target: classes reweighted, or a quantity standardised."""
+
+    class_factors: Any = None
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def of(cls, training: Training, metric: str) -> "Posing":
+        if metric == "balanced-error":
+            return cls(1 / (training.n_classes * training.priors()))
+        if training.n_classes:
+            return cls()
+        centre = float(np.average(training.y, weights=training.weights))
+        variance = np.average((training.y - centre) ** 2, weights=training.weights)
+        return cls(None, centre, math.sqrt(variance))
+
+    def apply(self, training: Training) -> Training:
+        if self.class_factors is not None:
+            return replace(training, weights=training.weights * self.class_factors[training.y])
+        if training.n_classes:
+            return training
+        return replace(training, y=(training.y - self.centre) / self.scale)
+
+    def restore(self, function: Function) -> Function:
+        """The function in the target's own units."""
+        if not isinstance(function, LinearFunction | KernelExpansion):
+            return function
+        intercept = function.intercept * self.scale + self.centre
+        return replace(function, coef=function.coef * self.scale, intercept=intercept)
+
+    def reported(self, family: Family, params: dict[str, Any]) -> dict[str, Any]:
+        """The settings to show the user."""
+        return self.in_target_units(family.reported(params))
+
+    def in_target_units(self, params: dict[str, Any]) -> dict[str, Any]:
+        """The settings that give the same model on the target as it stands."""
+        return {
+            name: value * self.scale if name in ("C", "epsilon") else value
+            for name, value in params.items()
+        }
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The result of the final fit. `gap` is None where none exists."""
+
+    function: Function
+    rows: int
+    gap: float | None
+    converged: bool
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """`decision` is for classifiers, and `clip` caps a regressor's squared errors."""
+
+    race: Race
+    posing: Posing
+    fitted: Fitted
+    decision: Decision | None
+    clip: float | None
+
+
+def learn(training: Training, model: str, metric: str) -> Learnt:
+    """Choose, fit and calibrate a model within the ambient threads and deadline."""
+    posing = Posing.of(training, metric)
+    posed = posing.apply(training)
+    with time_limit(_SEARCH_SHARE * seconds_left()):
+        found = race(contenders(model, posed), posed)
+    announce(f"Fitting the {found.winner.family.title}", 0.85)
+    return conclude(found, posing, _fit_in_time(found.winner, posed))
+
+
+def conclude(found: Race, posing: Posing, fitted: Fitted) -> Learnt:
+    """Calibrate the final fit on the winner's out-of-fold output, and pass on its warnings."""
+    winner = found.winner
+    for message in fitted.warnings:
+        warn(message)
+    if found.timed_out:
+        warn("The time limit cut the search short, so this is the best model found so far.")
+    fitted = replace(fitted, function=posing.restore(fitted.function))
+    if winner.sample.n_classes:
+        return Learnt(found, posing, fitted, _calibrate(winner, posing), None)
+    squares = (winner.scores()[:, 0] - winner.sample.y[winner.tested]) ** 2
+    return Learnt(
+        found, posing, fitted, None, float(np.quantile(squares, _CLIP_QUANTILE)) * posing.scale**2
+    )
+
+
+def fit_family(family: Family, params: dict[str, Any], training: Training) -> Fitted:
+    """Fit one model from cold."""
+    with collecting_warnings() as warnings:
+        estimator = family.build(params).fit(training.X, training.y, training.weights)
+    gap = getattr(estimator, "duality_gap_", math.nan)
+    return Fitted(
+        estimator._function,
+        len(training),
+        float(gap) if math.isfinite(gap) else None,
+        bool(getattr(estimator, "converged_", True)),
+        warnings,
+    )
+
+
+def _fit_in_time(winner: Entry, training: Training) -> Fitted:
+    """Fit on all the rows. If a time limit stops that, fall back on the winner's own sample."""
+    if math.isinf(seconds_left()):
+        return fit_family(winner.family, winner.params, training)
+    # An interrupted fit can be useless, and the search has just shown that this one is quick.
+    with without_time_limit():
+        safe = fit_family(winner.family, winner.params, winner.sample)
+    if len(winner.sample) == len(training):
+        return safe
+    if not out_of_time():
+        whole = fit_family(winner.family, winner.params, training)
+        if not out_of_time():
+            return whole
+    message = (
+        f"The time limit allowed a fit on {safe.rows:,} of the {len(training):,} training rows. "
+        "Raise --time-limit to use them all."
+    )
+    return replace(safe, warnings=[*safe.warnings, message])
+
+
+def _calibrate(winner: Entry, posing: Posing) -> Decision:
+    sample, scores = winner.sample.take(winner.tested), winner.scores()
+    n_classes = sample.n_classes
+    pairwise = winner.family.pairwise(n_classes)
+    slopes = np.ones(n_classes)
+    if winner.family is not LOGISTIC:
+        slopes = fit_slopes(scores, sample.y, sample.weights, n_classes, pairwise)
+    if posing.class_factors is None:
+        return Decision(pairwise, slopes, np.zeros(n_classes))
+    threshold = fit_threshold(scores[:, 0], sample.y, sample.weights) if n_classes == 2 else 0.0
+    return Decision(pairwise, slopes, -np.log(posing.class_factors), threshold)

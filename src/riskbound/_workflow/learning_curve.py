@@ -1,0 +1,65 @@
+"""Whether more rows would help: the chosen settings, refitted on fewer."""
+
+import numpy as np
+
+from riskbound._estimators.path import Fold
+from riskbound._runtime.deadline import out_of_time
+from riskbound._selection.paths import open_path
+from riskbound._selection.sample import Sample
+from riskbound._workflow.race import Entry
+from riskbound._workflow.record import LearningCurve
+
+_SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
+_FEWEST_ROWS = 10
+# Folds are averaged until they have tested this many rows.
+_TESTED_ROWS = 1_000
+# A fall in loss over the last doubling of the rows that counts as still improving.
+_STILL_FALLING = 0.03
+
+
+def learning_curve(winner: Entry, unit: float) -> LearningCurve | None:
+    """Losses are multiplied by `unit`. None if there are too few rows, or no time is left."""
+    sample = winner.sample.head(winner.tuned_rows)
+    folds = sample.folds()
+    folds = folds[: 1 + _TESTED_ROWS // len(folds[0].test)]
+    shares = [share for share in _SHARES if share * len(folds[0].train) >= _FEWEST_ROWS]
+    if len(shares) < 2 or out_of_time():
+        return None
+    parts = [
+        Fold(sample.subsample(fold.train, int(share * len(fold.train)), of_each_class=1), fold.test)
+        for share in shares
+        for fold in folds
+    ]
+    # Testing on some training rows as well gives the training loss from the same fit.
+    both = [Fold(train, np.concatenate([test, train[:_TESTED_ROWS]])) for train, test in parts]
+    path = open_path(winner.family.build({}), Sample(sample.X, sample.y, sample.weights), both)
+    if path is None:
+        return None
+    (results,) = path.evaluate([winner.params])
+    if out_of_time():
+        return None
+    table = [
+        (
+            len(train),
+            unit * sample.mean_loss(train[:_TESTED_ROWS], result.predictions[len(test) :]),
+            unit * sample.mean_loss(test, result.predictions[: len(test)]),
+        )
+        for (train, test), result in zip(parts, results, strict=True)
+    ]
+    rows, training, validation = np.reshape(table, (len(shares), -1, 3)).mean(axis=1).T
+    return {
+        "rows": [round(count) for count in rows.tolist()],
+        "training": training.tolist(),
+        "validation": validation.tolist(),
+        "verdict": _verdict(training, validation),
+    }
+
+
+def _verdict(training: np.ndarray, validation: np.ndarray) -> str:
+    fall = 1 - validation[-1] / validation[-2] if validation[-2] > 0 else 0.0
+    if fall > _STILL_FALLING and training[-1] < validation[-1]:
+        return f"More data would probably help: the last doubling cut the loss by {fall:.0%}."
+    return (
+        "More rows of the same kind would probably help little, as the curve has levelled off. "
+        "They would still tighten the bound."
+    )

@@ -1,0 +1,162 @@
+"""`Model`: a fitted pipeline with its certificate."""
+
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from riskbound._functions.linear import LinearFunction
+from riskbound._runtime.errors import InputError
+from riskbound._runtime.files import PathLike, atomic_write
+from riskbound._runtime.types import Array
+from riskbound._tables.options import ReadOptions
+from riskbound._tables.read import read_table
+from riskbound._tables.table import Table
+from riskbound._workflow import model_file
+from riskbound._workflow.checks import warn_of_overlap
+from riskbound._workflow.evaluation import Evaluation, evaluate, observe
+from riskbound._workflow.model_file import Contents
+from riskbound._workflow.wording import NO_CERTIFICATE, summary_lines
+from riskbound.bounds._certificate import Certificate
+
+
+class Model:
+    """What `riskbound.fit` and `riskbound.load` return. It cannot be changed, as its certificate
+    would then no longer apply.
+
+    Its methods take a path, a frame, an array or a sparse matrix, and `fit`'s options for reading
+    files. Columns are matched by name, and others are ignored. ``print(model)`` shows the summary.
+
+    Examples
+    --------
+    >>> import riskbound
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = riskbound.fit(X, y, model="ridge")
+    >>> model.predict(X[:3]).shape, model.predict_interval(X[:3]).shape
+    ((3,), (3, 2))
+    """
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The object that ``riskbound show --json`` prints."""
+        return deepcopy(dict(self._contents.summary))
+
+    @property
+    def task(self) -> str:
+        """Either "classification" or "regression"."""
+        return self._contents.summary["task"]
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """The labels, in the order of `predict_proba`'s columns; None for regression."""
+        classes = self._contents.predictor.classes
+        return None if classes is None else list(classes.names)
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """The bound on this model's true error; None after ``refit=True``."""
+        fields = self._contents.summary["certificate"]
+        return None if fields is None else Certificate(**fields)
+
+    @property
+    def coefficients(self) -> dict[str, Any] | None:
+        """A linear model's coefficients by column name, in the data's own units; else None.
+
+        With two classes they favour the positive one. With more, each is a dict by class.
+        """
+        if (function := self._in_user_units()) is None:
+            return None
+        names = self._contents.predictor.encoder.feature_names
+        return {name: self._by_class(row) for name, row in zip(names, function.coef.T, strict=True)}
+
+    @property
+    def intercept(self) -> Any:
+        """The constant that goes with `coefficients`."""
+        function = self._in_user_units()
+        return None if function is None else self._by_class(function.intercept)
+
+    def predict(self, data: Any, **reading: Any) -> Array:
+        """A label, or a quantity, for each row."""
+        return self._apply(self._contents.predictor.predictions, data, reading)
+
+    def predict_proba(self, data: Any, **reading: Any) -> Array:
+        """For each row, the probability of each of `classes`. These are not certified."""
+        if (decision := self._contents.predictor.decision) is None:
+            raise InputError("A regression model has no probabilities; use predict_interval.")
+        return self._apply(decision.probabilities, data, reading)
+
+    def predict_interval(self, data: Any, **reading: Any) -> Array:
+        """For each row, the lower and upper end of the certified tolerance interval."""
+        if self.classes is not None:
+            raise InputError("A classifier has no intervals; use predict_proba.")
+        if (certificate := self.certificate) is None:
+            raise InputError(f"This model has no intervals. {NO_CERTIFICATE}")
+        reach = np.array([-certificate.bound, certificate.bound])
+        return self._apply(lambda scores: scores + reach, data, reading)
+
+    def evaluate(self, data: Any, y: Any = None, **reading: Any) -> Certificate:
+        """A fresh certificate from new labelled rows. `y` gives targets that `data` lacks."""
+        predictor, options = self._contents.predictor, ReadOptions(**reading)
+        if y is None:
+            return evaluate_rows(self._contents, predictor.read(data, options)).certificate
+        table = read_table(data, options, like=predictor.layout)
+        labelled = table.with_column(self._contents.protocol.target, y)
+        return evaluate_rows(self._contents, [labelled]).certificate
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file, replacing any file of that name only once it is complete."""
+        model_file.write(self._contents, path)
+
+    def report(self, path: PathLike) -> None:
+        """Write a self-contained HTML report."""
+        from riskbound._report.model_page import render_page
+
+        page = render_page(self._contents.summary, self._contents.details)
+        with atomic_write(path) as scratch:
+            scratch.write_text(page, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        summary, details = self._contents.summary, self._contents.details
+        return "\n".join(summary_lines(summary, details["title"], details["target_by_default"]))
+
+    def _repr_html_(self) -> str:
+        from riskbound._report.model_page import render_card
+
+        return render_card(self._contents.summary, self._contents.details)
+
+    def _apply(self, finish: Callable[[Array], Array], data: Any, reading: dict[str, Any]) -> Array:
+        predictor = self._contents.predictor
+        batches = predictor.score(predictor.read(data, ReadOptions(**reading)))
+        return np.concatenate([finish(batch.scores) for batch in batches])
+
+    def _in_user_units(self) -> LinearFunction | None:
+        predictor, summary = self._contents.predictor, self._contents.summary
+        if not isinstance(function := predictor.function, LinearFunction):
+            return None
+        sign = -1 if summary["classes"] and summary["positive"] == summary["classes"][0] else 1
+        return predictor.encoder.in_user_units(sign * function.coef, sign * function.intercept)
+
+    def _by_class(self, values: Array) -> Any:
+        if len(values) == 1:
+            return float(values[0])
+        return dict(zip(self.classes or (), values.tolist(), strict=True))
+
+
+def load(path: PathLike) -> Model:
+    """Open a model file. A truncated, altered, foreign or newer one raises ValueError.
+
+    No code in the file is run.
+    """
+    return Model(model_file.read(path))
+
+
+def evaluate_rows(contents: Contents, tables: Iterable[Table]) -> Evaluation:
+    """Certify a model afresh, and warn if the rows are the ones that it was trained on."""
+    outcomes = observe(contents.predictor, contents.protocol, tables)
+    warn_of_overlap(contents.fingerprint.overlap(outcomes.hashes))
+    return evaluate(contents.predictor, contents.protocol, outcomes)

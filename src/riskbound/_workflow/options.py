@@ -1,0 +1,117 @@
+"""The options of `riskbound fit`, checked once."""
+
+import os
+import shlex
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeAlias
+
+from riskbound._estimators.parameters import (
+    check_choice,
+    check_flag,
+    check_integer,
+    check_jobs,
+    check_number,
+    check_time_limit,
+)
+from riskbound._runtime.errors import InputError
+from riskbound._tables.options import ReadOptions
+
+Column: TypeAlias = str | int
+
+CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
+MODELS = {
+    CLASSIFICATION: ("auto", "svm", "linear-svm", "logistic", "adaboost"),
+    REGRESSION: ("auto", "svm", "linear-svm", "ridge", "kernel-ridge"),
+}
+METRICS = {CLASSIFICATION: ("error", "balanced-error"), REGRESSION: ("mse",)}
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """See `riskbound.fit` for their meanings."""
+
+    target: Column | None = None
+    task: str | None = None
+    model: str = "auto"
+    metric: str | None = None
+    positive: Any = None
+    group: Column | None = None
+    time: Column | None = None
+    weight: Column | None = None
+    drop: tuple[Column, ...] = ()
+    categorical: tuple[Column, ...] = ()
+    holdout: float | None = None
+    test: Any = None
+    confidence: float = 0.95
+    refit: bool = False
+    time_limit: float | None = None
+    seed: int = 0
+    jobs: int | None = None
+    stream: bool = False
+    scheduler: str | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        if self.task is not None:
+            check_choice("--task", self.task, TASKS)
+        check_choice("--model", self.model, dict.fromkeys(sum(MODELS.values(), ())))
+        if self.metric is not None:
+            check_choice("--metric", self.metric, sum(METRICS.values(), ()))
+        _check_fraction("--confidence", self.confidence)
+        if self.holdout is not None:
+            _check_fraction("--holdout", self.holdout)
+        check_flag("--refit", self.refit)
+        check_flag("--stream", self.stream)
+        check_time_limit(self.time_limit, "--time-limit")
+        check_integer("--seed", self.seed, at_least=0)
+        check_jobs(self.jobs, "--jobs")
+        ways = {"--holdout": self.holdout, "--test": self.test, "--refit": self.refit or None}
+        if len(given := [flag for flag, value in ways.items() if value is not None]) > 1:
+            raise InputError(
+                f"{' and '.join(given)} cannot be combined: each says which rows are held out."
+            )
+
+    def check_against(self, task: str, target: str) -> None:
+        """Refuse a model, metric or positive class that the task has no use for."""
+        other = REGRESSION if task == CLASSIFICATION else CLASSIFICATION
+        remedy = "" if self.task else f" If that is wrong, pass --task {other}."
+        for flag, value, allowed in (
+            ("--model", self.model, MODELS[task]),
+            ("--metric", self.metric, METRICS[task]),
+        ):
+            if value is not None and value not in allowed:
+                raise InputError(
+                    f"{flag} {value} is for {other}, but predicting {target!r} is {task}, "
+                    f"which takes {', '.join(allowed)}.{remedy}"
+                )
+        if self.positive is not None and task == REGRESSION:
+            raise InputError(f"--positive names a class, but {target!r} is a quantity.{remedy}")
+
+    def command(self, source: list[str]) -> str:
+        """The command line that repeats this run."""
+        words = ["riskbound", "fit", *source]
+        for options, default in ((self, FitOptions()), (self.reading, ReadOptions())):
+            for option in fields(options):
+                value = getattr(options, option.name)
+                if option.name == "test" and value is not None:
+                    value = describe_source(value)
+                if option.name != "reading" and value != getattr(default, option.name):
+                    words += _flags(option.name.replace("_", "-"), value)
+        return shlex.join(words)
+
+
+def describe_source(data: Any) -> str:
+    """A file's name, or a placeholder for data that is in memory."""
+    return os.fspath(data) if isinstance(data, str | os.PathLike) else "DATA"
+
+
+def _flags(name: str, value: Any) -> list[str]:
+    if isinstance(value, bool) and name != "positive":
+        return [f"--{name}" if value else f"--no-{name}"]
+    values = value if isinstance(value, tuple) else (value,)
+    return [word for each in values for word in (f"--{name}", str(each))]
+
+
+def _check_fraction(flag: str, value: Any) -> None:
+    if not 0 < check_number(flag, value) < 1:
+        raise InputError(f"{flag} must be a fraction between 0 and 1; got {value!r}.")

@@ -1,0 +1,203 @@
+"""Choosing the family and its settings by cross-validation on growing samples.
+
+Every family is tuned on a small sample. Those that are clearly behind drop out, and the rest go
+on to four times the rows, searching only around their last best settings. No decision looks at
+the clock unless there is a time limit, so a seed fixes the result.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from riskbound._estimators.path import Fold, FoldResult
+from riskbound._functions.decision import class_scores
+from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit
+from riskbound._runtime.progress import announce
+from riskbound._runtime.types import Array
+from riskbound._selection import paths
+from riskbound._selection.sample import Sample
+from riskbound._selection.tune import Tuning, tune
+from riskbound._workflow.families import LOGISTIC, Family
+from riskbound._workflow.training import Training
+
+_FIRST_ROWS = 2_000
+_GROWTH = 4
+# A sample within this factor of all the rows is skipped for them.
+_NEARLY_ALL = 1.6
+# More rows than this no longer move the best regularisation.
+MOST_TUNING_ROWS = 200_000
+# A family drops out when it trails the leader by this many standard errors of the difference.
+_CLEARLY_BEHIND = 2.0
+# The share of the progress bar that the race fills.
+_BAR = (0.05, 0.85)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A family's best settings, and their out-of-fold output on one sample."""
+
+    family: Family
+    sample: Training
+    folds: list[Fold]
+    tuning: Tuning
+    tuned_rows: int
+    results: list[FoldResult]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.tuning.best.params
+
+    @property
+    def converged(self) -> bool:
+        return all(result.converged for result in self.results)
+
+    @cached_property
+    def tested(self) -> Array:
+        """The sample's rows, in the order of `losses` and `scores`."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+    @cached_property
+    def losses(self) -> Array:
+        """Each tested row's loss times its relative weight."""
+        predictions = np.concatenate([result.predictions for result in self.results])
+        weights = self.sample.weights[self.tested]
+        return np.asarray(self.sample.losses(self.tested, predictions) * weights / weights.mean())
+
+    @cached_property
+    def loss(self) -> float:
+        return float(self.losses.mean())
+
+    def scores(self) -> Array:
+        """A classifier's out-of-fold scores, or a regressor's predictions, as columns."""
+        return np.vstack([_score_columns(result) for result in self.results])
+
+
+@dataclass(frozen=True)
+class Race:
+    """`entries` has each family's last entry."""
+
+    winner: Entry
+    entries: list[Entry]
+    timed_out: bool
+
+
+def race(
+    families: list[Family], training: Training, open_path: paths.OpenPath = paths.open_path
+) -> Race:
+    """Run the race within the ambient deadline; the first family always gets a result."""
+    last: dict[Family, Entry] = {}
+    running: list[Entry] = []
+    sizes = _sample_sizes(len(training), min(f.tuning_rows(training.X) for f in families))
+    done, timed_out = 0, False
+    for size in sizes:
+        alive = [entry.family for entry in running] or families
+        if running and _settled(running, size):
+            break
+        sample = training.head(size)
+        folds = sample.folds()
+        stage: list[Entry] = []
+        for place, family in enumerate(alive):
+            if last and out_of_time():
+                timed_out = True
+                break
+            share = (done + size * place / len(alive)) / sum(sizes)
+            announce(f"Tuning {family.title}", _BAR[0] + (_BAR[1] - _BAR[0]) * share)
+            with time_limit(seconds_left() / min(2, len(alive) - place)):
+                entry = _enter(family, sample, folds, last.get(family), open_path)
+                cut = out_of_time()
+            timed_out |= cut
+            if cut and last and not entry.converged:
+                # A larger sample's verdict counts only if the leader so far took part in it.
+                if running and place == 0:
+                    break
+                continue
+            stage.append(entry)
+            last[family] = entry
+        if not stage:
+            break
+        stage.sort(key=lambda entry: (round(entry.loss, 12), families.index(entry.family)))
+        running = _survivors(stage, first=not running)
+        done += size
+    return Race(running[0], list(last.values()), timed_out)
+
+
+def _sample_sizes(n_rows: int, affordable: float) -> list[int]:
+    """Growing sizes that end at all the rows, and start where every family can be tuned."""
+    most = min(n_rows, MOST_TUNING_ROWS)
+    size = int(min(_FIRST_ROWS, affordable))
+    sizes = []
+    while size * _NEARLY_ALL < most or (not sizes and most > affordable):
+        sizes.append(size)
+        size *= _GROWTH
+    return [*sizes, most]
+
+
+def _settled(running: list[Entry], size: int) -> bool:
+    """Whether a sample of this size would cost too much for what it could still change."""
+    limits = [entry.family.tuning_rows(entry.sample.X) for entry in running]
+    if len(running) == 1:
+        return size > limits[0]
+    # One candidate costs far less than a search, so families are compared beyond their limits.
+    return size > _GROWTH * min(limits)
+
+
+def _survivors(stage: list[Entry], first: bool) -> list[Entry]:
+    """Those not clearly behind, best first.
+
+    Flexible families gain most from more rows, so at first they are only set against each other.
+    """
+    flexible = [entry for entry in stage if not entry.family.linear]
+    return [
+        entry
+        for entry in stage
+        if not _clearly_behind(entry, flexible[0] if first and entry in flexible else stage[0])
+    ]
+
+
+def _clearly_behind(entry: Entry, leader: Entry) -> bool:
+    """Both were tested on the same rows, so the comparison is paired."""
+    difference = entry.losses - leader.losses
+    return bool(difference.mean() > _CLEARLY_BEHIND * difference.std() / math.sqrt(len(difference)))
+
+
+def _enter(
+    family: Family,
+    sample: Training,
+    folds: list[Fold],
+    previous: Entry | None,
+    open_path: paths.OpenPath,
+) -> Entry:
+    """Tune the family on this sample or, where that is too dear, test its last best settings."""
+    estimator = family.build({})
+    data = Sample(sample.X, sample.y, sample.weights)
+    too_dear = previous is not None and len(sample) > family.tuning_rows(sample.X)
+    if previous is not None and too_dear and (path := open_path(estimator, data, folds)):
+        (results,) = path.evaluate([previous.params])
+        return Entry(family, sample, folds, previous.tuning, previous.tuned_rows, results)
+
+    def score(fold: Fold, result: FoldResult) -> float:
+        # Logistic regression supplies its own probabilities, which the error is blind to.
+        if family is LOGISTIC:
+            return -_log_loss(sample, fold, result)
+        return -sample.mean_loss(fold.test, result.predictions)
+
+    starts = None if previous is None else previous.params
+    tuning = tune(
+        estimator, data, folds, score, starts=starts, label=family.title, open_path=open_path
+    )
+    return Entry(family, sample, folds, tuning, len(sample), tuning.results)
+
+
+def _log_loss(sample: Training, fold: Fold, result: FoldResult) -> float:
+    logs = log_softmax(class_scores(_score_columns(result), sample.n_classes, False), axis=1)
+    own = logs[np.arange(len(fold.test)), sample.y[fold.test]]
+    return -float(np.average(own, weights=sample.weights[fold.test]))
+
+
+def _score_columns(result: FoldResult) -> Array:
+    scores = result.predictions if result.scores is None else result.scores
+    return scores.reshape(len(scores), -1)
