@@ -86,6 +86,6 @@ def verdict(summary: Summary, title: str) -> list[str]:
     if summary["certificate"] is None or summary["baseline"] is None:
         return [NO_CERTIFICATE, model, gap]
     certificate, baseline = Certificate(**summary["certificate"]), summary["baseline"]
-    seen = f"On {certificate.rows:,} held-out {certificate.unit}s: "
-        f"{comparison(certificate, baseline)}."
-    return [" ".join([str(certificate), *caveats(certificate, baseline)]), seen, model, gap]
+    rows = f"{certificate.rows:,} held-out {certificate.unit}s"
+    claim = " ".join([str(certificate), *caveats(certificate, baseline)])
+    return [claim, f"On {rows}: {comparison(certificate, baseline)}.", model, gap]
