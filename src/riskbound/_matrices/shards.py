@@ -6,7 +6,7 @@ results in the shards' order. A result is a number, an array or a named tuple of
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -37,14 +37,14 @@ class Shard:
     targets: Array
     weights: Array
     multipliers: Array | None = None
-    cache: dict[str, tuple[int, Any]] = field(default_factory=dict)
+    cache: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
-    def recall(self, name: str, token: int | None) -> Any:
+    def recall(self, name: str, token: Hashable) -> Any:
         """What was kept under this name and token, or None."""
         kept, value = self.cache.get(name, (-1, None))
         return value if kept == token else None
 
-    def keep(self, name: str, token: int, value: Result) -> Result:
+    def keep(self, name: str, token: Hashable, value: Result) -> Result:
         """Replace what is kept under this name."""
         self.cache[name] = (token, value)
         return value

@@ -12,52 +12,59 @@ from riskbound._losses.loss import BoxLoss, Loss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import line_search
-from riskbound._solvers.linear.envelope import Envelope
+from riskbound._solvers.linear.envelope import Envelope, Forecast
 from riskbound._solvers.linear.gap import Referee
-from riskbound._solvers.linear.iterate import Direction, Iterate
+from riskbound._solvers.linear.iterate import Iterate
 from riskbound._solvers.linear.newton_system import NewtonSystem
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.surrogate import Expansion, expand
 from riskbound._solvers.solution import Solution, Stop
 
 _PATIENCE = 40
 _ACCURACY = 0.03
 # The first sharpness, in units of the typical residual, from zero and from a warm start.
-_COLD = 1.0
-_WARM = 8.0
-_SHARPEN = 4.0
+_COLD = 0.4
+_WARM = 4.0
+_SHARPEN = 3.0
 _SHARPEST = 1e9
-# Sharpen when a step gains less than this share of the slack.
-_INNER = 0.3
+# Sharpen when a step promises less than this share of the slack, and its square of the objective.
+_INNER = 0.1
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     """Minimise the problem."""
-    loss, shards, C = problem.loss, problem.shards, problem.C
+    loss, shards = problem.loss, problem.shards
     assert isinstance(loss, BoxLoss)
-    total_loss, total_weight = shards.total(reset, loss)
+    total_loss, total_weight = shards.total(reset, loss).tolist()
     unit = total_weight / total_loss if total_loss > 0 else 1.0
     if isinstance(shards, LocalShards):
-        shards.set_multipliers(first_multipliers(shards.whole, loss, C, start))
+        shards.set_multipliers(first_multipliers(shards.whole, loss, problem.C, start))
     envelope = Envelope(loss, unit * (_COLD if start is None else _WARM))
     system, referee = NewtonSystem(problem), Referee(problem, stop, _PATIENCE)
     at = Iterate(problem.first_point(start))
-    sums = shards.total(expand, envelope, at)
-    while (solution := referee.judge(envelope, at, sums)) is None:
-        gradient = problem.penalty.smooth_gradient(at.values) - C * sums.pull
-        direction = Direction(system.solve(envelope, at, gradient, sums.active, _ACCURACY))
-        slope = float(np.vdot(gradient, direction.values))
+    while True:
+        sums = system.expand(envelope, at)
+        if (solution := referee.judge(envelope, at, sums)) is not None:
+            return solution
+        direction, slope = system.direction(envelope, at, sums, _ACCURACY)
         step = line_search.search(problem, envelope, at, direction, slope)
         at = at.moved(direction, step)
-        slack, gain = C * sums.slack, -slope * max(step, min(1.0, 4 * step)) / 2
-        if gain <= _INNER * slack and slack > stop.tol * referee.objective / 2:
-            previous = envelope
-            envelope = Envelope(loss, min(_SHARPEN * envelope.sharpness, _SHARPEST * unit))
-            if shards.keeps_state:
-                sums = shards.total(recentre, previous, envelope, at)
-                continue
-        sums = shards.total(expand, envelope, at)
-    return solution
+        slack, promise = problem.C * sums.slack, -slope * max(step, 1.0) / 2
+        settled = promise <= _INNER * min(slack, _INNER * (referee.objective - slack))
+        if (settled or step == 0) and slack > stop.tol * referee.objective / 2:
+            factor = _SHARPEN if envelope.sharpness < _SHARPEST * unit else 1.0
+            envelope, at = _sharpen(problem, system, envelope, at, factor)
+
+
+def _sharpen(
+    problem: Problem, system: NewtonSystem, envelope: Envelope, at: Iterate, factor: float
+) -> tuple[Envelope, Iterate]:
+    """Move on to the next envelope, and most of the way to its minimiser."""
+    forecast = Forecast(envelope, factor, problem.shards.keeps_state)
+    direction, _ = system.direction(forecast, at, system.expand(forecast, at), _ACCURACY)
+    if problem.shards.keeps_state:
+        problem.shards.total(recentre, forecast, at)
+    envelope = Envelope(envelope.loss, factor * envelope.sharpness)
+    return envelope, at.moved(direction, line_search.search(problem, envelope, at, direction))
 
 
 def reset(shard: Shard, loss: Loss) -> Array:
@@ -67,11 +74,10 @@ def reset(shard: Shard, loss: Loss) -> Array:
     return np.array([shard.weights @ at_zero, shard.weights.sum()])
 
 
-def recentre(shard: Shard, previous: Envelope, envelope: Envelope, at: Iterate) -> Expansion:
-    """Make the previous envelope's duals the multipliers, and expand the new one."""
-    shard.multipliers = previous.terms(shard, at).dual
-    del shard.cache["terms"]
-    return expand(shard, envelope, at)
+def recentre(shard: Shard, envelope: Envelope, at: Iterate) -> int:
+    """Make the envelope's duals the multipliers."""
+    shard.multipliers = envelope.terms(shard, at).dual
+    return 0
 
 
 def first_multipliers(

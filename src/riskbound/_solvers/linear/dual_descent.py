@@ -30,8 +30,6 @@ _REVIEW = 0.03
 
 def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -> Solution:
     """Minimise the problem, visiting at most about `passes` times as many rows as there are."""
-    shards, loss = problem.shards, problem.loss
-    assert isinstance(shards, LocalShards) and isinstance(loss, BoxLoss)
     state = _State(problem, start)
     budget, sweeps, goal = passes * len(state.order), 0, np.inf
     while True:
@@ -57,7 +55,8 @@ class _State:
     """The duals, which include C and the weights, and the point that they imply."""
 
     def __init__(self, problem: Problem, start: Solution | None) -> None:
-        assert isinstance(problem.shards, LocalShards) and isinstance(problem.loss, BoxLoss)
+        assert isinstance(problem.shards, LocalShards)
+        assert isinstance(problem.loss, BoxLoss)
         self.problem, self.shards, self.loss = problem, problem.shards, problem.loss
         self.whole = whole = problem.shards.whole
         self.sizes = problem.C * whole.weights

@@ -7,8 +7,6 @@ With residual r = target - score, a row's multiplier m and the sharpness s, its 
 and its curvature is s where neither the shrinking nor the clipping holds that still.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from riskbound._losses.loss import BoxLoss
@@ -18,12 +16,12 @@ from riskbound._runtime.types import Array
 from riskbound._solvers.linear.surrogate import RowTerms, Surrogate
 
 
-@dataclass(frozen=True)
 class Envelope(Surrogate):
     """With sharpness zero, the duals are the shards' multipliers themselves."""
 
-    loss: BoxLoss
-    sharpness: float
+    def __init__(self, loss: BoxLoss, sharpness: float) -> None:
+        super().__init__()
+        self.loss, self.sharpness = loss, sharpness
 
     def _settings(self, shard: Shard) -> tuple[object, ...]:
         if shard.multipliers is None:
@@ -42,6 +40,28 @@ class Envelope(Surrogate):
     def along(self, shard: Shard, scores: Array, change: Array, step: float) -> tuple[float, float]:
         slope, curvature = _along(scores, change, step, *self._settings(shard))
         return slope, curvature
+
+
+class Forecast(Envelope):
+    """A sharper envelope as it would be if every row stayed on its present piece.
+
+    Its Newton step follows the path of minimisers. The sharper envelope's own first step would be
+    poor, since at the old point few rows lie on its narrower curved pieces.
+    """
+
+    def __init__(self, present: Envelope, factor: float, recentred: bool) -> None:
+        super().__init__(present.loss, present.sharpness)
+        self.factor, self.recentred = factor, recentred
+
+    def _terms(self, shard: Shard, scores: Array) -> RowTerms:
+        terms = super()._terms(shard, scores)
+        excess = shard.targets - scores
+        if self.loss.epsilon:
+            excess -= self.loss.epsilon * np.sign(terms.dual)
+        excess *= terms.curvature
+        excess *= self.factor if self.recentred else self.factor - 1
+        excess += terms.weighted_dual
+        return terms._replace(weighted_dual=excess, curvature=self.factor * terms.curvature)
 
 
 @compiled(inline=True)

@@ -14,7 +14,7 @@ from riskbound._matrices.matrix import Matrix
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.iterate import Iterate
-from riskbound._solvers.linear.surrogate import Surrogate
+from riskbound._solvers.linear.surrogate import Expansion, Surrogate, expand
 
 Inverse: TypeAlias = Callable[[Array], Array]
 
@@ -65,6 +65,11 @@ def hessian(shard: Shard, surrogate: Surrogate, at: Iterate, kept: Array | None 
     for a, b in combinations(range(outputs), 2):
         blocks[a, :, b] = blocks[b, :, a] = -matrix.gram(terms.coupling[a] * terms.coupling[b])
     return blocks.reshape(outputs * width, -1)
+
+
+def expand_with_hessian(shard: Shard, surrogate: Surrogate, at: Iterate) -> Expansion:
+    """Two steps in one pass."""
+    return expand(shard, surrogate, at)._replace(hessian=hessian(shard, surrogate, at))
 
 
 def row_curvature(shard: Shard, surrogate: Surrogate, at: Iterate) -> Array:

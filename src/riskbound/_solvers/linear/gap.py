@@ -1,6 +1,6 @@
 """The duality gap, and the decision to stop.
 
-For duals u_i inside the loss's domain whose weighted sum is zero, with v = C sum_i weight_i u_i x_i,
+For feasible duals u_i whose weighted sum is zero, and v = C sum_i weight_i u_i x_i,
 
     D = C sum_i weight_i conjugate(u_i) - penalty*(v)
 

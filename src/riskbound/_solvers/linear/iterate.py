@@ -7,7 +7,7 @@ from typing import NamedTuple
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 
-_tokens = itertools.count()
+new_token = itertools.count().__next__
 
 
 class Move(NamedTuple):
@@ -23,7 +23,7 @@ class Direction:
     """A change of the point."""
 
     values: Array
-    token: int = field(default_factory=_tokens.__next__)
+    token: int = field(default_factory=new_token)
 
     def scores(self, shard: Shard) -> Array:
         """The change of the shard's scores."""
@@ -39,7 +39,7 @@ class Iterate:
 
     values: Array
     move: Move | None = None
-    token: int = field(default_factory=_tokens.__next__)
+    token: int = field(default_factory=new_token)
 
     def moved(self, direction: Direction, step: float) -> "Iterate":
         move = Move(self.token, direction.token, step)

@@ -15,8 +15,10 @@ from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.surrogate import Surrogate
 
-# A step is accepted once the slope has fallen to this share of its first value.
+# A step is accepted once the slope has fallen to this share of its first value, and a further
+# correction would change it by less than this share.
 _FLAT = 0.1
+_SETTLED = 0.05
 _MOST_PASSES = 40
 _FAN = (1.0, 1.5, 0.7, 2.5, 0.45, 0.25, 0.1, 0.03)
 # How far one pass may widen, or narrow, a search that has found only one side of the minimum.
@@ -41,12 +43,18 @@ def derivatives_along(
 
 
 def search(
-    problem: Problem, surrogate: Surrogate, at: Iterate, direction: Direction, slope: float
+    problem: Problem,
+    surrogate: Surrogate,
+    at: Iterate,
+    direction: Direction,
+    slope: float | None = None,
 ) -> float:
     """A step that nearly minimises the objective, given its `slope` at zero; 0 if none descends.
 
     With an l1 penalty the step is at most 1, which is where coefficients become exactly zero.
     """
+    if slope is None:
+        slope = _evaluate(problem, surrogate, at, direction, [0.0])[0].slope
     if not slope < 0:
         return 0.0
     longest = 1.0 if problem.penalty.l1 else math.inf
@@ -66,8 +74,7 @@ def search(
         best = min(trials, key=lambda trial: abs(trial.slope))
         if low.step >= longest:
             break
-        # Past the minimum, a flat slope says little unless the curvature shows that it is near.
-        near = best.slope <= _FLAT * best.step * best.curvature
+        near = abs(best.slope) <= _SETTLED * best.step * best.curvature
         if abs(best.slope) <= -_FLAT * slope and near:
             return best.step
         guess = min(_next_step(best, low, high), longest)

@@ -17,7 +17,7 @@ from riskbound._solvers.linear.gap import Referee, certify, objective
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.newton_system import NewtonSystem
 from riskbound._solvers.linear.problem import NO_PENALTY, Problem
-from riskbound._solvers.linear.surrogate import Exact, expand
+from riskbound._solvers.linear.surrogate import Exact
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 _PATIENCE = 6
@@ -39,13 +39,10 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     unpenalised = problem.penalty == NO_PENALTY
     scale = objective(problem, np.zeros_like(point)) if unpenalised else math.nan
     while True:
-        sums = problem.shards.total(expand, surrogate, at)
+        sums = system.expand(surrogate, at)
         if (solution := referee.judge(surrogate, at, sums)) is not None:
             return solution
-        gradient = problem.penalty.smooth_gradient(at.values) - problem.C * sums.pull
-        accuracy = _TIGHT if unpenalised else _LOOSE
-        direction = Direction(system.solve(surrogate, at, gradient, sums.active, accuracy))
-        slope = float(np.vdot(gradient, direction.values))
+        direction, slope = system.direction(surrogate, at, sums, _TIGHT if unpenalised else _LOOSE)
         if unpenalised and (reason := _verdict(problem, direction, -slope / scale, stop)):
             solution = certify(problem, surrogate, at.moved(direction, 1.0), sums.flows)
             return replace(solution, iterations=referee.iterations + 1, reason=reason)

@@ -18,9 +18,9 @@ from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import costs, factors
 from riskbound._solvers.linear.factors import Inverse, RowSpace
-from riskbound._solvers.linear.iterate import Iterate
+from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.surrogate import Surrogate
+from riskbound._solvers.linear.surrogate import Expansion, Surrogate, expand
 
 # A factorisation that costs no more than this many products is always worth it.
 _CHEAP = 8
@@ -40,6 +40,13 @@ class Offer(NamedTuple):
     build: Callable[[], Inverse]
 
 
+class Descent(NamedTuple):
+    """A direction, and the objective's slope along it."""
+
+    direction: Direction
+    slope: float
+
+
 class NewtonSystem:
     """Finds Newton directions for one set of rows, reusing work from one step to the next."""
 
@@ -51,10 +58,29 @@ class NewtonSystem:
         self._last = 0  # products in the last solve
         self._always_factorise = False
 
-    def solve(
+    def expand(self, surrogate: Surrogate, at: Iterate) -> Expansion:
+        """Expand the surrogate. Where passes are dear, the same one finds the Hessian."""
+        shards, layout = self.problem.shards, self.problem.shards.layout
+        if not isinstance(shards, LocalShards):
+            every_row = layout.rows * at.values.size // layout.width
+            if self._offers(surrogate, at, every_row)[0].price <= _CHEAP:
+                return shards.total(factors.expand_with_hessian, surrogate, at)
+        return shards.total(expand, surrogate, at)
+
+    def direction(
+        self, surrogate: Surrogate, at: Iterate, sums: Expansion, accuracy: float
+    ) -> Descent:
+        """Newton's step, leaving at most the share `accuracy` of the system's residual."""
+        gradient = self.problem.penalty.smooth_gradient(at.values) - self.problem.C * sums.pull
+        if isinstance(sums.hessian, np.ndarray):
+            step = _centred(self._factorise(sums.hessian)(-gradient))
+        else:
+            step = self._solve(surrogate, at, gradient, sums.active, accuracy)
+        return Descent(Direction(step), float(np.vdot(gradient, step)))
+
+    def _solve(
         self, surrogate: Surrogate, at: Iterate, gradient: Array, active: int, accuracy: float
     ) -> Array:
-        """Return -H^-1 gradient, leaving at most the share `accuracy` of the residual."""
         exact, partly = self._offers(surrogate, at, active)
         if exact.price <= _CHEAP or (self._always_factorise and exact.price < math.inf):
             return _centred(exact.build()(-gradient))
@@ -65,9 +91,8 @@ class NewtonSystem:
             self._inverse, self._spent, stale = offer.build(), 0, False
             if offer is exact:
                 return _centred(self._inverse(-gradient))
-        limit = int(min(exact.price, _MOST_PRODUCTS if partly is exact or not stale else math.inf))
-        if self._inverse is None:
-            limit = int(min(limit, offer.price + 1))
+        renewal = offer.price + 1 if stale or self._inverse is None else math.inf
+        limit = int(min(exact.price + 1, renewal, _MOST_PRODUCTS))
         inverse = self._inverse or self._diagonal(surrogate, at)
         multiply = partial(self._multiply, surrogate, at)
         direction, self._last = conjugate_gradients(multiply, inverse, -gradient, accuracy, limit)
@@ -113,8 +138,10 @@ class NewtonSystem:
         return lambda right: right / diagonal
 
     def _through_columns(self, surrogate: Surrogate, at: Iterate) -> Inverse:
+        return self._factorise(self.problem.shards.total(factors.hessian, surrogate, at))
+
+    def _factorise(self, hessian: Array) -> Inverse:
         problem = self.problem
-        hessian = problem.shards.total(factors.hessian, surrogate, at)
         hessian *= problem.C
         width = problem.shards.layout.width
         inverse = factors.through_columns(hessian, problem.penalty.l2, width, problem.C)

@@ -8,7 +8,7 @@ import numpy as np
 from riskbound._losses.loss import SmoothLoss
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear.iterate import Iterate
+from riskbound._solvers.linear.iterate import Iterate, new_token
 
 
 class RowTerms(NamedTuple):
@@ -39,10 +39,14 @@ class Expansion(NamedTuple):
     slack: float
     flows: Array
     active: int
+    hessian: Array | float = 0.0  # where it pays to find it in the same pass
 
 
 class Surrogate(ABC):
     """A differentiable stand-in for the loss."""
+
+    def __init__(self) -> None:
+        self.token = new_token()
 
     @abstractmethod
     def _terms(self, shard: Shard, scores: Array) -> RowTerms: ...
@@ -52,10 +56,11 @@ class Surrogate(ABC):
         """The first and second derivative with respect to `step`, at scores + step change."""
 
     def terms(self, shard: Shard, at: Iterate) -> RowTerms:
-        """The rows' derivatives at a point. A new surrogate needs a new Iterate."""
-        known = shard.recall("terms", at.token)
+        """The rows' derivatives at a point."""
+        token = (self.token, at.token)
+        known = shard.recall("terms", token)
         if known is None:
-            return shard.keep("terms", at.token, self._terms(shard, at.scores(shard)))
+            return shard.keep("terms", token, self._terms(shard, at.scores(shard)))
         return known
 
 
@@ -63,6 +68,7 @@ class Exact(Surrogate):
     """A smooth loss stands for itself."""
 
     def __init__(self, loss: SmoothLoss) -> None:
+        super().__init__()
         self.loss = loss
 
     def _terms(self, shard: Shard, scores: Array) -> RowTerms:
