@@ -16,7 +16,7 @@ from riskbound._runtime.types import Array
 
 # Missing in any column, though "na" may also be a code: see `missing_keys`.
 MISSING_WORDS = frozenset(
-    {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "(null)", "<na>", "\\n"}
+    {"", "?", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "(null)", "<na>", "\\n"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 # Among words these are answers; among numbers and dates they stand for no value.
@@ -30,7 +30,7 @@ LARGEST_NUMBER = 1e100
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\0", "''\"\"--- ")
 _PLAIN_NUMBER = re.compile(r"[+-]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][+-]?[0-9]{1,2})?")
 _CODE = re.compile(r"[A-Z]{2,5}")
-_NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*([eE][+-]?\d+)?$"
+_NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*([eE][+-]?\d+)?\s*$"
 
 
 def _grammar(point: str, marks: str) -> str:
@@ -53,6 +53,7 @@ def _tidy(text: str) -> str:
 def key(value: Any, decimal: str = ".", keep_case: bool = False) -> str:
     """The spelling that stands for all of a category's: 101, "101.0" and " 101" share one."""
     text = _tidy(str(value))
+    text = text.removesuffix(".") if text.strip(".") else text
     number = text.replace(decimal, ".")
     if _PLAIN_NUMBER.fullmatch(number):
         digits = format(Decimal(number), "f")
@@ -73,7 +74,7 @@ def case_matters(spellings: Iterable[Any]) -> bool:
 
 def missing_keys(spellings: Sequence[Any]) -> frozenset[str]:
     """The keys that mean missing among these categories: beside EU and APAC, NA is a place."""
-    others = [str(text) for text in spellings if fold(str(text)) not in MISSING_WORDS]
+    others = [str(text).strip() for text in spellings if fold(str(text)) not in MISSING_WORDS]
     codes = sum(bool(_CODE.fullmatch(text)) and fold(text) not in TRUTH for text in others)
     return MISSING_WORDS - {"na"} if 2 * codes > len(others) else MISSING_WORDS
 
@@ -92,7 +93,9 @@ def look_up(text: pl.Series, answers: dict[str, int], default: int) -> Array:
 
 def no_value(series: pl.Series) -> Array:
     """Which cells of a column of numbers or dates are missing."""
-    text = as_text(series).str.to_lowercase().str.replace_all("[\u2013\u2014]", "-")
+    text = (
+        as_text(series).str.strip_chars().str.to_lowercase().str.replace_all("[\u2013\u2014]", "-")
+    )
     return text.is_in(list(MISSING_VALUES)).fill_null(True).to_numpy()
 
 
@@ -100,6 +103,7 @@ def bare_numbers(text: pl.Series) -> pl.Series:
     """Cells without currency signs and per cents, and with a plain minus in front."""
     return (
         text.str.normalize("NFKC")
+        .str.strip_chars()
         .str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
         .str.replace_all(r" ?\p{Sc} ?| ?%$", "")
         .str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
@@ -118,11 +122,12 @@ def numbers(series: pl.Series, decimal: str = ".") -> Array:
     else:
         text = as_text(series)
         values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        doubtful = np.flatnonzero(np.isnan(values)) if decimal == "." else np.arange(len(values))
-        doubtful = doubtful[number_like(text.gather(doubtful)).to_numpy()]
-        if len(doubtful):
-            written = _written_numbers(text.gather(doubtful), decimal)
-            values[doubtful] = np.where(np.isnan(written), values[doubtful], written)
+        doubtful = np.isnan(values) | (decimal != ".")
+        if doubtful.sum() > text.null_count():
+            rows = np.flatnonzero(doubtful)
+            rows = rows[number_like(text.gather(rows)).to_numpy()]
+            written = _written_numbers(text.gather(rows), decimal) if len(rows) else values[rows]
+            values[rows] = np.where(np.isnan(written), values[rows], written)
     values[np.abs(values) > LARGEST_NUMBER] = np.nan
     return values
 

@@ -28,6 +28,10 @@ _LEAST_WORDS = 3
 _TEXT_DISTINCT_SHARE = 0.3
 _MANY_CATEGORIES = 20
 _LEAST_IDENTIFIER_ROWS = 10
+# With this share of its rows in rare categories, a column names the rows and does not sort them.
+_IDENTIFIER_SHARE = 0.95
+# Whether a row has an identifier, such as a cabin, can still tell something.
+_TELLING_GAPS = 0.05
 # Numbers that count the rows fill at least this share of their range, after the split.
 _COUNTING_SHARE = 0.45
 _IDENTIFIER_NAME = re.compile(
@@ -161,6 +165,8 @@ def _categories(series: pl.Series, decimal: str) -> Part:
     if part.width == 0:
         return LeftOut(series.name, "constant", 0)
     all_differ = len(part.levels) == present >= _LEAST_IDENTIFIER_ROWS
-    if all_differ or part.pooled == len(part.levels):
-        return LeftOut(series.name, "identifier", part.missing)
-    return part
+    if not all_differ and part.rare_rows < _IDENTIFIER_SHARE * present:
+        return part
+    if min(part.missing, present) >= _TELLING_GAPS * len(series):
+        return part.presence_only()
+    return LeftOut(series.name, "identifier", part.missing)

@@ -32,6 +32,7 @@ _FORMS = (
     rf"{_NAME}[ -](?P<year>\d{{4}})(?P<day>)",
 )
 _CENTURY_PIVOT = 69  # As in POSIX: 68 is 2068 and 69 is 1969.
+_LEAST_MONTHS = 4
 _SECONDS_A_DAY = 86_400
 
 
@@ -46,7 +47,7 @@ class ReadDates:
 def date_share(series: pl.Series) -> float:
     """The share of these text cells that have the form of a date."""
     pattern = "|".join(form.replace("?P<", f"?P<f{i}") for i, form in enumerate(_FORMS))
-    matches = series.str.to_lowercase().str.contains(f"^(?:{pattern}){_TIME}$")
+    matches = series.str.strip_chars().str.to_lowercase().str.contains(f"^(?:{pattern}){_TIME}$")
     return int(matches.sum()) / max(1, len(series))
 
 
@@ -56,7 +57,7 @@ def read_dates(table: Table, name: str, day_first: bool | None = None) -> ReadDa
     if isinstance(series.dtype, pl.Date | pl.Datetime):
         microseconds = series.dt.epoch("us").cast(pl.Float64).to_numpy()
         return ReadDates(microseconds / 1e6 / _SECONDS_A_DAY)
-    text = as_text(series).str.to_lowercase().str.replace_all(r"\s+", " ")
+    text = as_text(series).str.strip_chars().str.to_lowercase().str.replace_all(r"\s+", " ")
     days = np.full(len(text), np.nan)
     rows = np.flatnonzero(text.is_not_null().to_numpy())
     order = None
@@ -106,6 +107,11 @@ def _day_comes_first(
         )
     if day_first.any() or month_first.any():
         return bool(day_first.any())
+    # Monthly data is dated on the first; the other reading is a few days of each January.
+    if usual is None and np.ptp(parts["year"]) > 0:
+        for day, month, order in ((first, second, True), (second, first, False)):
+            if (day == 1).all() and len(np.unique(month)) >= _LEAST_MONTHS:
+                return order
     if usual is None and (unclear := (first != second) & (first <= 12)).any():
         raise InputError(
             f"{cell(unclear)} may have the day or the month first, and no other date settles it. "

@@ -11,12 +11,13 @@ from riskbound._tables.heading import SAMPLE_ROWS, Heading, Record, find_heading
 from riskbound._tables.layout import Layout
 from riskbound._tables.limits import check_columns
 from riskbound._tables.options import WHITESPACE, ReadOptions
-from riskbound._tables.records import Dialect, Splitter, first_records
+from riskbound._tables.records import Splitter, first_records
 from riskbound._tables.streams import Block
-from riskbound._tables.table import Origin, Table
+from riskbound._tables.table import Origin, Table, loose_name
 
 # In order of precedence: the later ones are likelier to stand inside cells.
 _SEPARATORS = ("\t", ";", ",", "|")
+_UNIT_SEPARATOR = "\x1f"
 _SAMPLE_BYTES = 2**18
 _LEAST_SAMPLE_LINES = 30
 _EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
@@ -34,25 +35,44 @@ def read_delimited(
     if hint := _EXCEL_HINT.match(first.data):
         first, separator = first.without(1), separator or hint[1].decode().replace('"', ",")
     sample = _sample(first)
-    dialect = Dialect(separator or _guess_separator(sample, source))
-    rows = first_records(sample, dialect, source, SAMPLE_ROWS)
+    _check_width(sample, source)
+    separator = separator or _lone_column(sample, like) or _guess_separator(sample, source)
+    rows = first_records(sample, separator, source, SAMPLE_ROWS)
     if not rows:
         return
     check_columns(usual_width(rows), source)
-    heading = _fit_names(find_heading(rows, options, like), rows, dialect, sample)
+    heading = _fit_names(find_heading(rows, options, like), rows, separator, sample)
     check_columns(heading.width, source)
     named = [position + 1 for position, name in enumerate(heading.names or ()) if name]
     least = max(named) if named else heading.width
-    splitter = Splitter(Origin(source), dialect, heading.width, least)
+    splitter = Splitter(Origin(source), separator, heading.width, least)
     body = chain([first.without(heading.data_line - first.first_line)], blocks)
     yield from tidy(splitter.tables(body), heading, like)
 
 
 def _sample(block: Block) -> Block:
     """The block's start, which is all that the guesses look at."""
-    end = len(block.data) - len(block.data.lstrip()) + _SAMPLE_BYTES
-    lines = max(_LEAST_SAMPLE_LINES, block.data.count(b"\n", 0, end))
+    block = block.without(block.data.count(b"\n", 0, len(block.data) - len(block.data.lstrip())))
+    lines = max(_LEAST_SAMPLE_LINES, block.data.count(b"\n", 0, _SAMPLE_BYTES))
     return Block(block.data[: len(block.data) - len(block.without(lines).data)], block.first_line)
+
+
+def _check_width(sample: Block, source: str) -> None:
+    """Refuse lines with far too many separators before they are cut into cells."""
+    first = sample.data.lstrip().partition(b"\n")[0]
+    if b'"' not in first:
+        check_columns(1 + max(first.count(mark.encode()) for mark in _SEPARATORS), source)
+
+
+def _lone_column(sample: Block, like: Layout | None) -> str | None:
+    """A separator that cuts nothing, if the file holds just the model's only input."""
+    if like is None or len(like.inputs) != 1:
+        return None
+    first = sample.data.lstrip().partition(b"\n")[0].decode().strip('" ')
+    named = loose_name(first) == loose_name(like.inputs[0])
+    if like.separator and like.separator.encode() not in sample.data:
+        return like.separator if named or (like.decimal == "," and not like.header) else None
+    return _UNIT_SEPARATOR if named else None
 
 
 def _guess_separator(sample: Block, source: str) -> str:
@@ -61,7 +81,7 @@ def _guess_separator(sample: Block, source: str) -> str:
     for separator in (*_SEPARATORS, WHITESPACE):
         if separator.encode() in sample.data or (separator == WHITESPACE and b"\t" in sample.data):
             try:
-                splits[separator] = first_records(sample, Dialect(separator), source, SAMPLE_ROWS)
+                splits[separator] = first_records(sample, separator, source, SAMPLE_ROWS)
             except InputError:
                 continue
     scores = {separator: _regularity(rows) for separator, rows in splits.items()}
@@ -90,9 +110,7 @@ def _has_decimal_commas(row: Record) -> bool:
     return all(_COMMA_NUMBER.fullmatch(cell) for cell in row.cells if "," in cell)
 
 
-def _fit_names(
-    heading: Heading, rows: Sequence[Record], dialect: Dialect, sample: Block
-) -> Heading:
+def _fit_names(heading: Heading, rows: Sequence[Record], separator: str, sample: Block) -> Heading:
     """Let the header decide the width, allowing for separators at the ends and R's row names."""
     if heading.names is None:
         return heading
@@ -101,7 +119,7 @@ def _fit_names(
     if body and all(len(row.cells) == len(names) + 1 and row.cells[-1] for row in body):
         line = sample.without(body[0].line - sample.first_line).data
         # Unquoted decimal commas also add a cell, but then no quote opens the row.
-        if dialect.separator != "," or line.startswith(b'"'):
+        if separator != "," or line.startswith(b'"'):
             note = "The header is one name short, so the first column was read as row names."
             return replace(heading, names=["row", *names], notes=(*heading.notes, note))
     if len(names) < heading.width and not any(any(row.cells[len(names) :]) for row in body):

@@ -53,7 +53,7 @@ class Encoder:
     ) -> "Encoder":
         """Type and summarise `columns`, and the table's sparse block if it has one."""
         table.require(columns)
-        parts = fit_parts(table, columns, set(categorical))
+        parts = fit_parts(table, columns, {*categorical, *table.categorical})
         if table.block is not None and table.block.data.any():
             parts.append(SparseBlock.fit(table.block))
         encoder = cls(tuple(columns), False, tuple(parts))

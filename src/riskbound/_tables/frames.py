@@ -8,7 +8,7 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._tables.cells import LARGEST_NUMBER
-from riskbound._tables.grid import distinct_names, trimmed
+from riskbound._tables.grid import distinct_names
 from riskbound._tables.limits import check_columns, check_room
 from riskbound._tables.series import as_series
 from riskbound._tables.table import Origin, Table, numbered_names, row_numbers
@@ -25,7 +25,11 @@ def from_memory(data: Any, name: str = "the data") -> Table:
         check_columns(data.shape[1], name)
         names, notes = distinct_names([str(label) for label in data.columns])
         columns = [as_series(data.iloc[:, i], label) for i, label in enumerate(names)]
-        return from_frame(pl.DataFrame(columns), origin).noting(*notes)
+        declared = [
+            name for name, kind in zip(names, data.dtypes, strict=True) if str(kind) == "category"
+        ]
+        table = from_frame(pl.DataFrame(columns), origin).noting(*notes)
+        return replace(table, categorical=frozenset(declared))
     if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
         labels = dict.fromkeys(label for row in data for label in row)
         data = {label: [row.get(label) for row in data] for label in labels}
@@ -47,8 +51,6 @@ def from_frame(frame: pl.DataFrame, origin: Origin, first_row: int = 1) -> Table
     check_columns(len(columns), origin.name)
     names, notes = distinct_names([series.name for series in columns])
     simple = pl.DataFrame([series.alias(name) for series, name in zip(columns, names, strict=True)])
-    if pl.String in simple.dtypes:
-        simple = trimmed(simple)
     return Table(
         simple, row_numbers(frame.height, first_row), origin, notes=tuple(notes), typed=True
     )

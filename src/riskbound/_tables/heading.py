@@ -1,6 +1,7 @@
 """Finding where a table starts among titles, column names and units, in text or in a sheet."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -78,6 +79,7 @@ def find_heading(records: Sequence[Record], options: ReadOptions, like: Layout |
         chosen = max(range(depth), key=lambda i: len(set(rows[i].cells) - {""}))
     units = list(takewhile(lambda row: _is_units(row, valued), rows[chosen + 1 : depth]))
     names = rows[chosen]
+    units += takewhile(_is_dashes, rows[chosen + 1 + len(units) : _MOST_HEADER_ROWS])
     if options.header is None and known is None and not depth and valued:
         notes.append("The first row was read as column names (--no-header overrides this).")
     notes += _skipped(records[: start + chosen], "above") + _skipped(units, "units")
@@ -91,7 +93,7 @@ def _skipped(records: Sequence[Record], kind: str) -> list[str]:
     lines = f"line {first}" if first == last else f"lines {first} to {last}"
     text = quoted(" ".join(filter(None, records[0].cells)))
     if kind == "units":
-        return [f"Skipped {lines} ({text}), which holds units or notes where numbers belong."]
+        return [f"Skipped {lines} ({text}), which holds units and not data."]
     return [f"Skipped {lines} ({text}) above the table (--skip-rows overrides this)."]
 
 
@@ -117,18 +119,22 @@ def _count_titles(records: Sequence[Record], width: int) -> int:
             return position
         narrow = len(record.cells) < width and record.filled <= max(1, width // 2)
         comment = first[:1] in "#%|" and len(record.cells) != width
-        # A padded title could be a row with missing cells, unless column names follow.
-        padded = record.filled <= min(2, filled // 2) and _names_follow(records[position:], filled)
+        # A padded title could be a row with missing cells, so what follows decides.
+        padded = record.filled <= min(2, filled // 2) and _ends_titles(records[position:], filled)
         if not (narrow or comment or padded):
             return position
     return len(records) - 1
 
 
-def _names_follow(records: Sequence[Record], filled: int) -> bool:
-    full = next((row for row in records if row.filled > min(2, filled // 2)), None)
-    if full is None or any(_VALUE.fullmatch(cell) for cell in full.cells):
+def _ends_titles(records: Sequence[Record], filled: int) -> bool:
+    """Whether a blank line, or a row of names, comes after these nearly empty rows."""
+    sparse = len(list(takewhile(lambda row: row.filled <= min(2, filled // 2), records)))
+    rows = records[sparse:]
+    if not rows or rows[0].line > records[sparse - 1].last_line + 1:
+        return bool(rows)
+    if any(_VALUE.fullmatch(cell) for cell in rows[0].cells):
         return False
-    return not any(_recurs(records[records.index(full) :], i) for i in range(min(filled, 5)))
+    return not any(_recurs(rows, column) for column in range(min(filled, 5)))
 
 
 def _sampled_columns(width: int) -> list[int]:
@@ -138,7 +144,7 @@ def _sampled_columns(width: int) -> list[int]:
 
 def _cell(record: Record, column: int) -> str:
     """The cell's text, or "" if it is missing."""
-    text = record.cells[column] if column < len(record.cells) else ""
+    text = unicodedata.normalize("NFKC", record.cells[column]) if column < len(record.cells) else ""
     return "" if text.lower() in MISSING_VALUES else text
 
 
@@ -158,6 +164,11 @@ def _is_units(row: Record, valued: Sequence[int]) -> bool:
     """One word among numbers is a bad cell; several, or one in brackets, are units."""
     cells = [text for column in valued if (text := _cell(row, column))]
     return len(cells) > 1 or _UNIT.fullmatch(cells[0]) is not None
+
+
+def _is_dashes(row: Record) -> bool:
+    """A rule under the names, or units for columns that have none."""
+    return set("".join(row.cells)) <= set("-=[]():")
 
 
 def _recurs(rows: Sequence[Record], column: int) -> bool:
@@ -185,7 +196,10 @@ def _looks_like_names(
     over_values = sum(column in valued for column in words)
     if over_values >= len(numeric):
         return True
-    return _ascends(numeric) and (over_values > 0 or any(_is_odd(rows, i) for i in words))
+    series = len(numeric) > 3 or all(text.isdecimal() and len(text) == 4 for text in numeric)
+    return (
+        series and _ascends(numeric) and (over_values > 0 or any(_is_odd(rows, i) for i in words))
+    )
 
 
 def _counts_columns(record: Record) -> bool:

@@ -20,6 +20,8 @@ _NUMBER = rb"[+-]?[\d.]+(?:[eE][+-]?\d+)?"
 _PAIRS = re.compile(
     rb"\s*(?:%b\s+)?(?:qid:\d+\s+)?\d+:%b(?:\s+\d+:|\s*$|\s*#)" % (_NUMBER, _NUMBER)
 )
+# Two pairs in a row show the format even if the label or a value is at fault.
+_FAULTY_PAIRS = re.compile(rb"\S+\s+-?\d+:[^\s:,;]*\s+\S*:[^\s:,;]*(?:\s+\S*:|$)")
 _IGNORED = re.compile(rb"#[^\n]*|(?<=[ \t])qid:\d+")
 _ONE_TOKEN_A_LINE = bytes.maketrans(b" \t:", b"\n\n\n")
 _SNIFFED_LINES = 20
@@ -61,7 +63,7 @@ def looks_like_libsvm(block: Block) -> bool:
     """Whether the first lines are mostly labels and pairs. Times of day such as 9:30 are not."""
     lines = [line.strip() for line in block.data.split(b"\n", 10 * _SNIFFED_LINES)[:-1]]
     lines = [line for line in lines if line and not line.startswith(b"#")][:_SNIFFED_LINES]
-    paired = sum(_PAIRS.match(line) is not None for line in lines)
+    paired = sum(bool(_PAIRS.match(line) or _FAULTY_PAIRS.match(line)) for line in lines)
     bare = sum(re.fullmatch(_NUMBER, line) is not None for line in lines)
     return paired > 0 and 2 * (paired + bare) >= len(lines)
 

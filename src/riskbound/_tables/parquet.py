@@ -11,7 +11,7 @@ import polars as pl
 from riskbound._runtime.errors import InputError, listing
 from riskbound._tables.cells import quoted
 from riskbound._tables.frames import from_frame
-from riskbound._tables.limits import check_columns
+from riskbound._tables.limits import check_columns, check_room
 from riskbound._tables.streams import parsing
 from riskbound._tables.table import PLACES_A_FILE, Origin, Table
 
@@ -49,8 +49,10 @@ def _is_parquet(file: str) -> bool:
         return file.lower().endswith((".parquet", ".pq")) or stream.read(len(MAGIC)) == MAGIC
 
 
-def read_parquet(files: Sequence[str] | bytes, source: str, batch_rows: int) -> Iterator[Table]:
-    """Batches from files on disk, or from one file's bytes."""
+def read_parquet(
+    files: Sequence[str] | bytes, source: str, batch_rows: int | None
+) -> Iterator[Table]:
+    """Batches from files, or from one file's bytes. Without `batch_rows` all will be kept."""
     origin = Origin(source, "row", () if isinstance(files, bytes) else tuple(files))
     names: list[str] | None = None
     for position, file in enumerate(origin.files or [source]):
@@ -60,7 +62,9 @@ def read_parquet(files: Sequence[str] | bytes, source: str, batch_rows: int) -> 
             scan = pl.scan_parquet(data, glob=False, hive_partitioning=file != source)
             columns = scan.collect_schema().names()
             check_columns(len(columns), file)
-            rows = max(1, min(batch_rows, _BATCH_CELLS // max(1, len(columns))))
+            if batch_rows is None:
+                check_room(16 * scan.select(pl.len()).collect().item() * (len(columns) + 1), file)
+            rows = min(batch_rows or _BATCH_CELLS, _BATCH_CELLS // max(1, len(columns)))
             batches = iter(scan.collect_batches(chunk_size=rows))
         first_row = position * PLACES_A_FILE + 1
         while True:

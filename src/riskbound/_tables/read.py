@@ -44,8 +44,10 @@ def read_table(
     `like` is the training data's layout. It settles what a small file cannot, and the columns
     come back under the training data's names.
     """
+    if _is_path(source) and os.path.isfile(source):
+        check_room(2 * os.path.getsize(source), os.fspath(source))
     batches, size = [], 0
-    for batch in _batches(source, options, like, 16 * BATCH_ROWS):
+    for batch in _batches(source, options, like, None):
         batches.append(batch)
         if _is_path(source):
             cells = len(batch) * (batch.frame.width + 1)
@@ -86,7 +88,9 @@ def _is_path(source: Any) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _batches(source: Any, options: ReadOptions, like: Layout | None, rows: int) -> Iterator[Table]:
+def _batches(
+    source: Any, options: ReadOptions, like: Layout | None, rows: int | None
+) -> Iterator[Table]:
     """At least one batch, none of them empty, with the declared missing values made null."""
     if _is_path(source):
         name = os.fspath(source)
@@ -106,7 +110,9 @@ def _batches(source: Any, options: ReadOptions, like: Layout | None, rows: int) 
         raise InputError(f"{name} is empty: it has no data rows{skipped}.")
 
 
-def _read_path(path: str, options: ReadOptions, like: Layout | None, rows: int) -> Iterator[Table]:
+def _read_path(
+    path: str, options: ReadOptions, like: Layout | None, rows: int | None
+) -> Iterator[Table]:
     if (files := parquet.parquet_files(path)) is not None:
         yield from parquet.read_parquet(files, path, rows)
         return
@@ -182,7 +188,13 @@ def _with_missing(table: Table, missing: tuple[str, ...]) -> Table:
     for series in table.frame.get_columns():
         rows = np.zeros(len(series), dtype=bool)
         if not series.dtype.is_numeric():
-            rows |= series.cast(pl.String).is_in(list(missing)).fill_null(False).to_numpy()
+            rows |= (
+                series.cast(pl.String)
+                .str.strip_chars()
+                .is_in(list(missing))
+                .fill_null(False)
+                .to_numpy()
+            )
         if len(codes) and series.dtype != pl.Boolean:
             rows |= np.isin(numbers(series), codes)
         absent = series.clear(len(series))

@@ -8,7 +8,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -18,21 +18,16 @@ from riskbound._runtime.types import Array
 from riskbound._tables.cells import plural, quoted
 from riskbound._tables.grid import trimmed
 from riskbound._tables.heading import Record
-from riskbound._tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_columns
+from riskbound._tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES
 from riskbound._tables.options import WHITESPACE
-from riskbound._tables.streams import Block
-from riskbound._tables.table import Origin, Table, numbered_names, row_numbers
+from riskbound._tables.streams import Block, count_byte
+from riskbound._tables.table import Origin, Table, numbered_names
 
+_ENCLOSED = re.compile(r'"(?:[^"]++|"")*+"')
+# Lines that each have this many separators are rows, whatever quotes seem to join them.
+_ROW_LIKE_SEPARATORS = 3
+_FENCE = "```"
 _MARKS = (b" ", b"\t", b"\x0b", b"\x0c", b'"')
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """The punctuation of a delimited file."""
-
-    separator: str
-    quote: str = '"'
-    escape: str | None = None
 
 
 class _UnclosedQuote(InputError):
@@ -46,18 +41,20 @@ class _UnclosedQuote(InputError):
         self.line = line
 
 
-def records(block: Block, dialect: Dialect, source: str) -> Iterator[Record]:
+def records(block: Block, separator: str, source: str) -> Iterator[Record]:
     """The block's rows, blank ones included."""
     # The limit belongs to the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = block.data.decode().split("\n")[:-1]
-    if dialect.separator == WHITESPACE:
+    if separator == WHITESPACE:
         lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = _reader([*lines, ""], dialect, strict=False)
+    if separator == "\t" and _equal_counts(lines, "\t", least=1):
+        yield from _one_a_line(lines, block.first_line, source)
+        return
+    reader = _reader([*lines, ""], separator, strict=False)
     start = 0
     while start < len(lines):
         line = block.first_line + start
-        check_columns(lines[start].count(dialect.separator) // 10, f"{source}, line {line}")
         try:
             cells = next(reader)
         except csv.Error:
@@ -67,38 +64,60 @@ def records(block: Block, dialect: Dialect, source: str) -> Iterator[Record]:
         end = reader.line_num
         if end > len(lines):
             raise _UnclosedQuote(source, line)
-        if end > start + 1 and not _well_quoted(lines[start:end], dialect):
+        if end > start + 1 and not _well_quoted(lines[start:end], separator):
             raise InputError(str(_UnclosedQuote(source, line)))
         yield Record([cell.strip() for cell in cells], line, block.first_line + end - 1)
         start = end
 
 
-def first_records(block: Block, dialect: Dialect, source: str, count: int) -> list[Record]:
+def _equal_counts(lines: list[str], separator: str, least: int) -> bool:
+    counts = {line.count(separator) for line in lines if line}
+    return len(counts) == 1 and min(counts) >= least
+
+
+def _one_a_line(lines: list[str], first_line: int, source: str) -> Iterator[Record]:
+    """Where every line has the same tabs, a quote that does not enclose a cell is just text."""
+    for line, text in enumerate(lines, first_line):
+        cells = [cell.strip() for cell in text.split("\t")]
+        if len(text) > MAX_CELL_CHARACTERS and max(map(len, cells)) > MAX_CELL_CHARACTERS:
+            raise _too_long(f"{source}, line {line}")
+        if '"' in text:
+            cells = [_unquoted(cell) for cell in cells]
+        yield Record(cells, line, line)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"').strip() if _ENCLOSED.fullmatch(cell) else cell
+
+
+def first_records(block: Block, separator: str, source: str, count: int) -> list[Record]:
     """Up to `count` rows that are not blank. A fault is raised only if no row comes before it."""
     found: list[Record] = []
     try:
-        found.extend(islice((row for row in records(block, dialect, source) if row.filled), count))
+        found.extend(
+            islice((row for row in records(block, separator, source) if row.filled), count)
+        )
     except InputError:
         if not found:
             raise
     return found
 
 
-def _reader(lines: list[str], dialect: Dialect, strict: bool) -> "csv.Reader":
+def _reader(lines: list[str], separator: str, strict: bool) -> "csv.Reader":
     return csv.reader(
         (line + "\n" for line in lines),
-        delimiter=dialect.separator,
-        quotechar=dialect.quote,
-        escapechar=dialect.escape,
+        delimiter=separator,
         skipinitialspace=True,
         strict=strict,
     )
 
 
-def _well_quoted(lines: list[str], dialect: Dialect) -> bool:
+def _well_quoted(lines: list[str], separator: str) -> bool:
     """A stray quote swallows the rows up to the next one, so rows of several lines are checked."""
+    if _equal_counts(lines, separator, _ROW_LIKE_SEPARATORS):
+        return False
     try:
-        list(_reader([re.sub('" +(?=[,;|\t]|$)', '"', line) for line in lines], dialect, True))
+        list(_reader([re.sub('" +(?=[,;|\t]|$)', '"', line) for line in lines], separator, True))
     except csv.Error:
         return False
     return True
@@ -113,7 +132,7 @@ class Splitter:
     """Turns blocks into tables of `width` text columns; a row needs `least` cells."""
 
     origin: Origin
-    dialect: Dialect
+    separator: str
     width: int
     least: int
 
@@ -123,76 +142,86 @@ class Splitter:
         for block in blocks:
             if pending is not None:
                 block = Block(pending.data + block.data, pending.first_line)
-            if (frame := self._split_regular(block.data)) is not None:
-                pending = None
-                yield self._table(frame, row_numbers(frame.height, block.first_line))
-            else:
+            table, pending = self._split_regular(block), None
+            if table is None:
                 table, pending = self._split_any(block)
-                yield table
+            yield table
             if pending is not None and len(pending.data) > MAX_LINE_BYTES:
                 break
         if pending is not None:
             raise InputError(str(_UnclosedQuote(self.origin.name, pending.first_line)))
 
     def _table(self, frame: pl.DataFrame, places: Array) -> Table:
-        return Table(frame, places, self.origin, separator=self.dialect.separator)
+        return Table(frame, places, self.origin, separator=self.separator)
 
-    def _split_regular(self, data: bytes) -> pl.DataFrame | None:
-        separator, quote = self.dialect.separator, self.dialect.quote
-        has_quotes = quote.encode() in data
-        if has_quotes and (self.dialect.escape or f"{separator} {quote}".encode() in data):
+    def _split_regular(self, block: Block) -> Table | None:
+        """Split with Polars, or give None unless each line proves to be exactly one row."""
+        data, separator = block.data, self.separator
+        lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
+        lines = np.flatnonzero((lengths > 1) | (self.width == 1))
+        if len(lines) < len(lengths):
+            data = re.sub(b"\n\n+", b"\n", data).lstrip(b"\n")
+        has_quotes = b'"' in data
+        inside_cells = count_byte(data, separator) - len(lines) * (self.width - 1)
+        if len(lines) == 0 or inside_cells < 0 or (inside_cells and not has_quotes):
             return None
-        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-        spare = data.count(separator.encode()) - len(ends) * (self.width - 1)
-        if spare < 0 or (spare > 0 and not has_quotes) or len(ends) == 0:
+        if has_quotes and not _quotes_enclose_cells(data, separator):
             return None
-        try:
-            frame = pl.read_csv(
-                # A first line of our own stops Polars from taking the data's for a magic number.
-                (separator.join("x" * self.width) + "\n").encode() + data,
-                has_header=False,
-                separator=separator,
-                quote_char=quote if has_quotes else None,
-                schema=dict.fromkeys(numbered_names(self.width), pl.String),
-            )[1:]
-        except pl.exceptions.PolarsError:
+        frame = self._parse(data)
+        if frame is None or frame.height != len(lines):
             return None
-        if frame.height != len(ends):
-            return None
-        if spare and spare != _count(frame, separator):
+        if inside_cells and inside_cells != _count(frame, separator):
             return None
         if separator == WHITESPACE and (b"\t" in data or any(frame.null_count().row(0))):
             return None
-        if np.diff(ends, prepend=0).max() > MAX_CELL_CHARACTERS:
-            longest = frame.select(pl.all().str.len_chars().max().fill_null(0)).row(0)
-            if max(longest) > MAX_CELL_CHARACTERS:
-                return None
-        spaced = any(mark in data for mark in _MARKS if mark != separator.encode())
-        return trimmed(frame) if spaced or not data.isascii() else frame
+        if lengths.max() > MAX_CELL_CHARACTERS and _longest_cell(frame) > MAX_CELL_CHARACTERS:
+            return None
+        if not data.isascii() or any(mark in data for mark in _MARKS if mark != separator.encode()):
+            frame = trimmed(frame)
+        return self._table(frame, lines + block.first_line)
+
+    def _parse(self, data: bytes) -> pl.DataFrame | None:
+        # A first line of our own stops Polars from taking the data's start for a magic number.
+        first = (self.separator.join("x" * self.width) + "\n").encode()
+        schema = dict.fromkeys(numbered_names(self.width), pl.String)
+        try:
+            frame = pl.read_csv(
+                first + data, has_header=False, separator=self.separator, schema=schema
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        return frame[1:]
 
     def _split_any(self, block: Block) -> tuple[Table, Block | None]:
-        rows, places, pending = [], [], None
+        """Split with the standard library; also give the lines that a later block must finish."""
+        cells: list[str] = []
+        places, pending = [], None
         try:
-            for record in records(block, self.dialect, self.origin.name):
-                # Blank lines in bulk would each cost a row of cells.
-                if record.filled or not rows or any(rows[-1]) or len(rows) < 1000:
-                    rows.append(self._full(record))
+            for record in records(block, self.separator, self.origin.name):
+                if not self._is_filler(record):
+                    cells += self._full(record)
                     places.append(record.line)
         except _UnclosedQuote as unclosed:
             pending = block.without(unclosed.line - block.first_line)
-        cells = pl.Series(list(chain.from_iterable(rows)), dtype=pl.String).replace("", None)
+        flat = pl.Series(cells, dtype=pl.String).replace("", None)
         names = numbered_names(self.width)
         frame = pl.DataFrame(
-            {name: cells.gather_every(self.width, i) for i, name in enumerate(names)}
+            {name: flat.gather_every(self.width, i) for i, name in enumerate(names)}
         )
         return self._table(frame, np.array(places, dtype=np.int64)), pending
+
+    def _is_filler(self, record: Record) -> bool:
+        """A blank line, or the end of a Markdown code block, between rows of several cells."""
+        return len(record.cells) < self.width > 1 and (
+            not record.filled or record.cells == [_FENCE]
+        )
 
     def _full(self, record: Record) -> list[str]:
         cells = record.cells
         if len(cells) == self.width:
             return cells
         if record.filled and (len(cells) < self.least or any(cells[self.width :])):
-            separator = self.dialect.separator
+            separator = self.separator
             cause = (
                 f"A cell that holds {separator!r} must be in quotes."
                 if len(cells) > self.width
@@ -204,6 +233,18 @@ class Splitter:
                 f"{cause} If the table itself was misread, give --separator or --skip-rows."
             )
         return (cells + [""] * self.width)[: self.width]
+
+
+def _quotes_enclose_cells(data: bytes, separator: str) -> bool:
+    """Whether quotes come in pairs at the edges of cells, as the strict CSV grammar has them."""
+    text = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(text == ord('"'))
+    outside = np.concatenate([text[quotes[::2] - 1], text[quotes[1::2] + 1]])
+    return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f'"\n{separator}'.encode())).all())
+
+
+def _longest_cell(frame: pl.DataFrame) -> int:
+    return max(frame.select(pl.all().str.len_chars().max().fill_null(0)).row(0))
 
 
 def _count(frame: pl.DataFrame, text: str) -> int:

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
+import numpy as np
+
 from riskbound._runtime.errors import InputError
 from riskbound._tables.limits import MAX_LINE_BYTES, check_expansion, check_room
 
@@ -19,7 +21,7 @@ BLOCK_BYTES = 4 * 2**20
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
     b"\xfd7zXZ": lzma.open,
 }
 _HEAD_BYTES = 2**16
@@ -122,8 +124,10 @@ class Block:
 
     def without(self, n_lines: int) -> "Block":
         """The block less its first lines."""
-        *dropped, rest = self.data.split(b"\n", min(n_lines, len(self.data)))
-        return Block(rest, self.first_line + len(dropped))
+        if n_lines <= 0:
+            return self
+        ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n"))[:n_lines]
+        return Block(self.data[ends[-1] + 1 :], self.first_line + len(ends)) if len(ends) else self
 
 
 class TextSource:
@@ -139,16 +143,16 @@ class TextSource:
     def blocks(self, skip_lines: int = 0) -> Iterator[Block]:
         """The lines after the first `skip_lines`, whatever the file's line ends."""
         for block in self._all_blocks():
-            block = block.without(max(0, skip_lines + 1 - block.first_line))
+            block = block.without(skip_lines + 1 - block.first_line)
             if block.data:
                 yield block
 
     def _all_blocks(self) -> Iterator[Block]:
         pending = b""
         for chunk in self._as_utf8():
-            # A final carriage return waits, as it may be half of a Windows line end.
-            pending += chunk
-            end = max(pending.rfind(b"\n"), pending.rfind(b"\r", 0, -1)) + 1
+            # Lines wait for the next chunk, so that a file's unended last line joins its block.
+            # So does a final carriage return, which may be half of a Windows line end.
+            end = max(pending.rfind(b"\n"), pending.rfind(b"\r", 0, -1)) + 1 if chunk else 0
             if (end or len(pending)) > MAX_LINE_BYTES:
                 raise InputError(
                     f"{self.name}, line {self._line} is longer than the limit of "
@@ -156,9 +160,9 @@ class TextSource:
                 )
             if end:
                 yield self._block(pending[:end])
-                pending = pending[end:]
+            pending = pending[end:] + chunk
         if pending := pending.rstrip(b"\x1a"):  # DOS ends a file with Ctrl-Z.
-            yield self._block(pending + b"\n")
+            yield self._block(pending if pending.endswith(b"\n") else pending + b"\n")
 
     def _block(self, data: bytes) -> Block:
         if b"\r" in data:
@@ -166,25 +170,25 @@ class TextSource:
         if not data.isascii():
             data = data.replace(codecs.BOM_UTF8, b"")
         block = Block(data, self._line)
-        self._line += data.count(b"\n")
+        self._line += count_byte(data, "\n")
         return block
 
     def _as_utf8(self) -> Iterator[bytes]:
-        decoder = None
+        decoder, line = None, 1
         try:
             for chunk in self._source.chunks():
                 # ASCII says nothing of the encoding, so the guess waits for other bytes.
-                if self._encoding is None and chunk.isascii() and b"\0" not in chunk:
-                    yield chunk
-                    continue
-                self._encoding = self._encoding or self._guess_encoding(chunk)
-                decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
-                yield decoder.decode(chunk).encode()
+                if self._encoding is not None or not chunk.isascii() or b"\0" in chunk:
+                    self._encoding = self._encoding or self._guess_encoding(chunk)
+                    decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
+                    chunk = decoder.decode(chunk).encode()
+                line += count_byte(chunk, "\n")
+                yield chunk
             if decoder is not None:
                 yield decoder.decode(b"", final=True).encode()
         except UnicodeError as error:
-            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-            line = self._line + before.count(b"\n")
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].count(b"\n")
             raise InputError(
                 f"{self.name}, line {line} is not valid {self._encoding} text. "
                 "Name the file's encoding with --encoding."
@@ -206,6 +210,11 @@ class TextSource:
         if not encoding.startswith("utf"):
             self.notes.append(f"Read the text as {encoding} (--encoding overrides this).")
         return encoding
+
+
+def count_byte(data: bytes, character: str) -> int:
+    """As `bytes.count`, several times quicker."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def _detect(chunk: bytes) -> str | None:

@@ -52,6 +52,8 @@ class Table:
     missing: tuple[str, ...] = ()
     # Whether the source has types of its own, so that "1" was meant as text.
     typed: bool = False
+    # Columns of numbers that the source itself calls categories.
+    categorical: frozenset[str] = frozenset()
     block: Features | None = None
     # In a LIBSVM file a feature's index is its column of the block, and no width is stated.
     indexed: bool = False

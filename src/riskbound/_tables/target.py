@@ -16,7 +16,6 @@ from riskbound._tables.cells import (
     TRUTH,
     as_text,
     case_matters,
-    fold,
     key,
     look_up,
     missing_keys,
@@ -95,7 +94,7 @@ def time_order(table: Table, name: str) -> Array:
 
 def group_keys(table: Table, name: str) -> Array:
     """A uint64 for each row's group, the same in every batch: "P1" and "p1" are one subject."""
-    text = as_text(table.text(name))
+    text = as_text(table.text(name)).str.strip_chars().replace("", None)
     _refuse_gaps(table, name, text.is_null().to_numpy(), "a group")
     positions = {spelling: i for i, spelling in enumerate(text.unique())}
     digests = b"".join(
@@ -207,8 +206,8 @@ class ClassNames:
 
 
 def _ever_looser(label: str) -> list[str]:
-    bare = key(fold(label).removesuffix("."))
-    return [label, key(label, keep_case=True), key(label), bare, TRUTH.get(bare, bare)]
+    folded = key(label)
+    return [label, key(label, keep_case=True), folded, TRUTH.get(folded, folded)]
 
 
 def _plainly_same(label: str, name: Any) -> bool:
@@ -222,8 +221,7 @@ def _merged(spellings: Sequence[str]) -> list[str]:
     keep_case = case_matters(spellings)
     classes: dict[str, str] = {}
     for spelling in spellings:
-        bare = spelling.removesuffix(".") or spelling
-        classes.setdefault(key(bare, keep_case=keep_case), spelling)
+        classes.setdefault(key(spelling, keep_case=keep_case), spelling)
     return list(classes.values())
 
 

@@ -1,7 +1,7 @@
 """One column of categories, or of true and false, as 0/1 features."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -54,6 +54,7 @@ class Categories(Part):
     missing: int
     keep_case: bool
     boolean: bool
+    rare_rows: int = 0
 
     def __post_init__(self) -> None:
         require(len(self.levels) == len(self.spellings) == len(self.slots), "category lengths")
@@ -96,6 +97,13 @@ class Categories(Part):
             missing=missing,
             keep_case=keep_case,
             boolean=boolean,
+            rare_rows=len(series) - missing - sum(rows[level] for level in kept),
+        )
+
+    def presence_only(self) -> "Categories":
+        """The same column with no levels, so that only its missing flag is left."""
+        return replace(
+            self, levels=(), spellings=(), slots=(), other_slot=NO_FEATURE, missing_slot=0
         )
 
     @property
@@ -125,7 +133,8 @@ class Categories(Part):
             answers = {cell: self._slot(cell, table.decimal) for cell in rest.drop_nulls().unique()}
             slots[rows] = look_up(rest, answers, self.missing_slot)
             unseen = rows[slots[rows] == _UNSEEN]
-            tally.record(table, self.column, UNSEEN_CATEGORY, unseen)
+            if self.levels:
+                tally.record(table, self.column, UNSEEN_CATEGORY, unseen)
             slots[unseen] = self.other_slot
         rows = np.flatnonzero(slots != NO_FEATURE)
         return Entries(rows, slots[rows], np.ones(len(rows)))
@@ -145,6 +154,8 @@ class Categories(Part):
             if not self.pooled or slot != self.other_slot
         ]
         sentence = f"{plural(len(self.levels), 'category', 'categories')}: {listing(shown, 6)}."
+        if not self.levels:
+            sentence = "Its values hardly ever repeat, so only their presence is used."
         if self.boolean:
             sentence = f"Yes or no, written {' and '.join(reversed(shown))}."
         if self.pooled:

@@ -93,7 +93,7 @@ class Numbers(Part):
         cells = table.text(name).gather(rows)
         written = ~no_value(cells)
         if written.any() and (self.centre[column], self.scale[column]) == (0, 1):
-            words = as_text(cells).str.to_lowercase()
+            words = as_text(cells).str.strip_chars().str.to_lowercase()
             truth = words.replace_strict(_TRUTH_VALUES, default=None).to_numpy()
             known = ~np.isnan(truth)
             values[rows[known]], absent[rows[known]] = truth[known], False

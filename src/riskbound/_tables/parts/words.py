@@ -20,7 +20,7 @@ _MOST_WORDS = 50_000
 
 def split_words(series: pl.Series) -> pl.Series:
     """A list of lower-case words for each cell, null where the cell is missing."""
-    text = as_text(series).str.normalize("NFKC").str.to_lowercase()
+    text = as_text(series).str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     return text.replace(list(MISSING_WORDS), None).str.extract_all(_WORD)
 
 
