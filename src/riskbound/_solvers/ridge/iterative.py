@@ -1,0 +1,124 @@
+"""Large sparse problems: conjugate gradients on the normal equations, one target at a time.
+
+With g minus half the gradient, P - D = |g|^2 / alpha, and the method stops when that is within
+`tol` of P. Without a penalty there is no gap: it stops when every |g_j| is within `tol` of
+|x_j| |y|, a test that the columns' units do not affect.
+"""
+
+import math
+
+import numpy as np
+
+from riskbound._runtime.threads import parallel_map
+from riskbound._runtime.types import Array
+from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, check_no_overflow
+from riskbound._solvers.solution import OBJECTIVE_FLOOR, Reason, Solution, Stop, relative_gap
+
+# The share of X'X's diagonal in the preconditioner. The whole of it would scatter the cluster of
+# eigenvalues at alpha that rare columns make; none would leave a column of large units to dominate.
+_DIAGONAL_SHARE = 0.01
+# Without a penalty, preconditioning changes which norm is least. So it only tames the columns
+# whose squares exceed the typical one's by this factor, and whose coefficients barely count.
+_OUTSIZED = 1e8
+# Steps without a new least gradient, as a share of those taken so far, that count as a stall.
+_STALL_SHARE = 0.5
+_LEAST_STALL = 200
+# Updated gradients drift from the true ones, so the method restarts from those when they differ.
+_RESTARTS = 3
+
+
+class ConjugateGradients:
+    def __init__(self, problem: LeastSquares) -> None:
+        self._problem = problem
+        with np.errstate(over="ignore"):
+            squares = problem.shifted.power(2).T @ problem.weights
+        check_no_overflow(squares)
+        self._squares = np.where(squares > 0, squares, 1.0)
+
+    def solve(self, alpha: float, stop: Stop, start: Array | None) -> RidgeFit:
+        problem = self._problem
+        first = np.zeros((problem.n_features, problem.Y.shape[1])) if start is None else start
+
+        def solve_target(target: int) -> Solution:
+            run = _Run(problem, problem.centred_targets[:, target], self._squares, alpha, stop)
+            return run.solve(first[:, target].copy())
+
+        solutions = parallel_map(solve_target, range(first.shape[1]))
+        coef = np.column_stack([solution.coef for solution in solutions])
+        residuals = problem.residuals(coef, alpha)
+        return RidgeFit(
+            coef,
+            residuals.intercept,
+            residuals.objectives,
+            np.array([each.gap * max(each.objective, OBJECTIVE_FLOOR) for each in solutions]),
+            np.array([each.iterations for each in solutions]),
+            [each.reason for each in solutions],
+        )
+
+
+class _Run:
+    """The iteration for one centred target `y`. `squares` is the diagonal of X'X."""
+
+    def __init__(
+        self, problem: LeastSquares, y: Array, squares: Array, alpha: float, stop: Stop
+    ) -> None:
+        self._problem, self._y, self._alpha, self._stop = problem, y, alpha, stop
+        self._X, self._transposed = problem.shifted, problem.shifted.T
+        self._steps = 0
+        if alpha > 0:
+            self._preconditioner = 1 / (alpha + _DIAGONAL_SHARE * squares)
+        else:
+            self._preconditioner = np.minimum(1, _OUTSIZED * np.median(squares) / squares)
+            self._negligible = stop.tol * np.sqrt(squares * (problem.weights @ np.square(y)))
+
+    def solve(self, coef: Array) -> Solution:
+        problem, alpha = self._problem, self._alpha
+        reason = None
+        for restarts_left in reversed(range(_RESTARTS + 1)):
+            residuals = problem.centre(self._y - self._X @ coef)
+            descent = self._transposed @ (problem.weights * residuals) - alpha * coef
+            objective = float(problem.weights @ np.square(residuals) + alpha * (coef @ coef))
+            if self._is_small(descent, objective):
+                reason = Reason.CONVERGED
+            if reason is not None or not restarts_left:
+                break
+            reason = self._descend(coef, descent, objective)
+        gap = self._gap(descent, objective)
+        return Solution(coef, 0.0, None, objective, gap, self._steps, reason or Reason.STALLED)
+
+    def _gap(self, descent: Array, objective: float) -> float:
+        size = float(descent @ descent)
+        return relative_gap(size / self._alpha, objective) if self._alpha > 0 else math.nan
+
+    def _is_small(self, descent: Array, objective: float) -> bool:
+        if self._alpha > 0:
+            return self._gap(descent, objective) <= self._stop.tol
+        return bool(np.all(np.abs(descent) <= self._negligible))
+
+    def _descend(self, coef: Array, descent: Array, objective: float) -> Reason | None:
+        """Improve `coef` in place until it seems to have converged (None), or cannot go on."""
+        problem = self._problem
+        direction = self._preconditioner * descent
+        energy = least = float(direction @ descent)
+        last_record = self._steps
+        while (reason := self._stop.exhausted(self._steps)) is None:
+            product = self._transposed @ (problem.weights * problem.centre(self._X @ direction))
+            product += self._alpha * direction
+            curvature = float(direction @ product)
+            patience = max(_LEAST_STALL, _STALL_SHARE * self._steps)
+            if curvature <= 0 or self._steps - last_record > patience:
+                return Reason.STALLED
+            length = energy / curvature
+            coef += length * direction
+            descent -= length * product
+            objective -= length * energy
+            self._steps += 1
+            if self._is_small(descent, objective):
+                return None
+            scaled = self._preconditioner * descent
+            previous, energy = energy, float(scaled @ descent)
+            if energy < least:
+                least, last_record = energy, self._steps
+            direction *= energy / previous
+            direction += scaled
+        return reason

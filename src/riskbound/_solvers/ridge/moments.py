@@ -1,0 +1,77 @@
+"""The sums that settle a tall least-squares problem. Those of disjoint rows can be added."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from riskbound._runtime.types import Array
+from riskbound._solvers.ridge.problem import LeastSquares, add_up, column_dots
+
+# Above this share of stored values, BLAS on dense blocks beats a sparse product.
+_DENSE_ENOUGH = 0.03
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted means, and weighted sums of products about them; `yy` is one number a target.
+
+    Without an intercept the means are zero, and the sums are about the origin.
+    """
+
+    weight: float
+    x_mean: Array
+    y_mean: Array
+    xx: Array
+    xy: Array
+    yy: Array
+
+    def __add__(self, other: "Moments") -> "Moments":
+        """Chan, Golub and LeVeque's update, which never subtracts large numbers."""
+        weight = self.weight + other.weight
+        share = other.weight / weight
+        dx, dy = other.x_mean - self.x_mean, other.y_mean - self.y_mean
+        between = self.weight * share
+        return Moments(
+            weight,
+            self.x_mean + share * dx,
+            self.y_mean + share * dy,
+            self.xx + other.xx + np.outer(between * dx, dx),
+            self.xy + other.xy + np.outer(between * dx, dy),
+            self.yy + other.yy + between * dy * dy,
+        )
+
+
+def accumulate(problem: LeastSquares) -> Moments:
+    """One pass over the rows, in float64 whatever their type."""
+    d, targets = problem.n_features, problem.centred_targets
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = _products(problem, np.column_stack([np.ones(problem.n_rows), targets]))
+        offset = sums[:, d] / problem.total if problem.intercept else np.zeros(d)
+        return Moments(
+            problem.total,
+            problem.shift + offset,
+            problem.target_shift + problem.mean(problem.Y - problem.target_shift),
+            sums[:, :d] - np.outer(problem.total * offset, offset),
+            sums[:, d + 1 :].copy(),
+            column_dots(targets, problem.weights[:, None] * targets),
+        )
+
+
+def _products(problem: LeastSquares, extra: Array) -> Array:
+    """X' W [X extra], for the shifted X."""
+    d, width = problem.n_features, problem.n_features + extra.shape[1]
+    if problem.is_sparse and problem.X.nnz < _DENSE_ENOUGH * problem.n_rows * d:
+        weighted = (sparse.diags_array(problem.weights) @ problem.shifted).T.tocsr()
+        return np.hstack([(weighted @ problem.shifted).toarray(), weighted @ extra])
+
+    def term(rows: slice) -> Array:
+        block = np.empty((rows.stop - rows.start, width))
+        with np.errstate(over="ignore", invalid="ignore"):
+            problem.block(rows, out=block[:, :d])
+            block[:, d:] = extra[rows]
+            problem.weigh(block, rows)
+            # A symmetric product costs half as much, unless it is mostly of targets.
+            return (block.T @ block)[:d] if width <= 2 * d else block[:, :d].T @ block
+
+    return add_up(term, problem.row_blocks(), 8 * d * width)
