@@ -8,9 +8,6 @@ import numpy as np
 from riskbound._estimators.validation import Labels, check_labels, check_weights
 from riskbound._runtime.types import Array
 
-# The score of a class that had no weight: finite, so that metrics accept it, and never the best.
-NEVER = -1e30
-
 
 @dataclass(frozen=True)
 class AgainstRest:
@@ -25,18 +22,17 @@ class AgainstRest:
     def binary(self) -> bool:
         return len(self.labels.classes) == 2
 
+    @property
+    def n_outputs(self) -> int:
+        return 1 if self.binary else len(self.labels.classes)
+
     def signs(self, positive: int) -> Array:
         return np.where(self.labels.codes == positive, 1.0, -1.0)
 
     def spread(self, fitted: Any, absent: float) -> Array:
         """Give the fitted values their places among all outputs, and `absent` to the rest."""
-        fitted = np.asarray(fitted)
-        if self.binary or len(fitted) == len(self.labels.classes):
-            return fitted
-        full = np.zeros((len(self.labels.classes), *fitted.shape[1:]))
+        full = np.full((self.n_outputs, *np.shape(fitted[0])), absent)
         full[self.outputs] = fitted
-        if absent:
-            full[np.setdiff1d(np.arange(len(full)), self.outputs)] = absent
         return full
 
 

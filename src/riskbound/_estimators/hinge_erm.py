@@ -4,9 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from riskbound._estimators.against_rest import NEVER, against_rest
+from riskbound._estimators.against_rest import against_rest
 from riskbound._estimators.convergence import budget, record_convergence
 from riskbound._estimators.linear_model import LinearClassifier, distances
+from riskbound._estimators.linear_tasks import NEVER
 from riskbound._estimators.parameters import check_stop
 from riskbound._estimators.validation import check_features
 from riskbound._runtime.memory import require_memory
