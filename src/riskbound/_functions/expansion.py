@@ -1,14 +1,23 @@
 """The function sum_j coef_j K(x, vector_j) + b."""
 
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from riskbound._kernels.evaluate import kernel_block
+from riskbound._kernels.evaluate import Pairing
 from riskbound._kernels.kernel import Kernel
-from riskbound._runtime.threads import blocks
+from riskbound._kernels.rows import Frame, Rows
+from riskbound._runtime.threads import blocks, parallel_map, thread_count, use_threads
 from riskbound._runtime.types import Array, Features
+
+# Rows are put in the vectors' frame about this many values at a time, never as a whole.
+_PART_VALUES = 2**20
+# With several outputs, kernel blocks of this shape are multiplied while still in the cache.
+_BLOCK_ROWS, _BLOCK_VECTORS = 256, 512
 
 
 @dataclass(frozen=True)
@@ -26,15 +35,54 @@ class KernelExpansion:
     class_sizes: Array | None = None
 
     def scores(self, X: Features) -> Array:
-        coef = self.coef
-        if self.class_sizes is not None:
-            ends = np.cumsum([0, *self.class_sizes])
-            coef = np.zeros((len(self.intercept), ends[-1]))
-            for row, (i, j) in zip(coef, combinations(range(len(ends) - 1), 2), strict=True):
-                row[ends[i] : ends[i + 1]] = self.coef[j - 1, ends[i] : ends[i + 1]]
-                row[ends[j] : ends[j + 1]] = self.coef[i, ends[j] : ends[j + 1]]
-        parts = [
-            kernel_block(self.kernel, X[rows], self.vectors) @ coef.T
-            for rows in blocks(X.shape[0], 256)
-        ]
-        return np.vstack(parts) + self.intercept
+        n_rows = X.shape[0]
+        scores = np.tile(np.asarray(self.intercept, dtype=np.float64), (n_rows, 1))
+        if not (n_rows and self.vectors.shape[0]):
+            return scores
+        frame, packed = self._packed
+        single = len(self.coef) == 1 and self.class_sizes is None
+        coef = np.array(self.coef, dtype=np.float64, order="C")
+
+        def add(part: slice) -> None:
+            pairing = Pairing(self.kernel, frame.rows(X[part]), packed)
+            rows = np.arange(part.stop - part.start)
+            if single:
+                scores[part, 0] += pairing.product(rows, np.arange(coef.shape[1]), coef[0])
+                return
+            for run, outputs in runs(self.class_sizes, coef.shape[1]):
+                for chunk in np.array_split(run, -(-len(run) // _BLOCK_VECTORS)):
+                    scores[part, outputs] += pairing.block(rows, chunk) @ coef[:, chunk].T
+
+        width = 1 + (X.nnz // n_rows if sparse.issparse(X) and not frame.dense else packed.width)
+        size = min(_PART_VALUES // width, -(-n_rows // thread_count())) if single else 0
+        with use_threads(None):
+            parallel_map(add, blocks(n_rows, max(size, _BLOCK_ROWS)))
+        return scores
+
+    @cached_property
+    def _packed(self) -> tuple[Frame, Rows]:
+        frame = Frame.around(self.vectors, self.kernel)
+        return frame, frame.rows(self.vectors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def pairs_of(n_classes: int) -> Array:
+    """Row k lists the pairs that class k is in, in the order of its rows of coefficients."""
+    first, second = np.triu_indices(n_classes, 1)
+    pairs = np.empty((n_classes, n_classes - 1), dtype=np.int64)
+    pairs[first, second - 1] = pairs[second, first] = np.arange(len(first))
+    return pairs
+
+
+def runs(class_sizes: Array | None, n_vectors: int) -> list[tuple[Array, Array | slice]]:
+    """Each run of vectors, and the outputs that its rows of coefficients add to."""
+    if class_sizes is None:
+        return [(np.arange(n_vectors), slice(None))] if n_vectors else []
+    spans = pairwise(np.cumsum([0, *class_sizes]))
+    return [
+        (np.arange(start, end), pairs)
+        for (start, end), pairs in zip(spans, pairs_of(len(class_sizes)), strict=True)
+        if end > start
+    ]

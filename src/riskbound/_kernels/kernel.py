@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 NAMES = ("linear", "poly", "rbf", "sigmoid")
 
 
@@ -18,3 +20,10 @@ class Kernel:
     def definite(self) -> bool:
         """Whether every Gram matrix is positive semidefinite, so that a duality gap exists."""
         return self.name != "sigmoid" and (self.name != "poly" or self.coef0 >= 0)
+
+    def largest(self, square: float) -> float:
+        """A bound on the kernel's size between rows whose squared length is at most `square`."""
+        if self.name == "poly":
+            with np.errstate(over="ignore"):
+                return float(np.float64(self.gamma * square + abs(self.coef0)) ** self.degree)
+        return square if self.name == "linear" else 1.0

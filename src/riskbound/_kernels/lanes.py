@@ -1,0 +1,219 @@
+"""Short vectors of floats for compiled loops.
+
+Numba vectorises neither a running argmax, nor `exp`, nor a block of sums held in registers.
+A `Lanes` value is an LLVM vector, which the compiler maps to whatever registers the processor
+has. It supports + - * / with another such value or with a scalar, and the functions below.
+Loads and stores take a flat offset into a contiguous array and check no bounds.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+# A line is two AVX2 registers, so six running sums and their operands just fill the sixteen.
+LINE_BYTES = 64
+# A strip is eight: enough independent work to hide the latency of a polynomial.
+STRIP_BYTES = 256
+
+# By float width: the mantissa's bits, the Taylor degree that reaches rounding error on
+# [-1/2, 1/2], and the exponent below which 2^x is taken as zero, which keeps off subnormals.
+_EXP2 = {32: (23, 6, -60.0), 64: (52, 12, -1000.0)}
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, n_bytes: int) -> None:
+        self.dtype = dtype
+        self.count = 8 * n_bytes // dtype.bitwidth
+        super().__init__(f"Lanes({dtype} x {self.count})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _first_lanes(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, Lanes)), None)
+
+
+def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """The arguments as vectors, with each scalar repeated in every lane."""
+    lanes = signature.return_type
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), lanes.count), None)
+
+    def spread(value: Any, kind: Any) -> Any:
+        scalar = context.cast(builder, value, kind, lanes.dtype)
+        first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+        return builder.shuffle_vector(first, empty, everywhere)
+
+    return [
+        value if isinstance(kind, Lanes) else spread(value, kind)
+        for value, kind in zip(values, signature.args, strict=True)
+    ]
+
+
+def _lanewise(emit: Callable[..., Any], *kinds: Any) -> Any:
+    """The signature and code generator of an intrinsic that treats each lane alike."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, *_operands(context, builder, signature, values))
+
+    return _first_lanes(*kinds)(*kinds), generate
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    @type_callable(symbol)
+    def result_type(_: Any) -> Any:
+        return lambda left, right: _first_lanes(left, right)
+
+    @lower_builtin(symbol, Lanes, Lanes)
+    @lower_builtin(symbol, Lanes, types.Number)
+    @lower_builtin(symbol, types.Number, Lanes)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _operands(context, builder, signature, values)
+        return getattr(builder, instruction)(*operands, flags=["contract"])
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+def _address(context: Any, builder: Any, array: Any, values: Any, lanes: Lanes) -> Any:
+    data = context.make_array(array)(context, builder, values[0]).data
+    pointer = builder.gep(data, [values[1]])
+    return builder.bitcast(pointer, context.get_value_type(lanes).as_pointer())
+
+
+def _load(array: Any, n_bytes: int) -> Any:
+    lanes = Lanes(array.dtype, n_bytes)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values, lanes)
+        return builder.load(address, align=4, typ=context.get_value_type(lanes))
+
+    return lanes(array, types.intp), generate
+
+
+@intrinsic
+def line(_: Any, array: Any, offset: Any) -> Any:
+    """Load LINE_BYTES."""
+    return _load(array, LINE_BYTES)
+
+
+@intrinsic
+def strip(_: Any, array: Any, offset: Any) -> Any:
+    """Load STRIP_BYTES."""
+    return _load(array, STRIP_BYTES)
+
+
+@intrinsic
+def item(_: Any, array: Any, offset: Any) -> Any:
+    """Load one scalar, without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.load(builder.gep(data, [values[1]]))
+
+    return array.dtype(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, values, lanes), align=4)
+
+    return (types.void(array, types.intp, lanes), generate) if array.dtype == lanes.dtype else None
+
+
+@intrinsic
+def filled(_: Any, like: Any, value: Any) -> Any:
+    """Lanes of the same kind as `like`, each holding `value`."""
+    return _lanewise(lambda builder, like, value: value, like, value)
+
+
+@intrinsic
+def positions(_: Any, like: Any) -> Any:
+    """0, 1, 2, ... in lanes of the same kind as `like`."""
+    return _lanewise(lambda _, x: ir.Constant(x.type, [*map(float, range(like.count))]), like)
+
+
+def _if_greater(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), then, otherwise)
+
+
+@intrinsic
+def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where left > right, and `otherwise` in the rest."""
+    return _lanewise(_if_greater, left, right, then, otherwise)
+
+
+@intrinsic
+def maximum(_: Any, left: Any, right: Any) -> Any:
+    return _lanewise(lambda builder, a, b: _if_greater(builder, a, b, a, b), left, right)
+
+
+@intrinsic
+def minimum(_: Any, left: Any, right: Any) -> Any:
+    return _lanewise(lambda builder, a, b: _if_greater(builder, b, a, a, b), left, right)
+
+
+def _reduction(lanes: Lanes, combine: Callable[..., Any]) -> Any:
+    """Fold the upper half onto the lower until one lane is left: always the same order."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector = values[0]
+        while (half := vector.type.count // 2) > 0:
+            mask = ir.VectorType(ir.IntType(32), half)
+            low, high = (
+                builder.shuffle_vector(vector, vector, mask([*range(start, start + half)]))
+                for start in (0, half)
+            )
+            vector = combine(builder, low, high)
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    return _reduction(lanes, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+
+
+@intrinsic
+def largest(_: Any, lanes: Any) -> Any:
+    return _reduction(lanes, lambda builder, a, b: _if_greater(builder, a, b, a, b))
+
+
+@intrinsic
+def exp2(_: Any, lanes: Any) -> Any:
+    """2^x for x up to 100: a polynomial in x - round(x), with round(x) added to its exponent."""
+    mantissa, degree, floor = _EXP2[lanes.dtype.bitwidth]
+    integers = ir.VectorType(ir.IntType(lanes.dtype.bitwidth), lanes.count)
+
+    def emit(builder: Any, x: Any) -> Any:
+        def constant(value: float, kind: Any = x.type) -> Any:
+            return ir.Constant(kind, [value] * lanes.count)
+
+        # Adding this pushes the fraction out of the mantissa and leaves round(x) in its low bits.
+        rounder = constant(1.5 * 2**mantissa)
+        rounded = builder.fadd(x, rounder)
+        fraction = builder.fsub(x, builder.fsub(rounded, rounder))
+        *terms, power = (constant(math.log(2) ** k / math.factorial(k)) for k in range(degree + 1))
+        for term in reversed(terms):
+            product = builder.fmul(power, fraction, flags=["contract"])
+            power = builder.fadd(product, term, flags=["contract"])
+        exponent = builder.shl(builder.bitcast(rounded, integers), constant(mantissa, integers))
+        power = builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)
+        return _if_greater(builder, x, constant(floor), power, constant(0.0))
+
+    return _lanewise(emit, lanes)

@@ -1,0 +1,250 @@
+"""The compiled loop behind every kernel value.
+
+A strip of vectors is transposed into a panel. Batches of rows are multiplied against it into a
+buffer that stays in the first-level cache, where the dot products become kernel values, and are
+then either written out or summed against coefficients. No larger block ever exists.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound._kernels.kernel import Kernel
+from riskbound._kernels.lanes import (
+    LINE_BYTES,
+    STRIP_BYTES,
+    exp2,
+    filled,
+    if_greater,
+    item,
+    largest,
+    line,
+    minimum,
+    store,
+    strip,
+    total,
+)
+from riskbound._kernels.rows import Rows
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.types import Array
+
+_RBF, _POWER, _TANH = range(3)
+_LOG2_E = 1 / math.log(2)
+# Rows to a batch: a multiple of the six that are multiplied at once.
+_BATCH = 24
+# |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 roundings. Past this many, subtract x - z instead.
+_LOST_ROUNDINGS = {4: 64.0, 8: 1024.0}
+
+
+class Recipe(NamedTuple):
+    """A kernel as a function of t = scale x.z + shift - decay (|x|^2 + |z|^2)."""
+
+    form: int
+    scale: float
+    shift: float
+    decay: float
+    degree: int
+    trusted: float
+    rounding: float
+
+    @classmethod
+    def of(cls, kernel: Kernel, dtype: np.dtype) -> "Recipe":
+        gamma, coef0 = float(kernel.gamma), float(kernel.coef0)
+        terms = {
+            "linear": (_POWER, 1.0, 0.0, 0.0, 1),
+            "poly": (_POWER, gamma, coef0, 0.0, int(kernel.degree)),
+            "rbf": (_RBF, 2 * _LOG2_E * gamma, 0.0, _LOG2_E * gamma, 1),
+            "sigmoid": (_TANH, 2 * _LOG2_E * gamma, 2 * _LOG2_E * coef0, 0.0, 1),
+        }
+        precision = _LOST_ROUNDINGS[dtype.itemsize], float(np.finfo(dtype).eps)
+        return cls(*terms[kernel.name], *precision)
+
+
+@compiled
+def sweep(
+    recipe: Recipe,
+    X: Rows,
+    rows: Array,
+    Z: Rows,
+    vectors: Array,
+    coef: Array,
+    sums: Array,
+    block: Array,
+) -> None:
+    """Add K(X[rows], Z[vectors]) coef to `sums` or, if `sums` is empty, write K to `block`."""
+    dtype = X.values.dtype
+    lanes = STRIP_BYTES // X.values.itemsize
+    # A sparse strip uses few of the columns. `slots` finds theirs; slot 0 stays zero.
+    slots = np.empty(0 if X.dense else X.width, np.int32)
+    for column in range(len(slots)):
+        slots[column] = 0
+    longest = 0
+    for j in vectors:
+        longest = max(longest, Z.starts[j + 1] - Z.starts[j])
+    panel = np.empty((min(X.width, longest * lanes) + 1) * lanes, dtype)
+    buffer = np.empty(_BATCH * lanes, dtype)
+    shifts, weights = np.empty(lanes, dtype), np.empty(lanes, dtype)
+
+    for first in range(0, len(vectors), lanes):
+        chosen = vectors[first : first + lanes]
+        _pack(Z, chosen, recipe.scale, slots, panel)
+        for lane in range(lanes):
+            real = lane < len(chosen)
+            shifts[lane] = recipe.shift if real else 0.0
+            if real and recipe.form == _RBF:
+                shifts[lane] = -recipe.decay * Z.squares[chosen[lane]]
+            weights[lane] = coef[first + lane] if real and len(sums) else 0.0
+        for top in range(0, len(rows), _BATCH):
+            batch = rows[top : top + _BATCH]
+            if X.dense:
+                _dense_dots(X.values, X.width, batch, panel, buffer)
+            else:
+                _sparse_dots(X.values, X.columns, X.starts, batch, slots, panel, buffer)
+            if recipe.form != _RBF:
+                _dot_kernel(recipe, len(batch), shifts, buffer)
+            elif _gaussian(recipe, X.squares, batch, shifts, buffer):
+                _redo_close_pairs(recipe, X, batch, Z, chosen, buffer)
+            for i in range(len(batch)):
+                if len(sums):
+                    sums[top + i] += total(strip(buffer, i * lanes) * strip(weights, 0))
+                elif len(chosen) == lanes:
+                    store(block, (top + i) * block.shape[1] + first, strip(buffer, i * lanes))
+                else:
+                    for lane in range(len(chosen)):
+                        block[top + i, first + lane] = item(buffer, i * lanes + lane)
+        if not X.dense:
+            for j in chosen:
+                for entry in range(Z.starts[j], Z.starts[j + 1]):
+                    slots[Z.columns[entry]] = 0
+
+
+@compiled
+def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array) -> None:
+    """Write the scaled vectors into the panel's lanes, with zeros in any lanes left over."""
+    lanes = STRIP_BYTES // panel.itemsize
+    zeros = filled(strip(panel, 0), 0)
+    used = Z.width if Z.dense else 1
+    for slot in range(used):
+        store(panel, slot * lanes, zeros)
+    for lane in range(len(chosen)):
+        start, end = Z.starts[chosen[lane]], Z.starts[chosen[lane] + 1]
+        for entry in range(start, end):
+            slot = entry - start
+            if not Z.dense:
+                slot = item(slots, item(Z.columns, entry))
+                if slot == 0:
+                    slot = slots[Z.columns[entry]] = used
+                    store(panel, slot * lanes, zeros)
+                    used += 1
+            panel[slot * lanes + lane] = scale * item(Z.values, entry)
+
+
+@compiled
+def _dense_dots(values: Array, width: int, batch: Array, panel: Array, buffer: Array) -> None:
+    """Six rows against a line of the panel at a time, with all sums in registers."""
+    lanes = STRIP_BYTES // values.itemsize
+    last = len(batch) - 1
+    for i in range(0, len(batch), 6):
+        x0, x1 = item(batch, i) * width, item(batch, min(i + 1, last)) * width
+        x2, x3 = item(batch, min(i + 2, last)) * width, item(batch, min(i + 3, last)) * width
+        x4, x5 = item(batch, min(i + 4, last)) * width, item(batch, min(i + 5, last)) * width
+        for lane in range(0, lanes, LINE_BYTES // values.itemsize):
+            s0 = s1 = s2 = s3 = s4 = s5 = filled(line(panel, 0), 0)
+            for k in range(width):
+                z = line(panel, k * lanes + lane)
+                s0 = s0 + item(values, x0 + k) * z
+                s1 = s1 + item(values, x1 + k) * z
+                s2 = s2 + item(values, x2 + k) * z
+                s3 = s3 + item(values, x3 + k) * z
+                s4 = s4 + item(values, x4 + k) * z
+                s5 = s5 + item(values, x5 + k) * z
+            at = i * lanes + lane
+            store(buffer, at, s0)
+            store(buffer, at + lanes, s1)
+            store(buffer, at + 2 * lanes, s2)
+            store(buffer, at + 3 * lanes, s3)
+            store(buffer, at + 4 * lanes, s4)
+            store(buffer, at + 5 * lanes, s5)
+
+
+@compiled
+def _sparse_dots(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    batch: Array,
+    slots: Array,
+    panel: Array,
+    buffer: Array,
+) -> None:
+    lanes = STRIP_BYTES // values.itemsize
+    for i in range(len(batch)):
+        row = item(batch, i)
+        dots = filled(strip(panel, 0), 0)
+        for entry in range(item(starts, row), item(starts, row + 1)):
+            slot = item(slots, item(columns, entry))
+            dots = dots + item(values, entry) * strip(panel, slot * lanes)
+        store(buffer, i * lanes, dots)
+
+
+@compiled
+def _gaussian(recipe: Recipe, squares: Array, batch: Array, shifts: Array, buffer: Array) -> bool:
+    """Turn dot products into RBF values, and tell whether any row is too long to trust them."""
+    lanes = STRIP_BYTES // buffer.itemsize
+    doubtful = False
+    for i in range(len(batch)):
+        length = recipe.decay * item(squares, item(batch, i))
+        exponent = strip(buffer, i * lanes) + strip(shifts, 0) - length
+        values = exp2(minimum(exponent, 0))
+        if not length <= recipe.trusted:
+            # The error is the value times the roundings lost. Mark with -1 where that matters.
+            negligible = math.log2(recipe.trusted / length) - 64 * recipe.rounding * length
+            values = if_greater(negligible, exponent, values, -1)
+            doubtful |= largest(0 - values) > 0
+        store(buffer, i * lanes, values)
+    return doubtful
+
+
+@compiled
+def _redo_close_pairs(
+    recipe: Recipe, X: Rows, batch: Array, Z: Rows, chosen: Array, buffer: Array
+) -> None:
+    """Recompute the marked RBF values from the differences of the coordinates."""
+    lanes = STRIP_BYTES // buffer.itemsize
+    for i in range(len(batch)):
+        for lane in range(len(chosen)):
+            if item(buffer, i * lanes + lane) >= 0:
+                continue
+            p, p_end = item(X.starts, item(batch, i)), item(X.starts, item(batch, i) + 1)
+            q, q_end = item(Z.starts, item(chosen, lane)), item(Z.starts, item(chosen, lane) + 1)
+            square = 0.0
+            while p < p_end or q < q_end:
+                order = 0
+                if not X.dense:
+                    order = item(X.columns, p) if p < p_end else X.width
+                    order -= item(Z.columns, q) if q < q_end else X.width
+                x = item(X.values, p) if order <= 0 else 0.0
+                z = item(Z.values, q) if order >= 0 else 0.0
+                square += (x - z) * (x - z)
+                p += order <= 0
+                q += order >= 0
+            buffer[i * lanes + lane] = math.exp(-recipe.decay / _LOG2_E * square)
+
+
+@compiled
+def _dot_kernel(recipe: Recipe, n_rows: int, shifts: Array, buffer: Array) -> None:
+    """Turn dot products into polynomial or sigmoid values."""
+    lanes = STRIP_BYTES // buffer.itemsize
+    for at in range(0, n_rows * lanes, LINE_BYTES // buffer.itemsize):
+        t = line(buffer, at) + line(shifts, at % lanes)
+        if recipe.form == _TANH:
+            values = 1 - 2 / (exp2(minimum(t, 100)) + 1)
+        else:
+            values, degree = filled(t, 1), recipe.degree
+            while degree:
+                if degree & 1:
+                    values = values * t
+                t = t * t
+                degree >>= 1
+        store(buffer, at, values)

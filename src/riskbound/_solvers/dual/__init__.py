@@ -1,0 +1,1 @@
+"""The quadratic programme that every kernel machine reduces to, and its solver."""

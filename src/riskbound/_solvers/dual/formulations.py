@@ -1,0 +1,185 @@
+"""The five support vector machines, each as a case of the one dual problem.
+
+The nu machines follow Chang and Lin, "LIBSVM: a library for support vector machines" (2011),
+with each row counted by its weight.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from riskbound._kernels.gram import Gram
+from riskbound._losses.epsilon_insensitive import EpsilonInsensitive
+from riskbound._losses.hinge import Hinge
+from riskbound._losses.loss import Loss
+from riskbound._runtime.errors import InputError
+from riskbound._runtime.types import Array
+from riskbound._solvers.dual.problem import Box, DualProblem, DualSolution
+
+
+class Task(NamedTuple):
+    """Rows, their targets (-1 and +1 for two classes) and their positive weights."""
+
+    rows: Array
+    targets: Array
+    weights: Array
+
+    def take(self, chosen: Array) -> "Task":
+        return Task(self.rows[chosen], self.targets[chosen], self.weights[chosen])
+
+
+class Machine(NamedTuple):
+    """A coefficient for each of a task's rows, the intercept, and K coef on those rows."""
+
+    coef: Array
+    intercept: float
+    scores: Array
+
+
+@dataclass(frozen=True)
+class Formulation(ABC):
+    """`C` scales the box. It is 1 for the machines that have no such parameter."""
+
+    C: float
+
+    @abstractmethod
+    def pose(self, gram: Gram, task: Task) -> DualProblem:
+        """The dual problem."""
+
+    def read(self, task: Task, solution: DualSolution) -> Machine:
+        """The fitted function."""
+        return Machine(solution.coef, float(np.ravel(solution.intercept)[0]), solution.scores)
+
+    def variables(self, per_row: Array) -> Array:
+        """Given a value for each row, the value for each variable."""
+        return per_row
+
+    @property
+    def loss(self) -> Loss | None:
+        """The loss with which a linear solver finds the same machine, if there is one."""
+        return None
+
+    @property
+    def ignores_offsets(self) -> bool:
+        """Whether, with a linear kernel, shifting all rows changes only the intercept."""
+        return True
+
+
+@dataclass(frozen=True)
+class Classification(Formulation):
+    """Minimise |w|^2 / 2 + C sum_i weight_i max(0, 1 - y_i f_i)."""
+
+    def pose(self, gram: Gram, task: Task) -> DualProblem:
+        box = _signed_box(self.C * task.weights * task.targets, np.zeros(len(task.rows), np.int8))
+        return DualProblem(gram, task.rows, task.targets, box, np.zeros(1))
+
+    @property
+    def loss(self) -> Loss:
+        return Hinge()
+
+
+@dataclass(frozen=True)
+class NuClassification(Formulation):
+    """Minimise |w|^2 / 2 - nu rho sum_i weight_i + sum_i weight_i max(0, rho - y_i f_i)."""
+
+    nu: float
+
+    def pose(self, gram: Gram, task: Task) -> DualProblem:
+        groups = (task.targets < 0).astype(np.int8)
+        weights = np.bincount(groups, task.weights)
+        if self.nu > (most := 2 * weights.min() / weights.sum()) * (1 + 1e-12):
+            raise InputError(
+                f"The specified nu is infeasible: nu={self.nu:g}, but with classes this unequal it "
+                f"can be at most {most:.3g}. Lower nu, or use class_weight='balanced'."
+            )
+        totals = self.nu * weights.sum() / 2 * np.array([1.0, -1.0])
+        box = _signed_box(task.weights * task.targets, groups)
+        return DualProblem(gram, task.rows, np.zeros(len(groups)), box, totals, task.weights.mean())
+
+    def read(self, task: Task, solution: DualSolution) -> Machine:
+        """Divide by rho, which puts the margins at -1 and +1, unless there is no margin."""
+        positive, negative = np.ravel(solution.intercept)
+        rho = (negative - positive) / 2
+        scale = 1 / rho if rho > 1e-12 * task.weights.max() else 1.0
+        intercept = scale * (positive + negative) / 2
+        return Machine(scale * solution.coef, float(intercept), scale * solution.scores)
+
+
+@dataclass(frozen=True)
+class Regression(Formulation):
+    """Minimise |w|^2 / 2 + C sum_i weight_i max(0, |y_i - f_i| - epsilon)."""
+
+    epsilon: float
+
+    def pose(self, gram: Gram, task: Task) -> DualProblem:
+        limits = self.C * task.weights
+        box = Box(-limits, limits, np.zeros(len(limits), np.int8), self.epsilon)
+        targets = task.targets - _level(task)
+        return DualProblem(gram, task.rows, targets, box, np.zeros(1), _spread(targets))
+
+    def read(self, task: Task, solution: DualSolution) -> Machine:
+        machine = super().read(task, solution)
+        return machine._replace(intercept=machine.intercept + _level(task))
+
+    @property
+    def loss(self) -> Loss:
+        return EpsilonInsensitive(self.epsilon)
+
+
+@dataclass(frozen=True)
+class NuRegression(Formulation):
+    """As `Regression`, with epsilon a variable that costs C nu sum_i weight_i.
+
+    Each row has a variable above zero and one below, in different groups.
+    """
+
+    nu: float
+
+    def pose(self, gram: Gram, task: Task) -> DualProblem:
+        limits = self.C * task.weights
+        box = _signed_box(
+            np.append(limits, -limits), np.arange(2, dtype=np.int8).repeat(len(limits))
+        )
+        totals = self.nu * limits.sum() / 2 * np.array([1.0, -1.0])
+        targets = self.variables(task.targets - _level(task))
+        return DualProblem(gram, self.variables(task.rows), targets, box, totals, _spread(targets))
+
+    def read(self, task: Task, solution: DualSolution) -> Machine:
+        above, below = np.split(solution.coef, 2)
+        intercept = float(np.mean(solution.intercept)) + _level(task)
+        return Machine(above + below, intercept, solution.scores[: len(above)])
+
+    def variables(self, per_row: Array) -> Array:
+        return np.tile(per_row, 2)
+
+
+@dataclass(frozen=True)
+class OneClass(Formulation):
+    """Minimise |w|^2 / 2 + nu b sum_i weight_i + sum_i weight_i max(0, -f_i)."""
+
+    nu: float
+
+    def pose(self, gram: Gram, task: Task) -> DualProblem:
+        box = _signed_box(task.weights, np.zeros(len(task.rows), np.int8))
+        totals = np.array([self.nu * task.weights.sum()])
+        unit = task.weights.mean()
+        return DualProblem(gram, task.rows, np.zeros(len(task.rows)), box, totals, unit)
+
+    @property
+    def ignores_offsets(self) -> bool:
+        return False
+
+
+def _signed_box(limits: Array, groups: Array) -> Box:
+    return Box(np.minimum(limits, 0.0), np.maximum(limits, 0.0), groups)
+
+
+def _level(task: Task) -> float:
+    """Taken from the targets and given to the intercept, so that an offset costs no digits."""
+    return float(np.median(task.targets))
+
+
+def _spread(targets: Array) -> float:
+    return float(np.abs(targets).mean()) or 1.0

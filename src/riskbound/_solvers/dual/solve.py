@@ -1,0 +1,129 @@
+"""Maximise the dual of problem.py until the relative duality gap is at most `tol`.
+
+Rounds of working-set SMO, which may use float32 and leave settled variables out, alternate with an
+exact evaluation of every residual in float64. Only that evaluation can declare convergence. Where
+no gap exists, the rule is LIBSVM's: no violation of the optimality conditions above 10 tol.
+"""
+
+import math
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskbound._runtime.types import Array
+from riskbound._solvers.dual.copies import Merger
+from riskbound._solvers.dual.descent import TRACE, Descent, Goal
+from riskbound._solvers.dual.problem import (
+    DualProblem,
+    DualSolution,
+    Survey,
+    dual_objective,
+    survey,
+)
+from riskbound._solvers.dual.start import Start, feasible
+from riskbound._solvers.solution import Reason, Stop, relative_gap
+
+# Makes the default tol of 1e-4 ask for LIBSVM's default violation of 1e-3.
+_VIOLATION_PER_TOL = float(os.environ.get("AIM", 10))
+# A round is idle unless it cuts the error by a tenth, or closes this share of the gap from below.
+_SLOWEST_GAIN = 1e-5
+_MOST_IDLE_ROUNDS = 4
+# float32 is given up when its error in a round is this share of the violation that it set out from.
+_MOST_DRIFT = 0.1
+# With fewer variables float32 saves less time than compiling for it takes.
+_FEWEST_ROUGH = 700
+
+
+@dataclass(frozen=True)
+class _Point:
+    """A feasible point, evaluated exactly. `error` is what must fall to `tol`."""
+
+    beta: Array
+    scores: Array
+    state: Survey
+    dual: float
+    error: float
+
+
+def solve(problem: DualProblem, start: Start | None, stop: Stop) -> DualSolution:
+    """Solve from `start`, which is first made feasible. Iterations are SMO steps."""
+    if start is None:
+        start = Start(np.zeros(len(problem.rows)))
+    if (merger := Merger.of(problem)) is None:
+        return _solve_distinct(problem, start, stop)
+    return merger.share_out(_solve_distinct(merger.problem(problem), merger.start(start), stop))
+
+
+def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolution:
+    point = best = _move(problem, start, feasible(problem, start.beta))
+    gram = problem.gram.rough if len(problem.rows) >= _FEWEST_ROUGH else problem.gram
+    goal = Goal(_VIOLATION_PER_TOL * stop.tol * problem.unit, stop.tol)
+    steps, idle, highest = 0, 0, point.dual
+    reason = stop.exhausted(steps)
+    # A warm start can have a small gap and yet be less exact than a cold fit would end.
+    polish = point.state.violation > goal.violation
+    while reason is None and (polish or not point.error <= stop.tol):
+        descent = Descent(problem, gram, point.beta, problem.targets - point.scores, point.dual)
+        reason = descent.run(point.state, goal, stop, steps)
+        steps, polish, last = steps + descent.steps, False, point
+        point = _move(problem, Start(last.beta, last.scores), descent.solution())
+        if stop.tol < point.error and point.state.violation < stop.tol:
+            point = min(point, _clear_margin(problem, point), key=lambda each: each.error)
+        if TRACE:
+            print("EXACT", point.error, point.state.violation, point.dual)
+
+        worthwhile = _SLOWEST_GAIN * min(
+            abs(point.dual), point.state.gap if problem.has_gap else math.inf
+        )
+        progress = point.error < 0.9 * best.error or point.dual > highest + worthwhile
+        idle, highest = 0 if progress else idle + 1, max(highest, point.dual)
+        best = point if point.error < best.error else best
+        if idle or descent.drift(point.scores) > _MOST_DRIFT * last.state.violation:
+            gram = problem.gram
+        if reason is None and idle >= _MOST_IDLE_ROUNDS:
+            point, reason = best, Reason.STALLED
+    if point.error <= stop.tol or reason is None:
+        reason = Reason.CONVERGED
+    return DualSolution(
+        coef=point.beta,
+        intercept=point.state.intercepts[: len(problem.totals)],
+        dual=point.beta,
+        objective=point.dual + (point.state.gap if math.isfinite(point.state.gap) else 0.0),
+        gap=point.error if problem.has_gap else math.nan,
+        iterations=steps,
+        reason=reason,
+        scores=point.scores,
+    )
+
+
+def _move(problem: DualProblem, origin: Start, beta: Array) -> _Point:
+    """Evaluate beta, from the origin's scores if few of the variables differ."""
+    change, base = beta - origin.beta, origin.scores
+    if base is None or 1.25 * np.count_nonzero(change) > np.count_nonzero(beta):
+        change, base = beta, np.zeros(len(beta))
+    moved = np.flatnonzero(change)
+    scores = base + problem.gram.product(problem.rows, problem.rows[moved], change[moved])
+    return _evaluate(problem, beta, scores)
+
+
+def _evaluate(problem: DualProblem, beta: Array, scores: Array) -> _Point:
+    state = survey(problem.box, beta, problem.targets - scores)
+    dual = dual_objective(problem, beta, scores)
+    if problem.has_gap:
+        error = relative_gap(state.gap, dual + state.gap)
+    else:
+        error = state.violation / (_VIOLATION_PER_TOL * problem.unit)
+    return _Point(beta, scores, state, dual, error)
+
+
+def _clear_margin(problem: DualProblem, point: _Point) -> _Point:
+    """Enlarge beta by a hair, if the box allows.
+
+    With separable classes and a huge C, rounding error in the margins times C is all of the gap.
+    """
+    factor = 1 + max(4 * point.state.violation, 1e-13)
+    beta = factor * point.beta
+    if problem.totals.any() or np.any((beta < problem.box.lower) | (beta > problem.box.upper)):
+        return point
+    return _evaluate(problem, beta, factor * point.scores)
