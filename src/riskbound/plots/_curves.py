@@ -151,4 +151,5 @@ def _draw(ax: Axes, x: Array, table: Array, colour: str, label: str, dashed: boo
     )
     if len(table) > 1:
         low, high = np.quantile(table, BAND, axis=0)
-        ax.fill_between(x, low, high, color=colour, alpha=BAND_OPACITY, linewidth=0)
+        opacity = BAND_OPACITY / 2 if dashed else BAND_OPACITY
+        ax.fill_between(x, low, high, color=colour, alpha=opacity, linewidth=0)

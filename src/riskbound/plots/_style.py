@@ -43,6 +43,11 @@ def add_legend(ax: Axes) -> None:
         ax.legend(fontsize=9, edgecolor="none", framealpha=0.85)
 
 
+def legend_above(ax: Axes, columns: int = 2) -> None:
+    """Put the legend where it covers nothing, for Axes that have no title."""
+    ax.legend(fontsize=9, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)
+
+
 def literal(text: object, most: int = 60) -> str:
     """A user's text, shortened, in a form that Matplotlib draws as it stands."""
     shown = "".join(letter if letter.isprintable() else " " for letter in str(text))

@@ -1,0 +1,1 @@
+"""Experiments that set raw minimisation beside a regularised model."""
