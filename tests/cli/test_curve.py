@@ -2,7 +2,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from riskbound._cli import main
 from riskbound._studies.own_table import _split, compare
 from riskbound._studies.own_table_views import as_text
 from riskbound._tables.read import read_table
@@ -21,13 +20,10 @@ def noisy_table(rows, features, classes=0):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
+def run(cli):
     def run(frame, *arguments):
         frame.write_csv("table.csv")
-        main(["curve", "table.csv", "--splits", "2", "--rows", "22", *arguments])
-        return capsys.readouterr().out
+        return cli("curve", "table.csv", "--splits", 2, "--rows", 21, *arguments)
 
     return run
 
@@ -45,16 +41,16 @@ def test_least_squares_overfits_where_ridge_does_not():
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_a_table_and_a_picture(run, tmp_path, classes):
-    said = run(noisy_table(40, 3, classes), "--out", "picture.SVG")
+    said = run(noisy_table(40, 3, classes), "--out", "picture.SVG").out
     rows = [line.split() for line in said.splitlines() if line.strip()[:1].isdigit()]
-    assert (rows[0][0], rows[-1][0], len(rows[0])) == ("20", "22", 7)
+    assert (rows[0][0], rows[-1][0], len(rows[0])) == ("20", "21", 7)
     assert rows[0][1].endswith("%") == (classes > 0)
     assert "<svg" in (tmp_path / "picture.SVG").read_text()
 
 
 def test_the_default_name_replaces_nothing_and_the_seed_fixes_the_result(run, tmp_path):
     (tmp_path / "curve.png").write_text("mine")
-    first, second = (run(noisy_table(40, 3), "--jobs", jobs).splitlines() for jobs in "12")
+    first, second = (run(noisy_table(40, 3), "--jobs", jobs).out.splitlines() for jobs in "12")
     assert first[:-1] == second[:-1]
     assert (tmp_path / "curve.png").read_text() == "mine"
     assert len(list(tmp_path.glob("*.png"))) == 3
@@ -80,8 +76,8 @@ def test_a_class_of_one_row_is_in_every_sample_and_no_test_row_is():
         (40, ["--out", "no/folder.png"], "does not exist"),
     ],
 )
-def test_a_refusal_writes_nothing(run, tmp_path, capsys, rows, arguments, message):
-    with pytest.raises(SystemExit, match="2"):
-        run(noisy_table(rows, 3), *arguments)
-    assert message in capsys.readouterr().err
+def test_a_refusal_writes_nothing(run, tmp_path, rows, arguments, message):
+    outcome = run(noisy_table(rows, 3), *arguments)
+    assert outcome.status == 2
+    assert message in outcome.err
     assert [path.name for path in tmp_path.iterdir()] == ["table.csv"]
