@@ -1,0 +1,35 @@
+"""`riskbound export`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskbound._cli.options import ModelFile, check_outputs
+from riskbound._cli.terminal import say
+from riskbound._runtime.errors import InputError
+from riskbound._runtime.files import atomic_write
+
+
+def command(
+    model: ModelFile,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")],
+    to: Annotated[str, typer.Option(metavar="onnx", help="The format.")] = "onnx",
+) -> None:
+    """Write a model, with its encoding of the columns, for use without Python."""
+    if to.lower() != "onnx":
+        raise InputError(f"Cannot export to {to!r}. The only format is onnx.")
+    if find_spec("onnx") is None:
+        raise InputError('Exporting needs the onnx extra: pip install "riskbound[onnx]"')
+    from riskbound._interchange.onnx.export import to_onnx
+    from riskbound._workflow import model_file
+
+    check_outputs([out], [model])
+    contents = model_file.read(model)
+    fitted, summary = contents.predictor, contents.summary
+    metadata = {"target": summary["target"], "certificate": summary["certificate"]}
+    graph = to_onnx(fitted.encoder, fitted.function, fitted.classes, fitted.decision, metadata)
+    with atomic_write(out) as scratch:
+        scratch.write_bytes(graph)
+    say(f"Wrote {out}")

@@ -1,0 +1,100 @@
+"""The encoder as ONNX operators: an input for each column, and a matrix of features."""
+
+import numpy as np
+import polars as pl
+
+from riskbound._interchange.onnx.graph import DOUBLE, Graph
+from riskbound._runtime.errors import InputError, listing
+from riskbound._tables.cells import LARGEST_NUMBER, MISSING_WORDS, TRUTH, quoted
+from riskbound._tables.encoder import Encoder
+from riskbound._tables.parts.base import Part, Tally
+from riskbound._tables.parts.block import SparseBlock
+from riskbound._tables.parts.categories import NO_FEATURE, Categories
+from riskbound._tables.parts.numbers import Numbers
+from riskbound._tables.table import Origin, Table
+
+#: The input that stands for the numbered features of a LIBSVM file or a sparse matrix.
+FEATURES = "features"
+# ONNX takes them as dense rows, which at this width are 8 MB each.
+_WIDEST_FEATURES = 2**20
+
+
+def add_features(graph: Graph, encoder: Encoder) -> str:
+    """Declare the inputs, and return what `encoder.transform` would make of them."""
+    parts = [part for part in encoder.parts if part.width]
+    if refused := [reason for part in parts if (reason := _refusal(part))]:
+        raise InputError(
+            f"ONNX cannot hold the encoding of {listing(refused)}. It takes numbers and "
+            "categories: fit again with --drop or --categorical for each column named."
+        )
+    used = {column for part in parts for column in part.inputs}
+    words = {part.column for part in parts if isinstance(part, Categories)}
+    for column in encoder.columns:
+        if column in used:
+            graph.input(column, object if column in words else np.float64)
+    return graph.apply("Concat", *(_encode(graph, part) for part in parts), axis=1)
+
+
+def _refusal(part: Part) -> str | None:
+    if isinstance(part, SparseBlock):
+        if part.counts:
+            return "the numbered features (word counts)"
+        wide = part.indices[-1] >= _WIDEST_FEATURES
+        return f"the numbered features (indices from {_WIDEST_FEATURES:,} up)" if wide else None
+    if isinstance(part, Numbers | Categories):
+        return None
+    return listing(f"the column {quoted(one['name'])} ({one['kind']})" for one in part.describe())
+
+
+def _encode(graph: Graph, part: Part) -> str:
+    if isinstance(part, Numbers):
+        return _numbers(graph, part)
+    if isinstance(part, Categories):
+        return _categories(graph, part)
+    assert isinstance(part, SparseBlock)
+    rows = graph.input(FEATURES, np.float64, int(part.indices[-1]) + 1)
+    return _standardised(graph, graph.columns(rows, part.indices), part)
+
+
+def _standardised(graph: Graph, values: str, part: Numbers | SparseBlock) -> str:
+    return graph.apply("Div", graph.apply("Sub", values, part.centre), part.scale)
+
+
+def _numbers(graph: Graph, part: Numbers) -> str:
+    columns = [graph.apply("Unsqueeze", column, [1]) for column in part.columns]
+    values = graph.apply("Concat", *columns, axis=1)
+    # NaN fails the comparison, as do the infinite and huge values that also count as missing.
+    present = graph.apply("Less", graph.apply("Abs", values), np.nextafter(LARGEST_NUMBER, np.inf))
+    features = _standardised(graph, graph.apply("Where", present, values, part.fill), part)
+    if len(part.flagged) == 0:
+        return features
+    flags = graph.apply("Cast", graph.apply("Not", graph.columns(present, part.flagged)), to=DOUBLE)
+    return graph.apply("Concat", features, flags, axis=1)
+
+
+def _categories(graph: Graph, part: Categories) -> str:
+    spellings = _spellings(part)
+    table = Table(
+        pl.DataFrame({part.column: spellings}), np.arange(len(spellings)), Origin(""), True
+    )
+    entries = part.encode(table, Tally())
+    slots = np.full(len(spellings), NO_FEATURE)
+    slots[entries.rows] = entries.features
+    slot = graph.apply(
+        "LabelEncoder",
+        part.column,
+        domain="ai.onnx.ml",
+        keys_strings=spellings,
+        values_int64s=slots.tolist(),
+        default_int64=part.other_slot,
+    )
+    is_set = graph.apply("Equal", graph.apply("Unsqueeze", slot, [1]), np.arange(part.width))
+    return graph.apply("Cast", is_set, to=DOUBLE)
+
+
+def _spellings(part: Categories) -> list[str]:
+    """ONNX can only look text up, so the likely ways of writing each category are listed."""
+    words = {*part.spellings, *part.levels, *MISSING_WORDS, *(TRUTH if part.boolean else ())}
+    words |= {f"{word}.0" for word in words if word.lstrip("-").isdecimal()}
+    words |= {case(word) for word in words for case in (str.lower, str.upper, str.title)}
+    return sorted(words | {f" {word}" for word in words} | {"NaN", "NaT"})

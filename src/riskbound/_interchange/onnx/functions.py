@@ -1,0 +1,123 @@
+"""Fitted functions and the decision rule as ONNX operators, in float64 throughout."""
+
+from functools import reduce
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from riskbound._functions.decision import Decision
+from riskbound._functions.expansion import KernelExpansion
+from riskbound._functions.linear import LinearFunction
+from riskbound._functions.stumps import StumpSum
+from riskbound._interchange.onnx.graph import DOUBLE, Graph
+from riskbound._kernels.kernel import Kernel
+from riskbound._runtime.threads import blocks
+from riskbound._runtime.types import Features
+
+# Vectors and stumps are taken this many at a time, so that a row needs a few kB however many exist.
+_BLOCK = 256
+
+
+def add_scores(graph: Graph, X: str, function: LinearFunction | KernelExpansion | StumpSum) -> str:
+    """What `function.scores` makes of the features X."""
+    if isinstance(function, LinearFunction):
+        return graph.apply("Add", graph.apply("MatMul", X, function.coef.T), function.intercept)
+    if isinstance(function, StumpSum):
+        return _stumps(graph, X, function)
+    return _expansion(graph, X, function)
+
+
+def _total(graph: Graph, X: str, terms: list[str], width: int) -> str:
+    """The sum of terms with `width` columns, or zeros for each row of X if there are none."""
+    if not terms:
+        return graph.apply("MatMul", graph.columns(X, [0]), np.zeros((1, width)))
+    return reduce(lambda total, term: graph.apply("Add", total, term), terms)
+
+
+def _parts(start: int, end: int) -> list[slice]:
+    cuts = blocks(end - start, _BLOCK) if end > start else []
+    return [slice(start + cut.start, start + cut.stop) for cut in cuts]
+
+
+def _stumps(graph: Graph, X: str, stumps: StumpSum) -> str:
+    terms = []
+    for part in _parts(0, len(stumps.feature)):
+        values = graph.columns(X, stumps.feature[part])
+        above = graph.apply(
+            "Cast", graph.apply("Greater", values, stumps.threshold[part]), to=DOUBLE
+        )
+        terms.append(graph.apply("MatMul", above, stumps.above[part] - stumps.below[part]))
+    steps = _total(graph, X, terms, stumps.below.shape[1])
+    return graph.apply("Add", steps, stumps.below.sum(axis=0))
+
+
+def _expansion(graph: Graph, X: str, expansion: KernelExpansion) -> str:
+    vectors, coef, kernel = expansion.vectors, expansion.coef, expansion.kernel
+    graph.reserve(8 * vectors.shape[0] * vectors.shape[1])
+    rows = _augmented(graph, X) if kernel.name == "rbf" else X
+    sizes = [vectors.shape[0]] if expansion.class_sizes is None else expansion.class_sizes
+    sums = []
+    for size, end in zip(sizes, np.cumsum(sizes), strict=True):
+        terms = [
+            graph.apply("MatMul", _kernel(graph, rows, vectors[part], kernel), coef[:, part].T)
+            for part in _parts(end - size, end)
+        ]
+        sums.append(_total(graph, X, terms, len(coef)))
+    scores = sums[0]
+    if expansion.class_sizes is not None:
+        # Each class's vectors give a sum against every other class; a pair adds two of them.
+        duels = graph.apply("Concat", *sums, axis=1)
+        i, j = np.array(list(combinations(range(len(sizes)), 2))).T
+        halves = (
+            graph.columns(duels, i * len(coef) + j - 1),
+            graph.columns(duels, j * len(coef) + i),
+        )
+        scores = graph.apply("Add", *halves)
+    return graph.apply("Add", scores, expansion.intercept)
+
+
+def _augmented(graph: Graph, X: str) -> str:
+    """Append |x|^2, so that one product gives all of the RBF exponent that depends on x."""
+    return graph.apply("Concat", X, graph.apply("ReduceSum", graph.apply("Mul", X, X), [1]), axis=1)
+
+
+def _kernel(graph: Graph, rows: str, vectors: Features, kernel: Kernel) -> str:
+    vectors = np.asarray(
+        vectors.toarray() if sparse.issparse(vectors) else vectors, dtype=np.float64
+    )
+    gamma = float(kernel.gamma)
+    if kernel.name == "linear":
+        return graph.apply("MatMul", rows, vectors.T)
+    if kernel.name == "rbf":
+        products = graph.apply(
+            "MatMul", rows, gamma * np.vstack([2 * vectors.T, -np.ones(len(vectors))])
+        )
+        return graph.apply("Exp", graph.apply("Sub", products, gamma * np.sum(vectors**2, axis=1)))
+    inner = graph.apply("Add", graph.apply("MatMul", rows, gamma * vectors.T), float(kernel.coef0))
+    if kernel.name == "poly":
+        return graph.apply("Pow", inner, float(kernel.degree))
+    return graph.apply("Tanh", inner)
+
+
+def add_decision(graph: Graph, scores: str, decision: Decision) -> tuple[str, str]:
+    """What `decision.classes` and `decision.probabilities` make of the scores."""
+    n_classes = len(decision.slopes)
+    if n_classes == 2:
+        each = graph.apply("Mul", scores, np.array([0.0, 1.0]))
+        second = graph.apply("Greater", graph.columns(scores, 0), float(decision.threshold))
+        chosen = graph.apply("Where", second, np.int64(1), np.int64(0))
+    else:
+        each = _worst_duels(graph, scores, n_classes) if decision.pairwise else scores
+        chosen = graph.apply("ArgMax", each, axis=1, keepdims=0)
+    behind = graph.apply("Sub", each, graph.apply("ReduceMax", each, axes=[1]))
+    logits = graph.apply("Add", graph.apply("Mul", behind, decision.slopes), decision.offsets)
+    return chosen, graph.apply("Softmax", logits, axis=1)
+
+
+def _worst_duels(graph: Graph, scores: str, n_classes: int) -> str:
+    first, second = np.triu_indices(n_classes, 1)
+    duels = np.array([np.flatnonzero((first == k) | (second == k)) for k in range(n_classes)])
+    signs = np.where(first[duels] == np.arange(n_classes)[:, None], 1.0, -1.0)
+    margins = graph.apply("Mul", graph.columns(scores, duels), signs)
+    return graph.apply("ReduceMin", margins, axes=[2], keepdims=0)
