@@ -1,0 +1,173 @@
+"""The rows of the model report's tables, with their numbers put into words."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from riskbound._selection.tune import describe
+from riskbound.bounds._certificate import Certificate
+from riskbound.bounds._wording import percent, percent_up, rounded_up
+
+Record: TypeAlias = Mapping[str, Any]
+
+_SCORE_NAMES = {
+    "error": "Error",
+    "balanced_error": "Balanced error",
+    "auc": "AUC",
+    "rmse": "RMSE",
+    "mae": "Mean absolute error",
+    "r2": "R\N{SUPERSCRIPT TWO}",
+}
+_IN_TARGET_UNITS = ("absolute-error-quantile", "clipped-mse")
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A line of a bar chart. `length` is a share of the full width, and `kind` sets the colour."""
+
+    label: str
+    value: str
+    length: float
+    kind: str = "main"
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Family:
+    bar: Bar
+    settings: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A count in the confusion matrix, and its share of the row."""
+
+    count: int
+    share: float
+
+
+@dataclass(frozen=True)
+class Claim:
+    sentence: str
+    observed: str
+    rows: int
+    method: str
+
+
+def number(value: float) -> str:
+    """Four significant digits, without an exponent for sizes that people read at a glance."""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def is_share(loss_name: str) -> bool:
+    """Whether a loss is a share of the rows, and so is shown as a percentage."""
+    return loss_name in ("error", "balanced error")
+
+
+def headline(summary: Record) -> list[Bar]:
+    """What was seen, what is guaranteed, and what a constant guess does."""
+    if summary["certificate"] is None:
+        return []
+    certificate = Certificate(**summary["certificate"])
+    rates = certificate.metric not in _IN_TARGET_UNITS
+    limit = percent_up(certificate.bound) if rates else rounded_up(certificate.bound)
+    guess = "the commonest class" if rates else "the mean"
+    lines = [
+        ("Seen on the held-out rows", certificate.observed, "seen"),
+        (f"Upper limit, at {percent(certificate.confidence)} confidence", certificate.bound, "main"),
+        (f"Always guessing {guess}", summary["baseline"], "other"),
+    ]
+    longest = max(value or 0 for _, value, _ in lines) or 1
+    return [
+        Bar(label, limit if kind == "main" else _measure(value, rates), value / longest, kind)
+        for label, value, kind in lines
+        if value is not None
+    ]
+
+
+def scores(summary: Record) -> dict[str, str]:
+    return {
+        name: _measure(value, key.endswith("error"))
+        for key, name in _SCORE_NAMES.items()
+        if (value := summary["scores"].get(key)) is not None
+    }
+
+
+def families(details: Record) -> list[Family]:
+    """The chosen family first, and then those that stayed in the race longest."""
+    rates = is_share(details["loss_name"])
+    entries = [entry for entry in details["comparisons"] if entry["loss"] is not None]
+    entries.sort(key=lambda entry: (not entry["chosen"], -entry["rows"], entry["loss"]))
+    longest = max((entry["loss"] for entry in entries), default=0) or 1
+    return [
+        Family(
+            Bar(
+                entry["title"],
+                _measure(entry["loss"], rates),
+                entry["loss"] / longest,
+                "main" if entry["chosen"] else "other",
+                _measure(entry["spread"], rates) if entry["spread"] else "",
+            ),
+            describe(entry["params"]),
+            entry["rows"],
+        )
+        for entry in entries
+    ]
+
+
+def confusion(summary: Record, details: Record) -> list[tuple[Any, list[Cell]]]:
+    """Each true class with its row of counts."""
+    return [
+        (label, [Cell(count, count / max(1, sum(row))) for count in row])
+        for label, row in zip(
+            summary["classes"] or [], details["held_out"].get("confusion", []), strict=False
+        )
+    ]
+
+
+def influence(details: Record) -> list[Bar]:
+    ranked = sorted(details["influence"].items(), key=lambda item: -item[1])
+    return [Bar(name, f"{share:.1%}", share / (ranked[0][1] or 1)) for name, share in ranked]
+
+
+def certificates(summary: Record) -> list[Claim]:
+    """The headline certificate, and then the others."""
+    records = filter(None, [summary["certificate"], *summary["other_certificates"]])
+    return [
+        Claim(
+            str(each),
+            "no rows"
+            if each.observed is None
+            else _measure(each.observed, each.metric not in _IN_TARGET_UNITS),
+            each.rows,
+            each.method,
+        )
+        for each in (Certificate(**record) for record in records)
+    ]
+
+
+def bounds(summary: Record, details: Record) -> list[Bar]:
+    """The theory's bounds on the error, after the certificate if it is on the error too."""
+    bars = [
+        Bar(
+            bound["name"],
+            "vacuous" if bound["value"] >= 1 else percent_up(bound["value"]),
+            min(bound["value"], 1),
+            "other",
+            bound["note"],
+        )
+        for bound in details["theory"]
+    ]
+    own = [
+        Bar("The certificate", percent_up(record["bound"]), record["bound"], "main", "Held-out rows.")
+        for record in filter(None, [summary["certificate"], *summary["other_certificates"]])
+        if record["metric"] == "error"
+    ]
+    return own + bars if bars else []
+
+
+def _measure(value: float, rate: bool) -> str:
+    if not rate:
+        return number(value)
+    return f"{100 * value:.2g}%" if 0 < value < 0.001 else f"{value:.1%}"
