@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import log_expit, log_softmax
 
 from riskbound._estimators.validation import Labels, check_labels, check_weights
 from riskbound._runtime.types import Array
@@ -44,3 +45,9 @@ def against_rest(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> 
     if len(labels.classes) == 2:
         return AgainstRest(labels, weights, np.array([0]), np.array([1]))
     return AgainstRest(labels, weights, present, present)
+
+
+def rest_log_probabilities(log_odds: Array) -> Array:
+    """Normalise each class's odds against the rest; a vector is the second of two classes."""
+    each = np.column_stack([-log_odds, log_odds]) if log_odds.ndim == 1 else log_odds
+    return np.asarray(log_softmax(log_expit(each), axis=1))

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from riskbound._estimators.against_rest import AgainstRest, against_rest
+from riskbound._estimators.against_rest import AgainstRest, against_rest, rest_log_probabilities
 from riskbound._estimators.committee import flat
 from riskbound._estimators.convergence import budget, record_convergence
 from riskbound._estimators.linear_model import winners
@@ -176,8 +175,7 @@ def _stump_sum(by_output: Sequence[Array]) -> StumpSum:
 
 
 def _probabilities(scores: Array) -> Array:
-    each = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    return np.asarray(softmax(log_expit(2 * each), axis=1))
+    return np.exp(rest_log_probabilities(2 * scores))
 
 
 class _Fitter:
