@@ -7,7 +7,7 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Features
-from riskbound._tables.cells import number_columns, quoted
+from riskbound._tables.cells import numbers, quoted
 from riskbound._tables.layout import Layout
 from riskbound._tables.limits import check_room
 from riskbound._tables.table import LABEL, Table
@@ -52,7 +52,7 @@ class Aligner:
             table = _renamed(table, [like.target])
         if table.indexed and like.first_index is not None and like.sparse_width is None:
             return table
-        block = self._from_zero(table) if table.indexed else table.block
+        block: Features = self._from_zero(table) if table.indexed else table.block
         expected = len(like.inputs) if like.first_index is None else like.sparse_width
         width = block.shape[1]
         if expected is not None and (width > expected or (width < expected and not table.indexed)):
@@ -86,7 +86,7 @@ class Aligner:
         features = pl.DataFrame([series for series in table.frame if series.name != target])
         if like.sparse_width not in (None, features.width) or features.width == 0:
             raise self._wrong_width(table, features.width, like.sparse_width or 0)
-        values = number_columns(features, table.decimal).to_numpy()
+        values = np.column_stack([numbers(series, table.decimal) for series in features])
         if len(bad := np.argwhere(~np.isfinite(values))):
             raise InputError(
                 f"{table.where(bad[0, 0])}, column {quoted(features.columns[bad[0, 1]])} is not "

@@ -28,7 +28,10 @@ TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(
 LARGEST_NUMBER = 1e100
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\0", "''\"\"--- ")
-_PLAIN_NUMBER = re.compile(r"[+-]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][+-]?[0-9]{1,2})?")
+# An exponent needs its sign, because 1E2 is as likely to be a code.
+_PLAIN_NUMBER = re.compile(r"[+-]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][+-][0-9]{1,2})?")
+# With this many letters in both cases, the difference is meant.
+_ALPHABET_PAIRS = 10
 _CODE = re.compile(r"[A-Z]{2,5}")
 _NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*([eE][+-]?\d+)?\s*$"
 
@@ -62,14 +65,12 @@ def key(value: Any, decimal: str = ".", keep_case: bool = False) -> str:
 
 
 def case_matters(spellings: Iterable[Any]) -> bool:
-    """Whether case tells categories apart, as in the letters a and A or the genotypes Aa and aa."""
-    words = {key(text, keep_case=True) for text in spellings}
-    folded = {word.casefold() for word in words} - MISSING_WORDS
-    short = all(len(word) <= 2 for word in folded)
-    answers = folded <= {*TRUTH, "m"}
-    present = {word for word in words if word.casefold() in folded}
-    # A stray lower-case code or two is a slip; a system uses both cases throughout.
-    return short and not answers and len(present) >= 1.4 * len(folded) > 0
+    """Whether case tells categories apart, as in a whole alphabet or the genotypes Aa and aa."""
+    words = {key(text, keep_case=True) for text in spellings if key(text) not in MISSING_WORDS}
+    folded = {word.casefold() for word in words}
+    if len(folded) == 1:
+        return len(words) > 1 and all(len(word) <= 2 for word in words) and not folded & set(TRUTH)
+    return all(len(word) == 1 for word in words) and len(words) - len(folded) >= _ALPHABET_PAIRS
 
 
 def missing_keys(spellings: Sequence[Any]) -> frozenset[str]:
@@ -81,6 +82,8 @@ def missing_keys(spellings: Sequence[Any]) -> frozenset[str]:
 
 def as_text(series: pl.Series) -> pl.Series:
     """Any column as text, null where it is null or NaN."""
+    if series.dtype == pl.String:
+        return series
     return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
 
 
@@ -93,6 +96,8 @@ def look_up(text: pl.Series, answers: dict[str, int], default: int) -> Array:
 
 def no_value(series: pl.Series) -> Array:
     """Which cells of a column of numbers or dates are missing."""
+    if series.dtype.is_numeric():
+        return np.isnan(series.to_numpy().astype(np.float64, copy=False))
     text = (
         as_text(series).str.strip_chars().str.to_lowercase().str.replace_all("[\u2013\u2014]", "-")
     )
@@ -116,19 +121,29 @@ def number_like(text: pl.Series) -> pl.Series:
 
 
 def numbers(series: pl.Series, decimal: str = ".") -> Array:
-    """A column as float64, with NaN where a cell is missing or no finite number."""
+    """A column as float64, NaN where a cell is missing or no finite number. Do not write to it."""
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
-        values = series.cast(pl.Float64).to_numpy(writable=True)
+        values = (series if series.dtype == pl.Float64 else series.cast(pl.Float64)).to_numpy()
     else:
-        text = as_text(series)
-        values = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
-        doubtful = np.isnan(values) | (decimal != ".")
-        if doubtful.sum() > text.null_count():
-            rows = np.flatnonzero(doubtful)
-            rows = rows[number_like(text.gather(rows)).to_numpy()]
-            written = _written_numbers(text.gather(rows), decimal) if len(rows) else values[rows]
-            values[rows] = np.where(np.isnan(written), values[rows], written)
-    values[np.abs(values) > LARGEST_NUMBER] = np.nan
+        values = _text_numbers(as_text(series), decimal)
+    # One quick pass clears most columns of infinite and huge values.
+    with np.errstate(all="ignore"):
+        if np.einsum("i,i", values, values) <= LARGEST_NUMBER**2:
+            return values
+    huge = np.abs(values) > LARGEST_NUMBER
+    return np.where(huge, np.nan, values) if huge.any() else values
+
+
+def _text_numbers(text: pl.Series, decimal: str) -> Array:
+    plain = text.cast(pl.Float64, strict=False)
+    if decimal == "." and plain.null_count() == text.null_count():
+        return plain.to_numpy()
+    values = plain.to_numpy(writable=True)
+    rows = np.flatnonzero(np.isnan(values) | (decimal != "."))
+    rows = rows[number_like(text.gather(rows)).to_numpy()]
+    if len(rows):
+        written = _written_numbers(text.gather(rows), decimal)
+        values[rows] = np.where(np.isnan(written), values[rows], written)
     return values
 
 
@@ -139,18 +154,6 @@ def _written_numbers(text: pl.Series, decimal: str) -> Array:
         text.str.ends_with("%").to_numpy(), 100, 1
     )
     return np.where(bare.str.contains(GRAMMAR[decimal]).to_numpy(), values, np.nan)
-
-
-def number_columns(frame: pl.DataFrame, decimal: str) -> pl.DataFrame:
-    """`numbers` for many columns at once; a plain column may keep its nulls and infinities."""
-    columns = []
-    for series in frame.get_columns():
-        plain = series.dtype.is_numeric() or (series.dtype == pl.String and decimal == ".")
-        cast = series.cast(pl.Float64, strict=False) if plain else None
-        if cast is None or cast.null_count() > series.null_count():
-            cast = pl.Series(series.name, numbers(series, decimal))
-        columns.append(cast)
-    return pl.DataFrame(columns)
 
 
 def quoted(value: object, most: int = 40) -> str:

@@ -29,11 +29,11 @@ def settle_decimal(table: Table, given: str | None, like: Layout | None) -> Tabl
     if given is not None:
         return replace(table, decimal=given)
     usual = like.decimal if like is not None and like.separator == table.separator else None
-    text = table.frame.select(pl.col(pl.String))
+    text = [series for series in table.frame.get_columns() if series.dtype == pl.String]
     if usual != "," and table.separator != ";" and not _has_comma(text):
         return table
     found = _Evidence()
-    for series in text.get_columns():
+    for series in text:
         _examine(table, series, found)
     decimal = _choose(found, usual, table.separator)
     notes = table.notes
@@ -44,15 +44,15 @@ def settle_decimal(table: Table, given: str | None, like: Layout | None) -> Tabl
     return replace(table, decimal=decimal, notes=notes)
 
 
-def _has_comma(text: pl.DataFrame) -> bool:
-    if text.width == 0:
-        return False
-    return any(text.select(pl.all().str.contains(",", literal=True).any()).row(0))
+def _has_comma(text: list[pl.Series]) -> bool:
+    cells = pl.concat(text, rechunk=False) if text else pl.Series(dtype=pl.String)
+    return bool(cells.str.contains(",", literal=True).any())
 
 
 def _examine(table: Table, series: pl.Series, found: _Evidence) -> None:
-    marks = "," if "." in found.certain else "[.,]"
-    if not series.str.contains(marks).any() or not _mostly_numbers(series):
+    # Once a mark is certain, only the other one can bring news.
+    marks = [mark for mark in ".," if mark not in found.certain]
+    if not marks or not series.str.contains_any(marks).any() or not _mostly_numbers(series):
         return
     bare = bare_numbers(series)
     valid = {mark: bare.str.contains(grammar) for mark, grammar in GRAMMAR.items()}

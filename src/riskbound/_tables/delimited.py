@@ -87,7 +87,7 @@ def _guess_separator(sample: Block, source: str) -> str:
     scores = {separator: _regularity(rows) for separator, rows in splits.items()}
     spaces = scores.pop(WHITESPACE, 0.0)
     best = max(scores, key=scores.__getitem__, default=",")
-    if scores.get(best, 0.0) == 0 or spaces > 2 * scores[best]:
+    if scores.get(best, 0.0) == 0 or spaces >= 2 * scores[best]:
         return WHITESPACE if spaces > 0.6 else best
     if best == "," and spaces >= scores[best] and _has_decimal_commas(splits[WHITESPACE][-1]):
         return WHITESPACE

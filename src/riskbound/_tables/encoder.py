@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.errors import InputError, listing
@@ -69,12 +70,9 @@ class Encoder:
     def transform(self, table: Table) -> Encoded:
         """Encode every row. Columns are found by name, and others are ignored."""
         table.require(self.inputs)
-        if not self.sparse:
-            job = f"Encoding {len(table):,} rows as {self.width:,} features"
-            require_memory(12 * len(table) * self.width, job, "Use --stream, or --drop columns.")
         tally = Tally()
-        pieces = [(part.encode(table, tally), part.width) for part in self.parts if part.width]
-        return Encoded((_join_sparse if self.sparse else _join_dense)(pieces, len(table)), tally)
+        join = self._join_sparse if self.sparse else self._join_dense
+        return Encoded(join(table, tally), tally)
 
     @cached_property
     def width(self) -> int:
@@ -159,31 +157,22 @@ class Encoder:
                 stored += len(piece.values) if isinstance(piece, Entries) else piece.size
         return stored <= _MOST_SPARSE_SHARE * len(sample) * self.width
 
+    def _join_dense(self, table: Table, tally: Tally) -> Array:
+        job = f"Encoding {len(table):,} rows as {self.width:,} features"
+        require_memory(12 * len(table) * self.width, job, "Use --stream, or --drop columns.")
+        X, start = np.zeros((len(table), self.width)), 0
+        for part in self.parts:
+            part.write(table, tally, X[:, start : start + part.width])
+            start += part.width
+        return X
 
-def _join_dense(pieces: Sequence[tuple[Array | Entries, int]], n_rows: int) -> Array:
-    if len(pieces) == 1 and isinstance(only := pieces[0][0], np.ndarray):
-        return np.ascontiguousarray(only, dtype=np.float64)
-    X = np.zeros((n_rows, sum(width for _, width in pieces)))
-    start = 0
-    for piece, width in pieces:
-        if isinstance(piece, Entries):
-            X.ravel()[piece.rows * X.shape[1] + piece.features + start] = piece.values
-        else:
-            X[:, start : start + width] = piece
-        start += width
-    return X
-
-
-def _join_sparse(pieces: Sequence[tuple[Array | Entries, int]], n_rows: int) -> Features:
-    from scipy import sparse
-
-    blocks = []
-    for piece, width in pieces:
-        if isinstance(piece, Entries):
-            pointers = np.searchsorted(piece.rows, np.arange(n_rows + 1))
-            kind = np.int32 if pointers[-1] < 2**31 else np.int64
-            arrays = (piece.values, piece.features.astype(kind), pointers.astype(kind))
-            blocks.append(sparse.csr_array(arrays, (n_rows, width)))
-        else:
-            blocks.append(sparse.csr_array(piece))
-    return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
+    def _join_sparse(self, table: Table, tally: Tally) -> Features:
+        blocks = []
+        for part in self.parts:
+            piece: Any = part.encode(table, tally)
+            if isinstance(piece, Entries):
+                pointers = np.searchsorted(piece.rows, np.arange(len(table) + 1))
+                kind = np.int32 if pointers[-1] < 2**31 else np.int64
+                piece = (piece.values, piece.features.astype(kind), pointers.astype(kind))
+            blocks.append(sparse.csr_array(piece, shape=(len(table), part.width)))
+        return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")

@@ -87,7 +87,7 @@ def _embedding(series: pl.Series, origin: Origin) -> list[pl.Series]:
 
 def _from_array(data: Any, origin: Origin) -> Table:
     if isinstance(data, np.ma.MaskedArray):
-        data = np.where(data.mask, None, data.data) if data.mask.any() else data.data
+        data = data.tolist() if data.mask.any() else data.data
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.ndim != 2:
         raise InputError(

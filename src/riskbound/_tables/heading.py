@@ -16,6 +16,7 @@ SAMPLE_ROWS = 200
 # Enough columns to tell names from values; the last ones matter because labels stand there.
 _SAMPLE_COLUMNS = 50
 _MOST_HEADER_ROWS = 3
+_LEAST_COUNTED = 3
 _VALUE = re.compile(
     r"[-+\u2212($\u20ac\u00a3 ]*[.,]?\d[\d.,:/' \u00a0\u202f+TZ-]*([eE][+-]?\d+)?[)%\u20ac ]*"
     r"|[+-]?(?i:inf|infinity)|(?i:true|false)"
@@ -191,9 +192,10 @@ def _looks_like_names(
     if len(set(numeric)) < len(numeric) or any(_recurs(rows, column) for column in words):
         return False
     # Numbers are names when they count the columns, or are years or wavelengths beside a word.
-    if _counts_columns(first):
-        return not any(_counts_columns(row) for row in rows[1:])
     over_values = sum(column in valued for column in words)
+    least = 2 if over_values else _LEAST_COUNTED
+    if _counts_columns(first, least):
+        return not any(_counts_columns(row, least) for row in rows[1:])
     if over_values >= len(numeric):
         return True
     series = len(numeric) > 3 or all(text.isdecimal() and len(text) == 4 for text in numeric)
@@ -202,11 +204,11 @@ def _looks_like_names(
     )
 
 
-def _counts_columns(record: Record) -> bool:
+def _counts_columns(record: Record, least: int) -> bool:
     digits = [cell for cell in record.cells if _VALUE.fullmatch(cell)]
     counting = any(digits == [str(i + base) for i in range(len(digits))] for base in (0, 1))
     # 1,2,3 alone is as likely to be data; pandas and NumPy count from 0.
-    return counting and len(digits) >= (3 if digits[:1] == ["0"] else 5)
+    return counting and len(digits) >= (least if digits[:1] == ["0"] else least + 2)
 
 
 def _ascends(cells: Sequence[str]) -> bool:

@@ -60,7 +60,8 @@ def read_parquet(
             # An absolute path is never taken for the address of a remote store.
             data = io.BytesIO(files) if isinstance(files, bytes) else Path(file).absolute()
             scan = pl.scan_parquet(data, glob=False, hive_partitioning=file != source)
-            columns = scan.collect_schema().names()
+            # Partitions come first, so that the file's last column is still the default target.
+            columns = sorted(scan.collect_schema().names(), key=lambda name: f"{name}=" not in file)
             check_columns(len(columns), file)
             if batch_rows is None:
                 check_room(16 * scan.select(pl.len()).collect().item() * (len(columns) + 1), file)
@@ -70,7 +71,7 @@ def read_parquet(
         while True:
             with parsing(file, "Parquet"):
                 frame = next(batches, None)
-                table = None if frame is None else from_frame(frame, origin, first_row)
+                table = None if frame is None else from_frame(frame[columns], origin, first_row)
             if table is None:
                 break
             names = names or table.names

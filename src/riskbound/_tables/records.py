@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -103,7 +104,7 @@ def first_records(block: Block, separator: str, source: str, count: int) -> list
     return found
 
 
-def _reader(lines: list[str], separator: str, strict: bool) -> "csv.Reader":
+def _reader(lines: list[str], separator: str, strict: bool) -> Any:
     return csv.reader(
         (line + "\n" for line in lines),
         delimiter=separator,

@@ -46,7 +46,7 @@ def from_fields(
     """The inverse of `to_fields`, which checks each value against the field's annotation."""
     require(isinstance(state, Mapping), f"{kind.__name__} is not an object")
     hints = get_type_hints(kind)
-    values = {}
+    values: dict[str, Any] = {}
     for field in fields(kind):  # type: ignore[arg-type]
         name, hint = field.name, hints[field.name]
         if hint == Array:

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -25,6 +26,9 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _HEAD_BYTES = 2**16
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_ACCENT = re.compile(rb"[\x80-\xff]")
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3,}")
 
 
 class _Replay:
@@ -195,6 +199,8 @@ class TextSource:
             ) from None
 
     def _guess_encoding(self, chunk: bytes) -> str:
+        if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return "utf-32" if chunk.startswith(codecs.BOM_UTF32_LE) else "utf-16"
         text = codecs.getincrementaldecoder("utf-8")("replace").decode(chunk)
         broken = text.count("\ufffd") - chunk.count("\ufffd".encode())
         sound = len(text) - len(text.encode("ascii", "ignore")) - broken
@@ -220,11 +226,12 @@ def count_byte(data: bytes, character: str) -> int:
 def _detect(chunk: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    if b"\0" not in chunk:
-        chunk = b"\n".join(line for line in chunk.splitlines() if not line.isascii())
-    matches = from_bytes(chunk)
-    # A few accents fit many code pages equally well; this one is by far the commonest.
-    if any("cp1252" in match.could_be_from_charset for match in matches):
+    if chunk.count(b"\0") > len(chunk) / 100:
+        best = from_bytes(chunk, cp_isolation=_WIDE_ENCODINGS).best()
+    elif sum(map(len, _OTHER_SCRIPT.findall(chunk))) < len(_ACCENT.findall(chunk)) / 3:
+        # Single accents fit many code pages equally well; this one is by far the commonest.
         return "cp1252"
-    best = matches.best()
+    else:
+        lines = b"\n".join(line for line in chunk.splitlines() if not line.isascii())
+        best = from_bytes(lines, cp_exclusion=_WIDE_ENCODINGS).best()
     return None if best is None else best.encoding

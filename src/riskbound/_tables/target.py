@@ -51,7 +51,7 @@ def infer_task(series: pl.Series) -> str:
 def missing_rows(series: pl.Series, classes: "ClassNames | None" = None) -> Array:
     """Which rows have no target. A name among `classes`, such as NA, is never missing."""
     if series.dtype.is_numeric():
-        return np.isnan(series.cast(pl.Float64).to_numpy())
+        return no_value(series)
     text = as_text(series)
     if classes is None:
         blank = no_value(text)
@@ -75,7 +75,7 @@ def _holds_numbers(text: pl.Series) -> bool:
 
 def target_numbers(table: Table, name: str) -> Array:
     """A column that must be all numbers: a regression target, or weights."""
-    values = numbers(table.text(name), table.decimal)
+    values = numbers(table.text(name), table.decimal).copy()
     _refuse_gaps(table, name, np.isnan(values), "a finite number")
     return values
 
@@ -159,7 +159,7 @@ class ClassNames:
 
     def encode(self, series: pl.Series) -> ClassCodes:
         """Match labels to the classes, allowing for other spellings."""
-        text = as_text(series)
+        text = as_text(series.cast(pl.Float64) if series.dtype.is_float() else series)
         answers = {label: self._match(label) for label in sorted(text.drop_nulls().unique())}
         loose = [
             f"{quoted(label)} as {quoted(self.names[code])}"

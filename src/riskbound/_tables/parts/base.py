@@ -95,6 +95,14 @@ class Part(ABC):
     def encode(self, table: Table, tally: Tally) -> Array | Entries:
         """The features of every row."""
 
+    def write(self, table: Table, tally: Tally, out: Array) -> None:
+        """Put the features into `out`, which is all zeros."""
+        features = self.encode(table, tally)
+        if isinstance(features, Entries):
+            out[features.rows, features.features] = features.values
+        else:
+            out[:] = features
+
     @abstractmethod
     def describe(self) -> list[dict[str, Any]]:
         """How each column was read."""

@@ -70,12 +70,13 @@ class Categories(Part):
         absent, keep_case = missing_keys(written), case_matters(written)
         present = [(text, count) for text, count in ranked.rows() if fold(text) not in absent]
         boolean = _is_boolean({key(text, decimal) for text, _ in present})
-        rows, spellings = Counter[str](), {}
+        rows: Counter[str] = Counter()
+        spellings: dict[str, str] = {}
         for text, count in present:
             level = _level(text, decimal, keep_case, boolean)
             rows[level] += count
             spellings.setdefault(level, text)
-        forgotten = int(counts["count"].sum() - ranked["count"].sum())
+        forgotten = int(counts["count"].sum()) - int(ranked["count"].sum())
         missing = len(series) - rows.total() - forgotten
 
         kept = sorted(rows)

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, ClassVar
 
 import numpy as np
-import polars as pl
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import LARGEST_NUMBER, TRUTH, as_text, no_value, number_columns, plural
+from riskbound._tables.cells import TRUTH, as_text, no_value, numbers, plural
 from riskbound._tables.parts.base import UNREADABLE_NUMBER, Part, Tally, description
 from riskbound._tables.parts.scaling import Spread, centres_and_scales
 from riskbound._tables.state import require, require_vectors
 from riskbound._tables.table import Table
 
+# Columns are turned into rows in tiles that stay in the cache. A power of two would alias there.
+_TILE_ROWS = 2_000
 _TRUTH_VALUES = {word: float(meaning == "true") for word, meaning in TRUTH.items()}
 
 
@@ -69,36 +71,42 @@ class Numbers(Part):
         return np.append(self.centre, np.zeros(flags)), np.append(self.scale, np.ones(flags))
 
     def encode(self, table: Table, tally: Tally) -> Array:
-        frame = pl.DataFrame([table.frame.get_column(name) for name in self.columns])
-        values = number_columns(frame, table.decimal).to_numpy(order="c", writable=True)
-        flags = np.zeros((len(table), len(self.flagged)))
-        # One quick pass finds NaN, infinity and huge values alike; most batches have none.
-        with np.errstate(all="ignore"):
-            clean = np.einsum("ij,ij->", values, values) <= LARGEST_NUMBER**2
-        if not clean:
-            absent = ~(np.abs(values) <= LARGEST_NUMBER)
-            for column in np.flatnonzero(absent.any(axis=0)):
-                self._repair(table, int(column), values[:, column], absent[:, column], tally)
-            flags = absent[:, self.flagged]
-        values -= self.centre
-        values /= self.scale
-        return np.hstack([values, flags]) if flags.shape[1] else values
+        features = np.zeros((len(table), self.width))
+        self.write(table, tally, features)
+        return features
 
-    def _repair(
-        self, table: Table, column: int, values: Array, absent: Array, tally: Tally
-    ) -> None:
-        """Fill one column's gaps, in place. A 0/1 column may arrive as yes and no."""
-        name, rows = self.columns[column], np.flatnonzero(absent)
-        values[rows] = self.fill[column]
-        cells = table.text(name).gather(rows)
+    def write(self, table: Table, tally: Tally, out: Array) -> None:
+        columns, flags = [], count(len(self.columns))
+        for i, name in enumerate(self.columns):
+            values = numbers(table.frame.get_column(name), table.decimal)
+            absent = np.flatnonzero(np.isnan(values))
+            if len(absent):
+                values = values.copy()
+                absent = self._repair(table, i, values, absent, tally)
+            if self.missing[i]:
+                out[absent, next(flags)] = 1
+            columns.append(values)
+        for start in range(0, len(table), _TILE_ROWS):
+            rows = slice(start, start + _TILE_ROWS)
+            tile = np.array([values[rows] for values in columns])
+            tile -= self.centre[:, None]
+            tile /= self.scale[:, None]
+            out[rows, : len(columns)] = tile.T
+
+    def _repair(self, table: Table, i: int, values: Array, rows: Array, tally: Tally) -> Array:
+        """Fill one column's gaps in place, and return the rows that were really missing."""
+        values[rows] = self.fill[i]
+        cells = table.text(self.columns[i]).gather(rows)
         written = ~no_value(cells)
-        if written.any() and (self.centre[column], self.scale[column]) == (0, 1):
+        known = np.zeros(len(rows), dtype=bool)
+        if written.any() and (self.centre[i], self.scale[i]) == (0, 1):
+            # A 0/1 column may arrive as yes and no.
             words = as_text(cells).str.strip_chars().str.to_lowercase()
             truth = words.replace_strict(_TRUTH_VALUES, default=None).to_numpy()
             known = ~np.isnan(truth)
-            values[rows[known]], absent[rows[known]] = truth[known], False
-            written &= ~known
-        tally.record(table, name, UNREADABLE_NUMBER, rows[written])
+            values[rows[known]] = truth[known]
+        tally.record(table, self.columns[i], UNREADABLE_NUMBER, rows[written & ~known])
+        return rows[~known]
 
     def describe(self) -> list[dict[str, Any]]:
         return [

@@ -1,0 +1,62 @@
+"""A small table of every kind of column, and short ways to read and encode files."""
+
+import csv
+import datetime
+import io
+
+import numpy as np
+
+from riskbound._tables.encoder import Encoder
+from riskbound._tables.options import ReadOptions
+from riskbound._tables.read import read_table
+
+NAMES = ["id", "note", "site", "age", "income", "joined", "member", "outcome"]
+_WORDS = ["pain", "in", "left", "knee", "after", "long", "walk", "mild", "fever", "café"]
+
+
+def clinic(n_rows=30, seed=0):
+    """Rows of Python values under NAMES."""
+    rng = np.random.default_rng(seed)
+    return [
+        [
+            f"P{row:03}",
+            " ".join(rng.choice(_WORDS, 5)) + ", again" * (row % 4 == 0),
+            str(rng.choice(["NA", "EU", "APAC"])),
+            int(rng.integers(20, 80)),
+            round(float(rng.normal(1500, 1500)), 2),
+            datetime.date(2022, 1, 1) + datetime.timedelta(int(rng.integers(900))),
+            bool(rng.integers(2)),
+            str(rng.choice(["yes", "no"])),
+        ]
+        for row in range(n_rows)
+    ]
+
+
+def as_csv(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **({"lineterminator": "\n"} | dialect)).writerows(rows)
+    return text.getvalue()
+
+
+def saved(folder, content, name="data.csv"):
+    path = folder / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def read(folder, content, like=None, **options):
+    return read_table(saved(folder, content), ReadOptions(**options), like=like)
+
+
+def fit_encoder(table, **options):
+    """An encoder of all columns but the last."""
+    return Encoder.fit(table, table.names[:-1], **options)
+
+
+def features(table, encoder=None):
+    X = (encoder or fit_encoder(table)).transform(table).X
+    return X if isinstance(X, np.ndarray) else X.toarray()
+
+
+def kinds(encoder):
+    return {entry["name"]: entry["kind"] for entry in encoder.describe()}
