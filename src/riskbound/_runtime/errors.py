@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import islice
 
 _collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
@@ -38,5 +37,6 @@ def collecting_warnings() -> Iterator[list[str]]:
 
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Join the first few items for a message."""
-    shown = [str(item) for item in islice(items, most + 1)]
-    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+    every = list(items)
+    shown = ", ".join(map(str, every[:most]))
+    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"

@@ -15,7 +15,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from riskbound._runtime.deadline import Cancelled, cancel_on
 
@@ -62,6 +62,8 @@ class _Shared:
         with self.lock:
             if self.holders == 0:
                 self.limit = _blas().limit(limits=1)
+                # Else only this thread could lift the limit, and another may be the last out.
+                OpenBLASController.clear_controlling_thread()
             self.holders += 1
 
     def release_blas(self) -> None:
@@ -69,6 +71,7 @@ class _Shared:
             self.holders = max(0, self.holders - 1)
             if self.holders == 0 and self.limit is not None:
                 self.limit.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 _shared = _Shared()

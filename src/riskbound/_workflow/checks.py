@@ -33,6 +33,9 @@ _FEWEST_SUBJECTS = 10
 # features. Neighbours, not random rows, so that a measurement such as age is not mistaken for one.
 _ALIKE = 0.4
 _ALIKE_FEATURES = 1 / 3
+_OFTEN_DIFFERENT = 0.25
+_FEWEST_PAIRS = 20
+_MOST_SUBJECTS = 500
 _SUBJECT_COLUMNS = 100
 
 _MANY_DUPLICATES = 0.01
@@ -104,29 +107,29 @@ def _subject_ranks(table: Table, name: str) -> Array | None:
 
 
 def _rows_are_alike(prepared: Prepared, name: str, ranks: Array) -> bool:
+    """Compare a row of each repeated value with another of its own, and with the next value's."""
     training = prepared.training
-    if training.X.shape[1] > _FEATURES:
+    counts = np.bincount(ranks)
+    starts = (np.cumsum(counts) - counts)[counts > 1][:_MOST_SUBJECTS]
+    if training.X.shape[1] > _FEATURES or len(starts) < _FEWEST_PAIRS:
         return False
     order = np.argsort(ranks, kind="stable")
-    same = ranks[order[1:]] == ranks[order[:-1]]
-    if min(same.sum(), (~same).sum()) < 2 * _FEWEST_SUBJECTS:
-        return False
-    within, between = (_differences(training, order, pairs) for pairs in (same, ~same))
+    first, second = order[starts], order[starts + 1]
     columns = np.array([*prepared.encoder.feature_columns, prepared.roles.target])
-    _, first, column = np.unique(columns, return_index=True, return_inverse=True)
-    within, between = np.bincount(column, within), np.bincount(column, between)
-    telling = (between > 0) & (columns[first] != name)
-    return bool(telling.any() and np.mean((within < _ALIKE * between)[telling]) >= _ALIKE_FEATURES)
+    own = sparse.csr_array(columns[:, None] == np.unique(columns[columns != name]))
+    within = _squared_steps(training, first, second) @ own
+    between = _squared_steps(training, first[1:], second[:-1]) @ own
+    # A column that is nearly always the same would look alike by luck.
+    telling = (between > 0).mean(axis=0) > _OFTEN_DIFFERENT
+    alike = within.mean(axis=0) < _ALIKE * between.mean(axis=0)
+    return bool(telling.any() and alike[telling].mean() >= _ALIKE_FEATURES)
 
 
-def _differences(training: Training, order: Array, pairs: Array) -> Array:
-    """Each feature's, then the target's, mean squared step between these neighbours in `order`."""
-    at = np.flatnonzero(pairs)
-    at = at[:: 1 + len(at) // 500]
-    first, second = order[at], order[at + 1]
+def _squared_steps(training: Training, first: Array, second: Array) -> Array:
+    """For each pair of rows, the squared difference in each feature and then in the target."""
     steps = training.X[first] - training.X[second]
-    target = training.losses(first, training.y[second]).mean()
-    return np.append((steps * steps).mean(axis=0), target)
+    steps = steps.toarray() if sparse.issparse(steps) else steps
+    return np.column_stack([steps**2, training.losses(first, training.y[second])])
 
 
 def check_duplicates(trained: Array, held_out: Array) -> None:

@@ -1,0 +1,150 @@
+"""The certificate keeps its promise: held-out rows leak nowhere, and the bound covers the truth."""
+
+import numpy as np
+import polars as pl
+import pytest
+from safetensors.numpy import load_file
+from scipy.special import ndtr
+from scipy.stats import binom
+
+import riskbound
+from riskbound._workflow.split import held_out_count, split_rows
+from tests import synthetic
+
+pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
+
+
+def most_misses(runs):
+    """A valid 95% bound exceeds this many misses once in a thousand suites."""
+    return binom.ppf(0.999, runs, 0.05)
+
+
+@pytest.mark.parametrize(
+    ("make", "options"),
+    [
+        (synthetic.clinic, {}),
+        (synthetic.clinic, {"metric": "balanced-error", "model": "svm"}),
+        (synthetic.houses, {}),
+        (synthetic.rings, {"model": "adaboost"}),
+    ],
+)
+def test_held_out_rows_leave_no_trace_in_the_model(tmp_path, make, options):
+    table = make(seed=0)
+    held = split_rows(len(table), held_out_count(len(table), None), 7, None, None).held_out
+    garbage = make(seed=1).with_columns(pl.col(pl.Float64) * 1000, pl.col(pl.String).shuffle(2))
+    is_held = pl.Series(np.isin(np.arange(len(table)), held))
+    spoilt = pl.DataFrame([garbage[c].zip_with(is_held, table[c]) for c in table.columns])
+
+    models = [riskbound.fit(data, seed=7, **options) for data in (table, spoilt)]
+
+    assert models[0].certificate != models[1].certificate
+    assert models[0].summary["params"] == models[1].summary["params"]
+    assert models[0].summary["threshold"] == models[1].summary["threshold"]
+    for number, model in enumerate(models):
+        model.save(tmp_path / str(number))
+    clean, other = load_file(tmp_path / "0"), load_file(tmp_path / "1")
+    assert {name: a.tobytes() for name, a in clean.items()} == {
+        name: a.tobytes() for name, a in other.items()
+    }
+
+
+def gaussians(rng, rows, mean):
+    y = rng.choice([-1, 1], rows)
+    return rng.standard_normal((rows, len(mean))) + y[:, None] * mean, y
+
+
+def gaussian_risk(w, b, mean):
+    norm = np.linalg.norm(w)
+    return (ndtr(-(w @ mean + b) / norm) + ndtr(-(w @ mean - b) / norm)) / 2
+
+
+def test_bound_of_the_whole_job_covers_the_true_risk_even_on_a_sorted_file():
+    rng, mean, runs = np.random.default_rng(0), np.array([0.7, 0.4, 0.0]), 120
+    slack = []
+    for _ in range(runs):
+        X, y = gaussians(rng, 200, mean)
+        order = np.argsort(y)
+        model = riskbound.fit(X[order], y[order], model="logistic", jobs=1)
+        w = np.array(list(model.coefficients.values()))
+        slack.append(model.certificate.bound - gaussian_risk(w, model.intercept, mean))
+    assert np.sum(np.array(slack) < 0) <= most_misses(runs)
+    assert np.mean(slack) < 0.14
+
+
+def test_interval_covers_nine_tenths_of_a_messy_population():
+    population, runs = synthetic.houses(3000), 40
+    coverage = []
+    for run in range(runs):
+        sample = population.sample(200, with_replacement=True, seed=run)
+        ends = riskbound.fit(sample, model="ridge", jobs=1).predict_interval(population)
+        price = population["price"].to_numpy()
+        coverage.append(np.mean((ends[:, 0] <= price) & (price <= ends[:, 1])))
+    assert np.sum(np.array(coverage) < 0.9) <= most_misses(runs)
+    assert np.mean(coverage) < 0.985
+
+
+class LeastSquaresSign:
+    """A classifier that is quick enough to fit thousands of times."""
+
+    def __init__(self, X, y, columns=slice(None)):
+        self.w = np.zeros(X.shape[1])
+        kept = X[:, columns]
+        self.w[columns] = np.linalg.solve(kept.T @ kept + 1e-3 * np.eye(kept.shape[1]), kept.T @ y)
+
+    def predict(self, X):
+        return np.where(X @ self.w > 0, 1, -1)
+
+
+def split_and_certify(rng, X, y, columns=slice(None)):
+    split = split_rows(len(y), held_out_count(len(y), None), rng.integers(2**32), None, None)
+    model = LeastSquaresSign(X[split.train], y[split.train], columns)
+    return riskbound.certify(model, X[split.held_out], y[split.held_out]).bound, model
+
+
+def best_of_ten_splits(rng, X, y):
+    return min((split_and_certify(rng, X, y) for _ in range(10)), key=lambda pair: pair[0])
+
+
+def every_row_three_times(rng, X, y):
+    return split_and_certify(rng, np.tile(X[:60], (3, 1)), np.tile(y[:60], 3))
+
+
+def features_chosen_on_all_rows(rng, X, y):
+    return split_and_certify(rng, X, y, np.argsort(-np.abs(y @ X))[:20])
+
+
+def misses(protocol, runs, width):
+    rng, mean = np.random.default_rng(0), np.eye(width)[0] * 0.6
+    results = [protocol(rng, *gaussians(rng, 300, mean)) for _ in range(runs)]
+    return sum(bound < gaussian_risk(model.w, 0, mean) for bound, model in results)
+
+
+def test_split_then_certify_misses_at_most_as_often_as_promised():
+    assert misses(split_and_certify, 2000, 5) <= 131
+
+
+@pytest.mark.parametrize(
+    ("protocol", "runs", "width"),
+    [
+        (best_of_ten_splits, 200, 20),
+        (every_row_three_times, 50, 40),
+        (features_chosen_on_all_rows, 30, 1000),
+    ],
+)
+def test_the_same_harness_catches_invalid_protocols(protocol, runs, width):
+    assert misses(protocol, runs, width) > most_misses(runs)
+
+
+def test_bound_holds_for_new_subjects_only_with_group():
+    # A new subject's label is a coin toss, so every model's true error is one half.
+    runs = 10
+    tables = [synthetic.visits(seed=seed) for seed in range(runs)]
+    grouped = [riskbound.fit(table, group="patient", model="svm") for table in tables]
+    assert sum(model.certificate.bound < 0.5 for model in grouped) <= most_misses(runs)
+    assert {(model.certificate.rows, model.certificate.unit) for model in grouped} == {
+        (15, "group")
+    }
+
+    naive = riskbound.fit(tables[0], model="svm")
+    assert naive.certificate.bound < 0.3
+    assert any("--group patient" in warning for warning in naive.summary["warnings"])
