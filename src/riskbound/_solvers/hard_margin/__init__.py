@@ -1,0 +1,1 @@
+"""The maximum-margin plane, by an exact active-set method."""
