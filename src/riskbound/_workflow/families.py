@@ -40,7 +40,8 @@ def _kernel_rows(X: Features) -> float:
 class Family:
     """`name` is the value of --model, and `shown` lists the settings worth reporting.
 
-    `tuning_rows` is the largest sample that its search can afford, given the features.
+    `tuning_rows` is the largest sample that its search can afford, given the features. `note` goes
+    in the summary if it wins.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Family:
     shown: tuple[str, ...] = ()
     linear: bool = False
     tuning_rows: Callable[[Features], float] = _any_rows
+    note: str = ""
 
     def build(self, params: Mapping[str, Any]) -> Any:
         return getattr(riskbound, self.estimator)(**{**self.settings, **params})

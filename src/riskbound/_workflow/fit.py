@@ -1,12 +1,14 @@
 """`riskbound.fit`: split, encode, tune, fit and certify."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from riskbound._runtime import deadline
+from riskbound._runtime.cluster import connected
 from riskbound._runtime.errors import InputError, collecting_warnings, warn
 from riskbound._runtime.progress import announce
 from riskbound._runtime.threads import use_threads
@@ -21,8 +23,10 @@ from riskbound._workflow.learn import Learnt, learn
 from riskbound._workflow.model import Model
 from riskbound._workflow.model_file import Contents
 from riskbound._workflow.options import Column, FitOptions, describe_source
+from riskbound._workflow.partitioned import learn_partitioned
 from riskbound._workflow.predictor import Predictor
 from riskbound._workflow.prepare import Prepared, prepare
+from riskbound._workflow.stream.prepare import Streamed, prepare_streamed
 
 
 def fit(
@@ -144,23 +148,44 @@ def fit_with(data: Any, y: Any, options: FitOptions, source: list[str]) -> Model
         use_threads(options.jobs),
         deadline.time_limit(options.time_limit),
         collecting_warnings() as warnings,
+        connected(options.scheduler),
     ):
         announce("Reading the table", 0.0)
-        table = read_table(data, options.reading)
+        if y is not None or not options.stream:
+            data = read_table(data, options.reading)
         if y is not None:
             if options.target is not None:
                 raise InputError("Give either y or target=, not both.")
-            name = _name_for(y, table)
-            table, options = table.with_column(name, y), replace(options, target=name)
-        announce("Encoding the columns", 0.02)
-        prepared = prepare(table, options)
-        held_out = _held_out(prepared, options)
-        checks.check_columns(prepared)
-        learnt = learn(prepared.training, options.model, prepared.metric)
-        contents = certify_fit(prepared, learnt, held_out, options, source, warnings)
+            name = _name_for(y, data)
+            data, options = data.with_column(name, y), replace(options, target=name)
+        run = _fit_streamed if options.stream else _fit_in_memory
+        contents = run(data, options, source, warnings)
     for message in contents.summary["warnings"]:
         warn(message)
     return Model(contents)
+
+
+def _fit_in_memory(
+    table: Table, options: FitOptions, source: list[str], warnings: list[str]
+) -> Contents:
+    announce("Encoding the columns", 0.02)
+    prepared = prepare(table, options)
+    held_out = _held_out(prepared, options)
+    checks.check_columns(prepared)
+    learner = learn if options.scheduler is None else learn_partitioned
+    learnt = learner(prepared.training, options.model, prepared.metric)
+    return certify_fit(prepared, learnt, held_out, options, source, warnings)
+
+
+def _fit_streamed(
+    data: Any, options: FitOptions, source: list[str], warnings: list[str]
+) -> Contents:
+    with ExitStack() as scratch:
+        streamed = prepare_streamed(data, options, scratch)
+        prepared = streamed.prepared
+        checks.check_columns(prepared)
+        learnt = learn_partitioned(prepared.training, options.model, prepared.metric, streamed.rows)
+        return certify_fit(prepared, learnt, streamed.held_out, options, source, warnings, streamed)
 
 
 def _name_for(y: Any, table: Table) -> str:
@@ -195,10 +220,12 @@ def certify_fit(
     options: FitOptions,
     source: list[str],
     warnings: list[str],
+    streamed: Streamed | None = None,
 ) -> Contents:
     """Freeze the model, score the held-out rows once, and record it all.
 
-    `warnings` is the list that is collecting the job's warnings.
+    `warnings` is the list that is collecting the job's warnings. With `streamed`, `prepared` holds
+    only a sample of the training rows.
     """
     roles, training = prepared.roles, prepared.training
     predictor = Predictor(
@@ -214,7 +241,7 @@ def certify_fit(
         learnt.clip,
         roles.group,
     )
-    trained = row_hashes(training.X, training.y)
+    trained = row_hashes(training.X, training.y) if streamed is None else streamed.least_hashes()
     fingerprint = Fingerprint.of(trained)
     outcomes = evaluation = None
     if held_out is not None:
@@ -225,10 +252,12 @@ def certify_fit(
         if options.test is not None:
             checks.warn_of_overlap(fingerprint.overlap(outcomes.hashes))
         elif roles.group is None:
+            trained = trained if streamed is None else streamed.trained_on(outcomes.hashes)
             checks.check_duplicates(trained, outcomes.hashes)
         checks.check_result(evaluation)
     announce("Explaining the model", 0.96)
     count = 0 if outcomes is None else len(outcomes.truth)
     summary = summarise(prepared, learnt, options, evaluation, count, warnings)
+    summary["notes"] += filter(None, [learnt.race.winner.family.note])
     details = explain(prepared, learnt, options, summary, outcomes, source)
     return Contents(predictor, protocol, fingerprint, summary, details)

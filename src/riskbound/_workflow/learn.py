@@ -1,7 +1,9 @@
 """From encoded training rows to a tuned, fitted and calibrated function."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit, without_time_limit
 from riskbound._runtime.errors import collecting_warnings, warn
 from riskbound._runtime.progress import announce
+from riskbound._workflow.approximation import approximate_if_needed
 from riskbound._workflow.calibration import fit_slopes, fit_threshold
 from riskbound._workflow.families import LOGISTIC, Family, contenders
 from riskbound._workflow.predictor import Function
@@ -94,10 +97,17 @@ def learn(training: Training, model: str, metric: str) -> Learnt:
     """Choose, fit and calibrate a model within the ambient threads and deadline."""
     posing = Posing.of(training, metric)
     posed = posing.apply(training)
+    found = choose(contenders(model, posed), posed, len(posed))
+    fit_all = partial(fit_family, found.winner.family, found.winner.params, posed)
+    return conclude(found, posing, fit_in_time(found.winner, len(posed), fit_all))
+
+
+def choose(families: list[Family], posed: Training, n_rows: int) -> Race:
+    """The model to fit on `n_rows` rows, of which `posed` may be only a sample."""
     with time_limit(_SEARCH_SHARE * seconds_left()):
-        found = race(contenders(model, posed), posed)
+        found = approximate_if_needed(race(families, posed), posed, n_rows)
     announce(f"Fitting the {found.winner.family.title}", 0.85)
-    return conclude(found, posing, _fit_in_time(found.winner, posed))
+    return found
 
 
 def conclude(found: Race, posing: Posing, fitted: Fitted) -> Learnt:
@@ -130,21 +140,21 @@ def fit_family(family: Family, params: dict[str, Any], training: Training) -> Fi
     )
 
 
-def _fit_in_time(winner: Entry, training: Training) -> Fitted:
+def fit_in_time(winner: Entry, n_rows: int, fit_all: Callable[[], Fitted]) -> Fitted:
     """Fit on all the rows. If a time limit stops that, fall back on the winner's own sample."""
     if math.isinf(seconds_left()):
-        return fit_family(winner.family, winner.params, training)
+        return fit_all()
     # An interrupted fit can be useless, and the search has just shown that this one is quick.
     with without_time_limit():
         safe = fit_family(winner.family, winner.params, winner.sample)
-    if len(winner.sample) == len(training):
+    if len(winner.sample) == n_rows:
         return safe
     if not out_of_time():
-        whole = fit_family(winner.family, winner.params, training)
+        whole = fit_all()
         if not out_of_time():
             return whole
     message = (
-        f"The time limit allowed a fit on {safe.rows:,} of the {len(training):,} training rows. "
+        f"The time limit allowed a fit on {safe.rows:,} of the {n_rows:,} training rows. "
         "Raise --time-limit to use them all."
     )
     return replace(safe, warnings=[*safe.warnings, message])

@@ -107,7 +107,7 @@ def race(
             share = (done + size * place / len(alive)) / sum(sizes)
             announce(f"Tuning {family.title}", _BAR[0] + (_BAR[1] - _BAR[0]) * share)
             with time_limit(seconds_left() / min(2, len(alive) - place)):
-                entry = _enter(family, sample, folds, last.get(family), open_path)
+                entry = enter(family, sample, folds, last.get(family), open_path)
                 cut = out_of_time()
             timed_out |= cut
             if cut and last and not entry.converged:
@@ -164,12 +164,12 @@ def _clearly_behind(entry: Entry, leader: Entry) -> bool:
     return bool(difference.mean() > _CLEARLY_BEHIND * difference.std() / math.sqrt(len(difference)))
 
 
-def _enter(
+def enter(
     family: Family,
     sample: Training,
     folds: list[Fold],
     previous: Entry | None,
-    open_path: paths.OpenPath,
+    open_path: paths.OpenPath = paths.open_path,
 ) -> Entry:
     """Tune the family on this sample or, where that is too dear, test its last best settings."""
     estimator = family.build({})

@@ -1,0 +1,154 @@
+"""Rows in partitions that are loaded one at a time, and the Shards that they make.
+
+A partition holds features, targets and weights as they were given. A `View` turns it into the
+Shard of one problem, so the same partitions serve every class and every penalty.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from riskbound._matrices.matrix import Layout
+from riskbound._matrices.shards import Shard, Shards, add
+from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.spill import Spill, Spilled
+from riskbound._runtime.threads import blocks, parallel_map, thread_count
+from riskbound._runtime.types import Array, Features
+
+Result = TypeVar("Result")
+
+# 16 MB of float64: large enough to hide the cost of loading one, and small beside any memory.
+PARTITION_VALUES = 2**21
+# Threads are handed partitions in rounds, and a round's results are alive together.
+_ROUND_A_THREAD = 4
+
+
+@dataclass(eq=False)
+class Partition:
+    """Validated rows. `kept` is the latest view's Shard, where a partition stays in memory."""
+
+    X: Features
+    y: Array
+    weights: Array
+    kept: dict[str, Shard] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this in deciding what is too dear to move."""
+        return sum(array.nbytes for array in self._arrays())
+
+    def take(self, rows: slice) -> "Partition":
+        return Partition(self.X[rows], self.y[rows], self.weights[rows])
+
+    def spill(self, spill: Spill) -> "Loader":
+        """Write the rows to disk, and return the way to read them back."""
+        return partial(_read, spill.write(self._arrays()), self.X.shape)
+
+    def _arrays(self) -> list[Array]:
+        X = self.X
+        return [
+            self.y,
+            self.weights,
+            *([X.data, X.indices, X.indptr] if sparse.issparse(X) else [X]),
+        ]
+
+
+Loader: TypeAlias = Callable[[], Partition]
+View: TypeAlias = Callable[[Partition], Shard]
+
+
+def _read(spilled: Spilled, shape: tuple[int, int]) -> Partition:
+    y, weights, *X = spilled.read()
+    return Partition(X[0] if len(X) == 1 else sparse.csr_array(tuple(X), shape), y, weights)
+
+
+def join(partitions: Sequence[Partition]) -> Partition:
+    """One partition with the rows of several."""
+    if len(partitions) == 1:
+        return partitions[0]
+    X, y, weights = zip(*((part.X, part.y, part.weights) for part in partitions), strict=True)
+    stacked = sparse.vstack(X, format="csr") if sparse.issparse(X[0]) else np.vstack(X)
+    return Partition(stacked, np.concatenate(y), np.concatenate(weights))
+
+
+def add_up(results: Iterable[Any]) -> Any:
+    """The sum of the results that are not None, which is an empty partition's."""
+    return reduce(lambda a, b: b if a is None else a if b is None else add(a, b), results, None)
+
+
+class Partitions(ABC):
+    """All the rows, wherever they are. Functions that are passed in must be picklable."""
+
+    @abstractmethod
+    def map(self, function: Callable[[Partition], Result]) -> Iterable[Result]:
+        """A small result for each partition, in order."""
+
+    @abstractmethod
+    def derive(self, function: Callable[[Partition], Partition], spill: Spill) -> "Partitions":
+        """New partitions, made once. `spill` takes them if they have nowhere else to stay."""
+
+    @abstractmethod
+    def shards(self, view: View, layout: Layout) -> Shards:
+        """The rows of one problem."""
+
+
+class StreamedPartitions(Partitions):
+    """Partitions that this process loads afresh on every pass."""
+
+    def __init__(self, loaders: Sequence[Loader]) -> None:
+        self.loaders = loaders
+
+    @classmethod
+    def of(cls, whole: Partition) -> "StreamedPartitions":
+        """Rows that are in memory already."""
+        return cls([partial(replace, whole)])
+
+    def map(self, function: Callable[[Partition], Result]) -> Iterator[Result]:
+        def visit(load: Loader) -> Result:
+            out_of_time()
+            return function(load())
+
+        for some in blocks(len(self.loaders), _ROUND_A_THREAD * thread_count()):
+            yield from parallel_map(visit, self.loaders[some])
+
+    def derive(
+        self, function: Callable[[Partition], Partition], spill: Spill
+    ) -> "StreamedPartitions":
+        return StreamedPartitions(list(self.map(lambda part: function(part).spill(spill))))
+
+    def shards(self, view: View, layout: Layout) -> Shards:
+        return _StreamedShards(self, view, layout)
+
+    def cut(self, most_rows: int) -> "StreamedPartitions":
+        """The same rows in partitions of at most `most_rows`."""
+        return StreamedPartitions(
+            [
+                partial(_slice, load, rows)
+                for load, count in zip(self.loaders, self.map(len), strict=True)
+                for rows in blocks(count, most_rows)
+            ]
+        )
+
+
+def _slice(load: Loader, rows: slice) -> Partition:
+    return load().take(rows)
+
+
+class _StreamedShards(Shards):
+    keeps_state = False
+
+    def __init__(self, partitions: StreamedPartitions, view: View, layout: Layout) -> None:
+        self._partitions, self._view, self.layout = partitions, view, layout
+
+    def total(self, step: Callable[..., Result], *arguments: Any) -> Result:
+        def run(part: Partition) -> Result | None:
+            return step(self._view(part), *arguments) if len(part) else None
+
+        return add_up(self._partitions.map(run))

@@ -1,0 +1,106 @@
+"""The first pass: decide which rows are held out, and survey the others."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from riskbound._runtime.errors import InputError
+from riskbound._runtime.progress import announce
+from riskbound._runtime.spill import Spill
+from riskbound._runtime.types import Array
+from riskbound._tables.cells import numbers
+from riskbound._tables.read import read_batches
+from riskbound._tables.table import Table
+from riskbound._workflow.options import FitOptions
+from riskbound._workflow.roles import Roles
+from riskbound._workflow.stream.holdout import Holdout
+from riskbound._workflow.stream.spool import Batch, Spool
+from riskbound._workflow.stream.survey import Survey
+
+
+class Scan:
+    """Reads the whole source when it is made. `scratch` closes its files."""
+
+    def __init__(self, data: Any, options: FitOptions, scratch: ExitStack) -> None:
+        self._data, self._reading = data, options.reading
+        batches = self._read()
+        first = next(batches)
+        self.roles = Roles.of(first.table, options)
+        self.holdout = Holdout(options, self.roles.group)
+        self.survey = Survey(self.roles, options.seed)
+        self.rows = 0
+        self.notes: tuple[str, ...] = ()
+        self._doubtful = Spool(scratch.enter_context(Spill()))
+        self._copy_file = scratch.enter_context(Spill())
+        self._copy = None if _is_cheap_to_reread(data, first.table) else Spool(self._copy_file)
+        for batch in chain([first], batches):
+            self._take_in(batch)
+        for batch in self._doubtful:
+            self.survey.add(batch, ~self.is_held_out(batch) & self._has_weight(batch.table))
+
+    def _read(self) -> Iterator[Batch]:
+        start = 0
+        for table in read_batches(self._data, self._reading):
+            yield Batch(table, np.arange(start, start + len(table), dtype=np.uint64))
+            start += len(table)
+
+    def _take_in(self, batch: Batch) -> None:
+        self.rows += len(batch.table)
+        self.notes += batch.table.notes
+        announce(f"Reading the table: {self.rows:,} rows")
+        if self._copy is not None:
+            self._copy.add(batch)
+        if (target := batch.table.text(self.roles.target)).has_nulls():
+            batch = batch.keep(target.is_not_null().to_numpy())
+        keys = self.holdout.keys(*batch)
+        self.holdout.see(keys)
+        # The cut may yet fall, so the rows below it wait until the end.
+        doubtful = self.holdout.holds(keys)
+        self._doubtful.add(batch.keep(doubtful))
+        self.survey.add(batch, ~doubtful & self._has_weight(batch.table))
+
+    def _has_weight(self, table: Table) -> Array:
+        """A weight that is no number is refused in the second pass, if its row has a target."""
+        if self.roles.weight is None:
+            return np.ones(len(table), dtype=bool)
+        return numbers(table.text(self.roles.weight), table.decimal) > 0
+
+    def is_held_out(self, batch: Batch) -> Array:
+        """For rows that have a target."""
+        return self.holdout.holds(self.holdout.keys(*batch))
+
+    def held_out(self) -> Iterator[Table]:
+        for batch in self._doubtful:
+            if (held := self.is_held_out(batch)).any():
+                yield batch.keep(held).table
+
+    def again(self) -> Iterator[Batch]:
+        """All the rows, for the last time."""
+        rows = 0
+        for batch in self._read() if self._copy is None else self._copy:
+            rows += len(batch.table)
+            announce(f"Encoding the columns: {rows:,} of {self.rows:,} rows")
+            yield batch
+        self._copy_file.close()
+        if rows != self.rows:
+            raise InputError(
+                f"{self._data} changed while it was being read: it had {self.rows:,} rows, and "
+                f"now has {rows:,}. Fit again once it is complete."
+            )
+
+    def sample(self) -> Table | None:
+        """A sample of the training rows, with the notes on reading all of them."""
+        table = self.survey.sample()
+        return None if table is None else replace(table, notes=self.notes)
+
+
+def _is_cheap_to_reread(data: Any, first: Table) -> bool:
+    """Parquet files and data in memory need no parsing."""
+    if not isinstance(data, str | os.PathLike):
+        return True
+    return bool(first.origin.files) and os.fspath(data) != "-"
