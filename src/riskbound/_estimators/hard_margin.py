@@ -126,14 +126,14 @@ class HardMarginSVC(KernelClassifier):
     def _separate(self, trainer: Trainer, task: Task) -> MarginSolution:
         stop = check_stop(self.tol, self.max_iter)
         if isinstance(trainer, LinearTrainer):
-            X = trainer._X if len(task.rows) == trainer._X.shape[0] else trainer._X[task.rows]
+            X = trainer.X if len(task.rows) == trainer.X.shape[0] else trainer.X[task.rows]
             return solve_linear(X, task.targets, stop)
         assert isinstance(trainer, DualTrainer)
-        if not trainer._gram.definite:
+        if not trainer.gram.definite:
             raise InputError(
                 "kernel must be positive semidefinite: without a feature space there is no margin."
             )
-        return solve_kernel(trainer._gram, task.rows, task.targets, stop)
+        return solve_kernel(trainer.gram, task.rows, task.targets, stop)
 
     def _measure_margin(self, tasks: list[Task], parts: list[Part]) -> None:
         super()._measure_margin(tasks, parts)

@@ -78,7 +78,8 @@ class Coordinates(Space):
 
     def __init__(self, matrix: Matrix, sizes: Array) -> None:
         self._matrix = matrix
-        self.lift = float(np.linalg.norm(sizes)) or 1.0
+        # A larger lift would carry the largest column's rounding error into every score.
+        self.lift = float(sizes[sizes > 0].min()) if sizes.any() else 1.0
         self.least_margin = 0.0
         self._noise = _COORDINATE_NOISE * _EPSILON * np.append(sizes, self.lift)
 
