@@ -99,7 +99,7 @@ class LinearPath(Path):
     def _evaluate(self, index: int, recipe: Recipe) -> FoldResult:
         began = time.perf_counter()
         fold = self._folds[index]
-        copies = np.bincount(fold.train, minlength=len(self._weights))
+        copies = np.bincount(fold.train, minlength=len(self._weights)).astype(np.float64)
         targets = _seen_by(self._targets, copies) if self._classifies else self._targets
         task = self._estimator._task(targets, copies * self._weights, recipe)
         starts = self._nearest(index, recipe)

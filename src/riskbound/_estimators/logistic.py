@@ -129,7 +129,9 @@ class LogisticRegression(BatchLinearClassifier):
 
     @staticmethod
     def _probabilities(scores: Array) -> Array:
-        return np.asarray(special.softmax(_logits(scores), axis=1))
+        if scores.ndim == 1:
+            return np.column_stack([special.expit(-scores), special.expit(scores)])
+        return np.asarray(special.softmax(scores, axis=1))
 
     def predict_proba(self, X: Any) -> Array:
         """Return the probability of each class, in the order of `classes_`."""
@@ -137,8 +139,7 @@ class LogisticRegression(BatchLinearClassifier):
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`, accurate even where that rounds to 0."""
-        return np.asarray(special.log_softmax(_logits(self.decision_function(X)), axis=1))
-
-
-def _logits(scores: Array) -> Array:
-    return scores if scores.ndim > 1 else np.column_stack([np.zeros_like(scores), scores])
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            return np.column_stack([special.log_expit(-scores), special.log_expit(scores)])
+        return np.asarray(special.log_softmax(scores, axis=1))

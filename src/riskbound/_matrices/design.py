@@ -24,6 +24,11 @@ from riskbound._runtime.types import Array, Features
 _UNUSED_SHARE = 0.3
 # Vectors with an entry for each column that are alive at once while columns are surveyed.
 _VECTORS_A_COLUMN = 6
+# A dense matrix with this many entries, of which at most this share are not zero in a probe of this
+# many rows, is quicker to copy and solve as a sparse one.
+_WORTH_COMPACTING = 500_000
+_MOSTLY_ZERO = 0.17
+_PROBED_ROWS = 200
 # Sums of squares of larger values would overflow.
 _LARGEST_VALUE = 1e100
 
@@ -40,6 +45,18 @@ def as_matrix(X: Features, intercept: bool = True) -> Matrix:
     if X.nnz == rows * features:
         return DenseMatrix(X.data[: X.nnz].reshape(rows, features), intercept)
     return SparseMatrix.of(X, intercept)
+
+
+def compact(matrix: Matrix) -> Matrix:
+    """A sparse copy of a large dense matrix that is mostly zeros, as one-hot columns are."""
+    layout = matrix.layout
+    if layout.sparse or layout.stored < _WORTH_COMPACTING or layout.rows < layout.width:
+        return matrix
+    probe = matrix.features()[:: max(1, layout.rows // _PROBED_ROWS)]
+    share = np.count_nonzero(probe) / probe.size
+    if share > _MOSTLY_ZERO:
+        return matrix
+    return SparseMatrix.compress(matrix, int(1.3 * share * layout.stored))
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ arguments to `Shards.total`, which runs ``step(shard, *arguments)`` on every sha
 results in the shards' order. A result is a number, an array or a named tuple of those.
 """
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +23,8 @@ Result = TypeVar("Result")
 # A thread earns its hand-over from about this many entries, where a row counts as a few more.
 _ENTRIES_A_THREAD = 200_000
 _ENTRIES_A_ROW = 8
+# A step that is quicker than this on all shards together is not worth waking a thread for.
+_SECONDS_FOR_THREADS = 1e-3
 # Values for this many rows stay in cache from one operation to the next.
 _ROWS_A_SHARD = 2**16
 
@@ -89,23 +93,34 @@ class LocalShards(Shards):
         count = threads * -(-layout.rows // (threads * _ROWS_A_SHARD))
         self._cuts = blocks(layout.rows, -(-layout.rows // count))
         self._parts = [whole.take(rows) for rows in self._cuts]
+        self._seconds: dict[Callable[..., Any], float] = {}
 
     def total(self, step: Callable[..., Result], *arguments: Any) -> Result:
         if len(self._parts) == 1:
             return step(self._parts[0], *arguments)
-        # Results can be as large as d x d, so only a few are alive at a time.
-        wave = max(thread_count(), 2**20 // self.layout.width**2)
-        total: Any = None
-        for first in range(0, len(self._parts), wave):
-            parts = self._parts[first : first + wave]
-            for result in parallel_map(lambda shard: step(shard, *arguments), parts):
-                total = result if total is None else add(total, result)
-        return total
+        return reduce(add, self._run(step, arguments))
 
     def gather(self, step: Callable[..., Array], *arguments: Any) -> Array:
         """Join the values that a step returns for each of its shard's rows."""
-        results = parallel_map(lambda shard: step(shard, *arguments), self._parts)
+        results = [step(shard, *arguments) for shard in self._parts]
         return results[0] if len(results) == 1 else np.concatenate(results, axis=-1)
+
+    def _run(self, step: Callable[..., Result], arguments: tuple[Any, ...]) -> Iterator[Result]:
+        """Each shard's result in order. Where a step runs has no bearing on what it returns."""
+
+        def timed(shard: Shard) -> Result:
+            began = time.perf_counter()
+            result = step(shard, *arguments)
+            self._seconds[step] = (time.perf_counter() - began) * len(self._parts)
+            return result
+
+        if self._seconds.get(step, _SECONDS_FOR_THREADS) < _SECONDS_FOR_THREADS:
+            yield from map(timed, self._parts)
+            return
+        # Results can be as large as d x d, so only a few are alive at a time.
+        wave = max(thread_count(), 2**20 // self.layout.width**2)
+        for first in range(0, len(self._parts), wave):
+            yield from parallel_map(timed, self._parts[first : first + wave])
 
     def set_multipliers(self, multipliers: Array | None) -> None:
         """Hand each shard its rows' share."""

@@ -35,6 +35,18 @@ class SparseMatrix(Matrix):
         """Wrap a canonical SciPy CSR array."""
         return cls(X.data, X.indices, X.indptr, X.shape[1], intercept)
 
+    @classmethod
+    def compress(cls, dense: Matrix, capacity: int) -> Matrix:
+        """A dense matrix's non-zeros; the matrix itself if they exceed `capacity`."""
+        X = dense.features()
+        values = np.empty(capacity + X.shape[1], dtype=X.dtype)
+        columns = np.empty(len(values), dtype=np.int32)
+        starts = np.zeros(len(X) + 1, dtype=np.int64)
+        if not _compress(X, capacity, values, columns, starts):
+            return dense
+        stored = slice(starts[-1])
+        return cls(values[stored], columns[stored], starts, X.shape[1], dense.layout.intercept)
+
     def features(self) -> Features:
         entries = slice(self._starts[0], self._starts[-1])
         starts = self._starts - self._starts[0]
@@ -92,6 +104,19 @@ class SparseMatrix(Matrix):
         _combine_many(*self.storage, np.ascontiguousarray(v.T), out)
         out[-1] = self.constant * v.sum(axis=1)
         return np.ascontiguousarray(out.T)
+
+
+@compiled
+def _compress(X: Array, capacity: int, values: Array, columns: Array, starts: Array) -> bool:
+    count = np.uint64(0)
+    for row in range(len(X)):
+        for j in range(X.shape[1]):
+            values[count], columns[count] = X[row, j], j
+            count += np.uint64(X[row, j] != 0)
+        if count > capacity:
+            return False
+        starts[row + 1] = count
+    return True
 
 
 @compiled

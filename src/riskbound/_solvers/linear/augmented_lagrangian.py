@@ -6,17 +6,20 @@ multipliers and it is sharpened. Shards that keep no state go without multiplier
 sharper envelope to the same gap. It stops when the relative duality gap reaches tol.
 """
 
+import math
+
 import numpy as np
 
 from riskbound._losses.loss import BoxLoss, Loss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import line_search
-from riskbound._solvers.linear.envelope import Envelope, Forecast
-from riskbound._solvers.linear.gap import Referee
-from riskbound._solvers.linear.iterate import Iterate
+from riskbound._solvers.linear.envelope import Correction, Envelope, Forecast
+from riskbound._solvers.linear.gap import Referee, certify
+from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.newton_system import NewtonSystem
 from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.linear.surrogate import Expansion, expand
 from riskbound._solvers.solution import Solution, Stop
 
 _PATIENCE = 40
@@ -25,20 +28,23 @@ _ACCURACY = 0.03
 _COLD = 0.4
 _WARM = 4.0
 _SHARPEN = 3.0
-_SHARPEST = 1e9
+_SHARPEST = 1e10
+# The most that the first envelope may curve along a typical column, where columns are many.
+_STIFFEST = 1e3
+# The slack is falling fast if one round leaves less than this share of it.
+_FAST = 0.02
+# As shares of tol: a step that gains too little to matter, and how far margins may be widened.
+_TINY_STEP = 0.01
+_STRETCH = 0.1
+_ROUNDING = 1e-13
 # Sharpen when a step promises less than this share of the slack, and its square of the objective.
 _INNER = 0.1
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     """Minimise the problem."""
-    loss, shards = problem.loss, problem.shards
-    assert isinstance(loss, BoxLoss)
-    total_loss, total_weight = shards.total(reset, loss).tolist()
-    unit = total_weight / total_loss if total_loss > 0 else 1.0
-    if isinstance(shards, LocalShards):
-        shards.set_multipliers(first_multipliers(shards.whole, loss, problem.C, start))
-    envelope = Envelope(loss, unit * (_COLD if start is None else _WARM))
+    envelope = _first_envelope(problem, start)
+    sharpest, last_slack = _SHARPEST * envelope.sharpness, math.inf
     system, referee = NewtonSystem(problem), Referee(problem, stop, _PATIENCE)
     at = Iterate(problem.first_point(start))
     while True:
@@ -46,13 +52,60 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
         if (solution := referee.judge(envelope, at, sums)) is not None:
             return solution
         direction, slope = system.direction(envelope, at, sums, _ACCURACY)
+        slack = problem.C * sums.slack
+        rest = abs(referee.objective - slack)
+        if -slope <= _TINY_STEP * max(stop.tol, _ROUNDING) * rest and referee.iterations:
+            polished = _polish(problem, envelope, at, direction, sums, max(stop.tol, _ROUNDING))
+            if polished is not None and (solution := referee.consider(polished)) is not None:
+                return solution
         step = line_search.search(problem, envelope, at, direction, slope)
         at = at.moved(direction, step)
-        slack, promise = problem.C * sums.slack, -slope * max(step, 1.0) / 2
-        settled = promise <= _INNER * min(slack, _INNER * (referee.objective - slack))
+        settled = -slope * max(step, 1.0) / 2 <= _INNER * min(slack, _INNER * rest)
         if (settled or step == 0) and slack > stop.tol * referee.objective / 2:
-            factor = _SHARPEN if envelope.sharpness < _SHARPEST * unit else 1.0
+            # Sharpness amplifies rounding error, so it grows no further once it is doing its job.
+            enough = envelope.sharpness >= sharpest or slack < _FAST * last_slack < math.inf
+            factor = 1.0 if enough and problem.shards.keeps_state else _SHARPEN
             envelope, at = _sharpen(problem, system, envelope, at, factor)
+            last_slack = slack
+
+
+def _first_envelope(problem: Problem, start: Solution | None) -> Envelope:
+    """Set the shards' multipliers, and choose a sharpness to go with them."""
+    loss, shards = problem.loss, problem.shards
+    assert isinstance(loss, BoxLoss)
+    total_loss, total_weight = shards.total(reset, loss).tolist()
+    sharpness = _COLD if start is None else _WARM
+    sharpness *= total_weight / total_loss if total_loss > 0 else 1.0
+    if isinstance(shards, LocalShards):
+        shards.set_multipliers(first_multipliers(shards.whole, loss, problem.C, start))
+        if shards.layout.rows < 3 * shards.layout.width:
+            # The rows can probably be fitted exactly, and then C no longer sets the duals' scale.
+            squares = shards.whole.matrix.squares(shards.whole.weights).by_column[:-1]
+            if squares.any():
+                stiffness = problem.C * float(np.median(squares[squares > 0]))
+                sharpness = min(sharpness, _STIFFEST / stiffness)
+    return Envelope(loss, sharpness)
+
+
+def _polish(
+    problem: Problem,
+    envelope: Envelope,
+    at: Iterate,
+    direction: Direction,
+    sums: Expansion,
+    tol: float,
+) -> Solution | None:
+    """A certificate that gets past the rounding of the scores, if one is within reach."""
+    point = at.values + direction.values
+    cost = problem.penalty.value(point)
+    if problem.C * sums.slack > tol * (cost + problem.C * sums.loss):
+        # Separated classes: a large C magnifies any shortfall of a margin, so all are widened.
+        if sums.loss > _STRETCH * tol:
+            return None
+        point *= 1 + _STRETCH * tol
+    corrected = Correction(envelope, direction)
+    flows = problem.shards.total(expand, corrected, at).flows
+    return certify(problem, corrected, at, flows, point)
 
 
 def _sharpen(

@@ -11,7 +11,7 @@ _DENSE_ENTRY = 0.3
 _SPARSE_ENTRY = 0.9
 _VECTOR_ENTRY = 6.0
 _BLAS_FLOP = 1 / 35
-_SCATTERED_SUM = 1.0
+_SCATTERED_SUM = 0.5
 _HINGE_STEPS = 40
 # The largest matrix to factorise: 200 MB, in about a second, so that Ctrl-C is not kept waiting.
 LARGEST_FACTOR = 5001

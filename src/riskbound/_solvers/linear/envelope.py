@@ -13,6 +13,7 @@ from riskbound._losses.loss import BoxLoss
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
+from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.surrogate import RowTerms, Surrogate
 
 
@@ -29,7 +30,8 @@ class Envelope(Surrogate):
         rows = (shard.targets, shard.weights, shard.multipliers)
         return (*rows, self.sharpness, self.loss.epsilon, *self.loss.box)
 
-    def _terms(self, shard: Shard, scores: Array) -> RowTerms:
+    def _terms(self, shard: Shard, at: Iterate) -> RowTerms:
+        scores = at.scores(shard)
         dual, weighted, curvature = (np.empty(len(scores)) for _ in range(3))
         loss, slack, up, down, active = _expand(
             scores, dual, weighted, curvature, *self._settings(shard)
@@ -37,9 +39,9 @@ class Envelope(Surrogate):
         flows = np.array([up, down])
         return RowTerms(dual, weighted, curvature, None, loss, slack, flows, int(active))
 
-    def along(self, shard: Shard, scores: Array, change: Array, step: float) -> tuple[float, float]:
-        slope, curvature = _along(scores, change, step, *self._settings(shard))
-        return slope, curvature
+    def along(self, shard: Shard, at: Iterate, direction: Direction, step: float) -> Array:
+        scores, change = at.scores(shard), direction.scores(shard)
+        return np.array(_along(scores, change, step, *self._settings(shard)))
 
 
 class Forecast(Envelope):
@@ -53,15 +55,33 @@ class Forecast(Envelope):
         super().__init__(present.loss, present.sharpness)
         self.factor, self.recentred = factor, recentred
 
-    def _terms(self, shard: Shard, scores: Array) -> RowTerms:
-        terms = super()._terms(shard, scores)
-        excess = shard.targets - scores
+    def _terms(self, shard: Shard, at: Iterate) -> RowTerms:
+        terms = super()._terms(shard, at)
+        excess = shard.targets - at.scores(shard)
         if self.loss.epsilon:
             excess -= self.loss.epsilon * np.sign(terms.dual)
         excess *= terms.curvature
         excess *= self.factor if self.recentred else self.factor - 1
         excess += terms.weighted_dual
         return terms._replace(weighted_dual=excess, curvature=self.factor * terms.curvature)
+
+
+class Correction(Envelope):
+    """The duals after a small Newton step, added to the duals rather than found from the scores.
+
+    A step can be lost in the rounding of a score and yet matter, once it is multiplied by the
+    sharpness and by a column as large as a timestamp.
+    """
+
+    def __init__(self, present: Envelope, direction: Direction) -> None:
+        super().__init__(present.loss, present.sharpness)
+        self.direction = direction
+
+    def _terms(self, shard: Shard, at: Iterate) -> RowTerms:
+        terms = super()._terms(shard, at)
+        dual = terms.dual - self.sharpness * (terms.curvature > 0) * self.direction.scores(shard)
+        dual = dual.clip(*self.loss.limits(shard.targets))
+        return terms._replace(dual=dual, flows=self.loss.flows(dual, shard.targets, shard.weights))
 
 
 @compiled(inline=True)
@@ -104,9 +124,9 @@ def _expand(
         curvature[row] = sharpness * weight if inside else 0.0
         loss += weight * value
         slack += weight * (value - dual * residual + epsilon * abs(dual))
-        up += weight * dual if dual > 0 else 0.0
-        down -= weight * dual if dual < 0 else 0.0
-        active += 1.0 if inside else 0.0
+        up += weight * (dual if dual > 0 else 0.0)
+        down -= weight * (dual if dual < 0 else 0.0)
+        active += np.float64(inside)
     return loss, slack, up, down, active
 
 
@@ -128,12 +148,13 @@ def _along(
     slope = curvature = 0.0
     tube = sharpness * epsilon
     for row in range(len(scores)):
-        target, weighted = targets[row], weights[row] * change[row]
+        target, moved = targets[row], change[row]
+        weighted = weights[row] * moved
         lower = positive_lower if target > 0 else other_lower
         upper = positive_upper if target > 0 else other_upper
-        trial = multipliers[row] + sharpness * (target - scores[row] - step * change[row])
+        trial = multipliers[row] + sharpness * (target - scores[row] - step * moved)
         free = trial - clip(trial, -tube, tube)
         inside = (free > lower) & (free < upper) & (abs(trial) >= tube)
         slope -= weighted * clip(free, lower, upper)
-        curvature += weighted * change[row] if inside else 0.0
+        curvature += weighted * (moved if inside else 0.0)
     return slope, sharpness * curvature

@@ -14,7 +14,7 @@ from riskbound._matrices.matrix import Matrix
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.iterate import Iterate
-from riskbound._solvers.linear.surrogate import Expansion, Surrogate, expand
+from riskbound._solvers.linear.surrogate import Expansion, Surrogate, bend, expand
 
 Inverse: TypeAlias = Callable[[Array], Array]
 
@@ -49,7 +49,7 @@ def hessian_product(shard: Shard, surrogate: Surrogate, at: Iterate, vector: Arr
     terms = surrogate.terms(shard, at)
     if terms.coupling is None:
         return shard.matrix.gram_product(terms.curvature, vector)
-    return shard.matrix.rmatvec(terms.bend(shard.matrix.matvec(vector)))
+    return shard.matrix.rmatvec(bend(terms.curvature, terms.coupling, shard.matrix.matvec(vector)))
 
 
 def hessian(shard: Shard, surrogate: Surrogate, at: Iterate, kept: Array | None = None) -> Array:

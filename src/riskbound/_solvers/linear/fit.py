@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskbound._losses.loss import Loss
-from riskbound._matrices.design import Recoding, as_matrix
+from riskbound._matrices.design import Recoding, as_matrix, compact
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.linear.gap import objective
@@ -22,7 +22,7 @@ class Design:
     """
 
     def __init__(self, X: Features, weights: Array, intercept: bool) -> None:
-        matrix = as_matrix(X, intercept)
+        matrix = compact(as_matrix(X, intercept))
         self.recoding = Recoding.plan(matrix.ranges(weights), intercept, X.dtype)
         self.matrix = self.recoding.apply(matrix)
 

@@ -10,6 +10,7 @@ l1 penalty, until no |v_j| exceeds it. P is computed afresh from the coefficient
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,13 @@ def objective(problem: Problem, point: Array) -> float:
 
 
 def sum_bounds(
-    shard: Shard, loss: Loss, surrogate: Surrogate, at: Iterate, flows: Array, shrink: float
+    shard: Shard,
+    loss: Loss,
+    point: Array,
+    surrogate: Surrogate,
+    at: Iterate,
+    flows: Array,
+    shrink: float,
 ) -> Bounds:
     """Make the duals feasible, keep them, and sum both objectives' terms."""
     dual = surrogate.terms(shard, at).dual
@@ -62,25 +69,31 @@ def sum_bounds(
         dual = shrink * dual
     weighted = shard.keep("certified", at.token, dual * shard.weights)
     return Bounds(
-        total_loss(shard, loss, at.values),
+        total_loss(shard, loss, point),
         float(shard.weights @ loss.conjugate(dual, shard.targets)),
         shard.matrix.rmatvec(weighted),
         float(np.abs(weighted).sum()),
     )
 
 
-def certify(problem: Problem, surrogate: Surrogate, at: Iterate, flows: Array) -> Solution:
-    """The point with its objective and gap. The caller fills in the iterations and the reason."""
-    shards, penalty, C, point = problem.shards, problem.penalty, problem.C, at.values
+def certify(
+    problem: Problem, surrogate: Surrogate, at: Iterate, flows: Array, point: Array | None = None
+) -> Solution:
+    """The objective and gap of `point`, by default `at`, against the surrogate's duals at `at`.
+
+    The caller fills in the iterations and the reason.
+    """
+    shards, penalty, C = problem.shards, problem.penalty, problem.C
+    point = at.values if point is None else point
+    sum_with = partial(shards.total, sum_bounds, problem.loss, point, surrogate, at, flows)
     dual, gap = None, math.nan
     if penalty == NO_PENALTY:
         primal = objective(problem, point)
     else:
-        bounds = shards.total(sum_bounds, problem.loss, surrogate, at, flows, 1.0)
+        bounds = sum_with(1.0)
         strongest = C * np.abs(bounds.pull[..., :-1]).max(initial=0.0) if not penalty.l2 else 0.0
         if strongest > penalty.l1:
-            shrink = penalty.l1 / strongest
-            bounds = shards.total(sum_bounds, problem.loss, surrogate, at, flows, shrink)
+            bounds = sum_with(penalty.l1 / strongest)
         primal = penalty.value(point) + C * bounds.loss
         lower = C * bounds.conjugate - penalty.conjugate(C * bounds.pull)
         balanced = np.abs(bounds.pull[..., -1]).max() <= _IMBALANCE * bounds.size
@@ -115,9 +128,14 @@ class Referee:
         if reason is None and self._idle >= self.patience:
             reason = Reason.STALLED
         promising = self.estimate <= self.stop.tol or (improved and self.estimate < _NEAR_ROUNDING)
+        # With a tiny C any point meets tol, but only after a step does it rank the rows.
+        promising &= self.iterations > 0
         if reason is None and not promising:
             return None
-        solution = certify(self.problem, surrogate, at, sums.flows)
+        return self.consider(certify(self.problem, surrogate, at, sums.flows), reason)
+
+    def consider(self, solution: Solution, reason: Reason | None = None) -> Solution | None:
+        """Take note of a certified point; return the best, if it will do or there is a `reason`."""
         if self._best is not None and self._best.gap < solution.gap:
             solution = self._best
         self._best = solution

@@ -42,8 +42,10 @@ class Iterate:
     token: int = field(default_factory=new_token)
 
     def moved(self, direction: Direction, step: float) -> "Iterate":
-        move = Move(self.token, direction.token, step)
-        return Iterate(self.values + step * direction.values, move)
+        return Iterate(self.values + step * direction.values, self.way(direction, step))
+
+    def way(self, direction: Direction, step: float) -> Move:
+        return Move(self.token, direction.token, step)
 
     def scores(self, shard: Shard) -> Array:
         """The shard's scores, without reading X if those of the last move are at hand."""
@@ -54,5 +56,7 @@ class Iterate:
             before = shard.recall("scores", self.move.origin)
             change = shard.recall("change", self.move.direction)
             if before is not None and change is not None:
-                return shard.keep("scores", self.token, before + self.move.step * change)
+                scores = self.move.step * change
+                scores += before
+                return shard.keep("scores", self.token, scores)
         return shard.keep("scores", self.token, shard.matrix.matvec(self.values))

@@ -38,8 +38,7 @@ def derivatives_along(
     shard: Shard, surrogate: Surrogate, at: Iterate, direction: Direction, steps: list[float]
 ) -> Array:
     """The loss's slope and curvature at each step."""
-    scores, change = at.scores(shard), direction.scores(shard)
-    return np.array([surrogate.along(shard, scores, change, step) for step in steps])
+    return np.array([surrogate.along(shard, at, direction, step) for step in steps])
 
 
 def search(

@@ -22,7 +22,7 @@ from riskbound._solvers.solution import Reason, Solution, Stop
 
 _PATIENCE = 6
 # The loosest and the tightest that conjugate gradients are asked to solve.
-_LOOSE = 0.1
+_LOOSE = 0.2
 _TIGHT = 1e-2
 # Along a direction of separation each Newton step adds about 1 to some score.
 _MOVING = 0.1

@@ -23,10 +23,13 @@ from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.surrogate import Expansion, Surrogate, expand
 
 # A factorisation that costs no more than this many products is always worth it.
-_CHEAP = 8
+_CHEAP = 10
 # Reading the rows from disk or across a network costs about as much as this many products.
 _REMOTE_PASS = 30
 _MOST_PRODUCTS = 1000
+# The full diagonal evens out column scales, but on text it also spreads the many eigenvalues that
+# the penalty puts at 1. A small share of it does the first without the second.
+_DIAGONAL_SHARE = 0.03
 # Rows per column that a sampled preconditioner is built from.
 _SAMPLE = 3
 # Values that the factors of all outputs together may hold.
@@ -132,7 +135,8 @@ class NewtonSystem:
 
     def _diagonal(self, surrogate: Surrogate, at: Iterate) -> Inverse:
         problem = self.problem
-        diagonal = problem.C * problem.shards.total(factors.hessian_diagonal, surrogate, at)
+        diagonal = problem.shards.total(factors.hessian_diagonal, surrogate, at)
+        diagonal *= _DIAGONAL_SHARE * problem.C
         diagonal += problem.penalty.smooth_gradient(np.ones_like(diagonal))
         diagonal[diagonal <= 0] = problem.C
         return lambda right: right / diagonal

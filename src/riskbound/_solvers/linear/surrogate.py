@@ -8,7 +8,7 @@ import numpy as np
 from riskbound._losses.loss import SmoothLoss
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear.iterate import Iterate, new_token
+from riskbound._solvers.linear.iterate import Direction, Iterate, new_token
 
 
 class RowTerms(NamedTuple):
@@ -23,13 +23,6 @@ class RowTerms(NamedTuple):
     flows: Array
     active: int  # entries of `curvature` that are not zero
 
-    def bend(self, change: Array) -> Array:
-        """Each row's Hessian times its change of scores."""
-        if self.coupling is None:
-            return self.curvature * change
-        shares = self.coupling * change
-        return self.curvature * change - self.coupling * (shares.sum(axis=0) - shares)
-
 
 class Expansion(NamedTuple):
     """The sums over rows that describe the surrogate near a point; none is multiplied by C."""
@@ -42,6 +35,14 @@ class Expansion(NamedTuple):
     hessian: Array | float = 0.0  # where it pays to find it in the same pass
 
 
+def bend(curvature: Array, coupling: Array | None, change: Array) -> Array:
+    """Each row's Hessian times its change of scores."""
+    if coupling is None:
+        return curvature * change
+    shares = coupling * change
+    return curvature * change - coupling * (shares.sum(axis=0) - shares)
+
+
 class Surrogate(ABC):
     """A differentiable stand-in for the loss."""
 
@@ -49,18 +50,18 @@ class Surrogate(ABC):
         self.token = new_token()
 
     @abstractmethod
-    def _terms(self, shard: Shard, scores: Array) -> RowTerms: ...
+    def _terms(self, shard: Shard, at: Iterate) -> RowTerms: ...
 
     @abstractmethod
-    def along(self, shard: Shard, scores: Array, change: Array, step: float) -> tuple[float, float]:
-        """The first and second derivative with respect to `step`, at scores + step change."""
+    def along(self, shard: Shard, at: Iterate, direction: Direction, step: float) -> Array:
+        """The first and second derivative with respect to the length of the step."""
 
     def terms(self, shard: Shard, at: Iterate) -> RowTerms:
         """The rows' derivatives at a point."""
         token = (self.token, at.token)
         known = shard.recall("terms", token)
         if known is None:
-            return shard.keep("terms", token, self._terms(shard, at.scores(shard)))
+            return shard.keep("terms", token, self._terms(shard, at))
         return known
 
 
@@ -71,9 +72,10 @@ class Exact(Surrogate):
         super().__init__()
         self.loss = loss
 
-    def _terms(self, shard: Shard, scores: Array) -> RowTerms:
-        targets, weights = shard.targets, shard.weights
-        dual, curvature, coupling = self.loss.derivatives(scores, targets)
+    def _terms(self, shard: Shard, at: Iterate) -> RowTerms:
+        scores, targets, weights = at.scores(shard), shard.targets, shard.weights
+        tried = shard.recall("trial", at.move)
+        dual, curvature, coupling = tried or self.loss.derivatives(scores, targets)
         curvature = curvature * weights
         return RowTerms(
             dual,
@@ -86,14 +88,13 @@ class Exact(Surrogate):
             int(np.count_nonzero(curvature > 0)),
         )
 
-    def along(self, shard: Shard, scores: Array, change: Array, step: float) -> tuple[float, float]:
-        dual, curvature, coupling = self.loss.derivatives(scores + step * change, shard.targets)
+    def along(self, shard: Shard, at: Iterate, direction: Direction, step: float) -> Array:
+        change = direction.scores(shard)
+        found = self.loss.derivatives(at.scores(shard) + step * change, shard.targets)
+        dual, curvature, coupling = shard.keep("trial", at.way(direction, step), found)
         weighted = shard.weights * change
-        bent = curvature * change
-        if coupling is not None:
-            shares = coupling * change
-            bent -= coupling * (shares.sum(axis=0) - shares)
-        return -float(np.vdot(dual, weighted)), float(np.vdot(bent, weighted))
+        bent = bend(curvature, coupling, change)
+        return np.array([-np.vdot(dual, weighted), np.vdot(bent, weighted)])
 
 
 def expand(shard: Shard, surrogate: Surrogate, at: Iterate) -> Expansion:

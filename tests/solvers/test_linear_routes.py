@@ -1,0 +1,130 @@
+"""Each route through the linear solvers, forced on a small problem and checked by Clarabel."""
+
+import math
+import pickle
+from functools import reduce
+
+import numpy as np
+import pytest
+from scipy import sparse
+from tests.linear_reference import KINDS
+
+from riskbound._estimators.validation import check_labels
+from riskbound._matrices.design import as_matrix
+from riskbound._matrices.shards import LocalShards, Shard, Shards, add
+from riskbound._runtime.threads import blocks, use_threads
+from riskbound._solvers.linear import costs, dual_descent, newton_system, proximal_newton
+from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.linear.solve import solve
+from riskbound._solvers.solution import Stop
+
+L2 = [name for name, kind in KINDS.items() if not kind.l1_ratio]
+L1 = [name for name in KINDS if name not in L2]
+KINKED = ["hinge", "absolute", "tube"]
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    with use_threads(1):
+        yield
+
+
+class Distant(Shards):
+    """Three shards that get copies of their arguments, and lose their state every few passes."""
+
+    def __init__(self, whole, lifetime):
+        self.whole, self.lifetime, self.passes = whole, lifetime, 0
+        self.layout, self.keeps_state = whole.matrix.layout, lifetime > 1
+
+    def total(self, step, *arguments):
+        if self.passes % self.lifetime == 0:
+            cuts = blocks(self.layout.rows, self.layout.rows // 3 + 1)
+            self.parts = [self.whole.take(rows) for rows in cuts]
+        self.passes += 1
+        step, arguments = pickle.loads(pickle.dumps((step, arguments)))
+        return reduce(add, (step(shard, *arguments) for shard in self.parts))
+
+
+class Posed:
+    def __init__(self, name, shards=LocalShards, intercept=True, **shape):
+        self.kind = KINDS[name]
+        self.X, self.y, self.weights = self.kind.sample(3, **shape)
+        self.weights[::7] = 0
+        estimator = self.kind.estimator()
+        recipe = estimator._recipe()
+        y = self.y if self.kind.regression else check_labels(self.y, len(self.y))
+        task = estimator._task(y, self.weights, recipe)
+        X = sparse.csr_array(self.X) if "density" in shape else self.X
+        whole = Shard(as_matrix(X, intercept), task.targets(0), self.weights)
+        self.problem = Problem(shards(whole), task.loss, 0.7, recipe.penalty)
+        self.optimum = self.kind.optimum(self.X, self.y, 0.7 * self.weights, intercept)
+
+    def check(self, solution, tol):
+        costs = 0.7 * self.weights
+        primal = self.kind.objective(solution.coef, solution.intercept, self.X, self.y, costs)
+        assert solution.objective == pytest.approx(primal, rel=1e-12)
+        assert primal - self.optimum <= (solution.gap + 1e-12) * primal
+        assert solution.gap <= tol
+        assert primal >= self.optimum * (1 - 1e-6)
+
+    def solve_and_check(self, tol=1e-7):
+        self.check(solve(self.problem, None, Stop(tol)), tol)
+
+
+@pytest.mark.parametrize("name", L2)
+def test_conjugate_gradients_alone(name, monkeypatch):
+    monkeypatch.setattr(costs, "factor", lambda size: math.inf)
+    monkeypatch.setattr(costs, "newton_in_passes", lambda layout: 0)
+    Posed(name, rows=60, columns=30, density=0.3).solve_and_check()
+
+
+@pytest.mark.parametrize("columns", [8, 70])
+@pytest.mark.parametrize("name", L2)
+def test_factorisations_kept_as_preconditioners(name, columns, monkeypatch):
+    monkeypatch.setattr(newton_system, "_CHEAP", 0)
+    Posed(name, columns=columns).solve_and_check()
+
+
+@pytest.mark.parametrize("shape", [{}, {"density": 0.1}])
+@pytest.mark.parametrize("name", L2)
+def test_far_more_columns_than_rows(name, shape):
+    Posed(name, rows=20, columns=200, **shape).solve_and_check()
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("name", KINKED)
+def test_dual_coordinate_descent(name, intercept):
+    posed = Posed(name, intercept=intercept, rows=50, columns=80, density=0.1)
+    posed.check(dual_descent.solve(posed.problem, None, Stop(1e-7), 1e5), 1e-7)
+    for sweeps in range(4):
+        posed.check(dual_descent.solve(posed.problem, None, Stop(0, sweeps), 1e5), 1)
+
+
+@pytest.mark.parametrize("name", KINKED)
+def test_newton_takes_over_from_coordinate_descent(name, monkeypatch):
+    monkeypatch.setattr(costs, "newton_in_passes", lambda layout: 300)
+    Posed(name, rows=80, columns=20).solve_and_check(1e-11)
+
+
+@pytest.mark.parametrize("name", L1)
+def test_l1_by_descent_on_the_columns(name, monkeypatch):
+    monkeypatch.setattr(proximal_newton, "_hessian_is_dear", lambda *_: True)
+    Posed(name, rows=50, columns=150, density=0.1).solve_and_check(1e-6)
+
+
+@pytest.mark.parametrize("lifetime", [1, 37, 10**9])
+@pytest.mark.parametrize("name", KINDS)
+def test_distant_shards_that_lose_their_state(name, lifetime):
+    Posed(name, lambda whole: Distant(whole, lifetime), rows=90).solve_and_check(1e-6)
+
+
+@pytest.mark.parametrize("name", KINKED)
+def test_the_duals_are_feasible_sparse_and_give_the_coefficients(name):
+    posed = Posed(name)
+    solution = solve(posed.problem, None, Stop(1e-12))
+    assert np.all(np.abs(solution.dual) <= 0.7 * posed.weights * (1 + 1e-15))
+    assert solution.dual.sum() == pytest.approx(0, abs=1e-12)
+    assert solution.dual @ posed.X == pytest.approx(solution.coef, abs=1e-5)
+    residuals = posed.y - posed.X @ solution.coef - solution.intercept
+    clear = posed.y * residuals < -1e-3 if name == "hinge" else abs(residuals) < posed.kind.epsilon - 1e-3  # fmt: skip
+    assert not solution.dual[clear].any()
