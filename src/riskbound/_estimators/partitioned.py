@@ -4,9 +4,7 @@ The estimator's own Task is built on a stand-in for the rows: one row for each c
 what the class does, or the two extreme targets. What it makes of those is then applied to all.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +51,7 @@ class Census:
             np.array([y.min(initial=np.inf), y.max(initial=-np.inf)]),
         )
 
-    @staticmethod
-    def total(censuses: Iterable["Census"]) -> "Census":
-        return reduce(Census._add, censuses)
-
-    def _add(self, other: "Census") -> "Census":
+    def __add__(self, other: "Census") -> "Census":
         least, greatest = zip(self.extremes, other.extremes, strict=True)
         return replace(
             self,

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
+from uuid import uuid4
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +31,7 @@ _ROUND_A_THREAD = 4
 
 @dataclass(eq=False)
 class Partition:
-    """Validated rows. `kept` is the latest view's Shard, where a partition stays in memory."""
+    """Validated rows. `kept` has the latest problem's Shard, with the solver's state."""
 
     X: Features
     y: Array
@@ -86,17 +87,20 @@ def add_up(results: Iterable[Any]) -> Any:
 class Partitions(ABC):
     """All the rows, wherever they are. Functions that are passed in must be picklable."""
 
+    #: Whether a Partition object lives on from one pass to the next, barring accidents.
+    keeps_state = False
+
     @abstractmethod
-    def map(self, function: Callable[[Partition], Result]) -> Iterable[Result]:
-        """A small result for each partition, in order."""
+    def total(self, function: Callable[[Partition], Result]) -> Result:
+        """The sum of the function's results for the partitions that have rows."""
 
     @abstractmethod
     def derive(self, function: Callable[[Partition], Partition], spill: Spill) -> "Partitions":
         """New partitions, made once. `spill` takes them if they have nowhere else to stay."""
 
-    @abstractmethod
     def shards(self, view: View, layout: Layout) -> Shards:
         """The rows of one problem."""
+        return _PartitionShards(self, view, layout)
 
 
 class StreamedPartitions(Partitions):
@@ -111,6 +115,8 @@ class StreamedPartitions(Partitions):
         return cls([partial(replace, whole)])
 
     def map(self, function: Callable[[Partition], Result]) -> Iterator[Result]:
+        """A small result for each partition, in order."""
+
         def visit(load: Loader) -> Result:
             out_of_time()
             return function(load())
@@ -123,8 +129,8 @@ class StreamedPartitions(Partitions):
     ) -> "StreamedPartitions":
         return StreamedPartitions(list(self.map(lambda part: function(part).spill(spill))))
 
-    def shards(self, view: View, layout: Layout) -> Shards:
-        return _StreamedShards(self, view, layout)
+    def total(self, function: Callable[[Partition], Result]) -> Result:
+        return add_up(self.map(lambda part: function(part) if len(part) else None))
 
     def cut(self, most_rows: int) -> "StreamedPartitions":
         """The same rows in partitions of at most `most_rows`."""
@@ -141,14 +147,19 @@ def _slice(load: Loader, rows: slice) -> Partition:
     return load().take(rows)
 
 
-class _StreamedShards(Shards):
-    keeps_state = False
-
-    def __init__(self, partitions: StreamedPartitions, view: View, layout: Layout) -> None:
-        self._partitions, self._view, self.layout = partitions, view, layout
+class _PartitionShards(Shards):
+    def __init__(self, partitions: Partitions, view: View, layout: Layout) -> None:
+        self._partitions, self._view, self._name = partitions, view, uuid4().hex
+        self.layout, self.keeps_state = layout, partitions.keeps_state
 
     def total(self, step: Callable[..., Result], *arguments: Any) -> Result:
-        def run(part: Partition) -> Result | None:
-            return step(self._view(part), *arguments) if len(part) else None
+        return self._partitions.total(partial(_step, self._name, self._view, step, arguments))
 
-        return add_up(self._partitions.map(run))
+
+def _step(
+    name: str, view: View, step: Callable[..., Result], arguments: tuple[Any, ...], part: Partition
+) -> Result:
+    if (shard := part.kept.get(name)) is None:
+        shard = view(part)
+        part.kept = {name: shard}
+    return step(shard, *arguments)

@@ -50,12 +50,12 @@ def sending(client: Any, load: Callable[[], Any]) -> Placer:
 
 
 class Residents:
-    """One value for each placer, dealt out among the workers at first use."""
+    """One value for each placer, dealt out among the workers at first use unless `placed`."""
 
-    def __init__(self, client: Any, placers: Sequence[Placer]) -> None:
+    def __init__(self, client: Any, placers: Sequence[Placer], placed: Sequence[Any] = ()) -> None:
         self.client = client
         self._placers = placers
-        self._futures: list[Any] = [None] * len(placers)
+        self._futures: list[Any] = list(placed) or [None] * len(placers)
         self._homes: list[str] = [""] * len(placers)
 
     def __len__(self) -> int:

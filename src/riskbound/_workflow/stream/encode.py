@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from riskbound._matrices.partitions import (
     Loader,
     Partition,
     StreamedPartitions,
+    add_up,
     join,
 )
 from riskbound._runtime.errors import InputError, warn
@@ -46,7 +48,7 @@ class _Writer:
         self._spill, self._n_classes = spill, n_classes
         self._waiting: list[Partition] = []
         self._loaders: list[Loader] = []
-        self._censuses: list[Census] = []
+        self._census: Any = None
 
     def add(self, rows: Partition) -> None:
         self._waiting.append(rows)
@@ -56,12 +58,12 @@ class _Writer:
     def _flush(self) -> None:
         rows, self._waiting = join(self._waiting), []
         self._loaders.append(rows.spill(self._spill))
-        self._censuses = [Census.total([*self._censuses, Census.of(rows, self._n_classes)])]
+        self._census = add_up([self._census, Census.of(rows, self._n_classes)])
 
     def finish(self) -> AllRows:
         if self._waiting:
             self._flush()
-        return AllRows(StreamedPartitions(self._loaders), self._censuses[0])
+        return AllRows(StreamedPartitions(self._loaders), self._census)
 
 
 def encode_all(scan: Scan, prepared: Prepared, spill: Spill) -> AllRows:
