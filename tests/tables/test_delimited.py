@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import re
 import sys
 
 import pytest
@@ -31,6 +32,8 @@ def small_blocks(monkeypatch):
         ("24,about 11,170\n25,12,171\n26,13,172\n27,14,173\n", False),
         ("colour,size\nred,big\nblue,small\nred,small\n", True),
         ("red,big\nblue,small\nred,small\nblue,big\n", False),
+        ("a1,hi there,ham\nb2,win now,spam\nc3,see you,ham\n", False),
+        ("colour,y\nred,y\nblue,n\nred,y\n", True),
         ("0,1,2\n0.5,0.1,1\n0.2,0.7,0\n", True),
         ("0,1,label\n0.5,0.1,1\n0.2,0.7,0\n", True),
         ("2019,2020,2021,sales\n5,1,1,3\n2,7,0,8\n", True),
@@ -91,14 +94,7 @@ def test_a_bad_option_is_named(options):
 def test_every_skipped_row_is_reported(tmp_path):
     table = read(tmp_path, "Title\n\nk,x,y\n,kg,m\na,1,2\n,,\nb,3,4\nk,x,y\nc,5,6\nTotal,9,12\n")
     assert table.places.tolist() == [5, 7, 9]
-    for line in (1, 4, 6, 8, 10):
-        assert (
-            sum(
-                f"line {line}" in note.replace("10", "ten" if line == 1 else "10")
-                for note in table.notes
-            )
-            == 1
-        )
+    assert sorted(map(int, re.findall(r"line (\d+)", " ".join(table.notes)))) == [1, 4, 6, 8, 10]
 
 
 def test_a_category_called_total_is_kept(tmp_path):

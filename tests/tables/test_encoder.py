@@ -48,6 +48,7 @@ def table(tmp_path):
         ("Unnamed: 0", range(40), "identifier"),
         ("column_1", range(1, 41), "identifier"),
         ("year", range(1980, 2020), "number"),
+        ("price index", range(100, 4100, 100), "number"),
         ("humid", range(40), "number"),
         ("x", [5] * 40, "constant"),
         ("x", ["red", "Red ", "red", "RED"] * 10, "constant"),
@@ -114,6 +115,10 @@ def test_a_numeric_code_is_one_category_however_it_is_written(cells):
     X, warnings = encode(encoder, ward=cells)
     assert X.tolist() == [[1, 0, 0], [0, 0, 1]]
     assert not warnings
+
+
+def test_a_declared_category_is_never_taken_for_an_identifier():
+    assert fitted({"ward": range(40)}, categorical=["ward"]).width == 40
 
 
 def test_genotypes_keep_their_case():

@@ -41,6 +41,10 @@ def test_a_sheet_keeps_its_digits_text_and_row_numbers(workbook):
     assert "'About', 'Other'" in table.notes[0]
 
 
+def test_a_sheets_numbers_are_untouched_by_decimal_commas_in_its_text(workbook):
+    assert read_table(workbook, ReadOptions(decimal=",")).column("x")[0] == 1.234
+
+
 @pytest.mark.parametrize("sheet", ["other", 3, "3"])
 def test_a_sheet_is_chosen_by_name_or_position(workbook, sheet):
     assert read_table(workbook, ReadOptions(sheet=sheet)).names == ["a", "b"]

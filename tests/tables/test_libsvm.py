@@ -72,7 +72,7 @@ def test_labels_are_needed_only_for_learning(tmp_path):
 
 @pytest.mark.parametrize("index", [2**31 - 1, 2**52])
 def test_a_huge_index_costs_only_its_non_zeros(tmp_path, index):
-    table = read(tmp_path, f"1 1:1 {index}:0.5\n-1 2:1\n1 {index}:1\n")
+    table = read(tmp_path, f"1 1:1 {index}:1\n-1 2:1\n1 {index}:1\n")
     encoder = Encoder.fit(table.take([0, 1]), [])
     assert encoder.feature_names == ["feature 1", "feature 2", f"feature {index}"]
-    assert features(table, encoder).tolist() == [[1, 0, 0.5], [0, 1, 0], [0, 0, 1]]
+    assert features(table, encoder).tolist() == [[1, 0, 1], [0, 1, 0], [0, 0, 1]]

@@ -96,6 +96,7 @@ SAVINGS = {
     "title": lambda: "Clinic export, March\n\n" + CLEAN,
     "padded title": lambda: "Clinic export,,,,,,,\nBy:,Ann,,,,,,\n" + CLEAN,
     "comments": lambda: "# a, b, c, d, e, f\n# Exported: 2024-01-02\n" + CLEAN,
+    "header as a comment": lambda: "# " + CLEAN,
     "group names": lambda: "Who,,,How much,,When,,\n" + CLEAN,
     "units": lambda: f"{HEADER}\n,,,years,EUR,,,\n{BODY}",
     "dashes for units": lambda: f"{HEADER}\n,,,-,-,,,\n{BODY}",

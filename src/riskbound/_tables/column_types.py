@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, no_value, numbers
+from riskbound._tables.cells import no_value, numbers
 from riskbound._tables.dates import date_share, read_dates
 from riskbound._tables.parts.base import Part
 from riskbound._tables.parts.categories import Categories
@@ -27,6 +27,9 @@ _STRAY_SHARE = 0.02
 _LEAST_WORDS = 3
 _TEXT_DISTINCT_SHARE = 0.3
 _MANY_CATEGORIES = 20
+# The rows that a category needs for a feature of its own grow with the table, within this range.
+_LEAST_CATEGORY_ROWS = (2, 5)
+_ROWS_A_STEP = 200
 _LEAST_IDENTIFIER_ROWS = 10
 # With this share of its rows in rare categories, a column names the rows and does not sort them.
 _IDENTIFIER_SHARE = 0.95
@@ -35,10 +38,13 @@ _TELLING_GAPS = 0.05
 # Numbers that count the rows fill at least this share of their range, after the split.
 _COUNTING_SHARE = 0.45
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uid|uuid|key|index|idx|row|no|nr|serial|mrn|unnamed)[\W_\d]*$|^id[\W_]|^#$)"
-    r"|[a-z](Id|ID)$|(?i:^row[\W_]?(names?|num(ber)?)$|^(patient|subject|customer|user)id$)"
+    r"(?i:(^|[\W_])(id|uid|mrn|serial)[\W_\d]*$|^id[\W_]|^(patient|subject|customer|user)id$)"
+    r"|[a-z](Id|ID)$"
 )
-_UNNAMED_FIRST = "column_1"
+# Under these names only numbers that count the rows are left out: "price index" may be a feature.
+_COUNTER_NAME = re.compile(
+    r"(?i)(^|[\W_])(index|idx|row(names?)?|no|nr|num(ber)?|key|unnamed)[\W_\d]*$|^(#|column_1)$"
+)
 
 
 def fit_parts(table: Table, columns: Sequence[str], categorical: Collection[str]) -> list[Part]:
@@ -47,7 +53,7 @@ def fit_parts(table: Table, columns: Sequence[str], categorical: Collection[str]
     parts: list[Part] = []
     for name in columns:
         if name in categorical:
-            typed: Array | Part = _categories(table.text(name), table.decimal)
+            typed: Array | Part = _categories(table.text(name), table.decimal, declared=True)
         else:
             typed = _type_column(table, name)
         if isinstance(typed, Part):
@@ -128,7 +134,7 @@ def _left_out(name: str, values: Array) -> LeftOut | None:
 def _numbers_rows(name: str, values: Array) -> bool:
     """Whole numbers that never repeat may be prices or years, so the name must agree."""
     named = _IDENTIFIER_NAME.search(name) is not None
-    if not (named or name == _UNNAMED_FIRST) or len(values) < _LEAST_IDENTIFIER_ROWS:
+    if not (named or _COUNTER_NAME.search(name)) or len(values) < _LEAST_IDENTIFIER_ROWS:
         return False
     if (values != np.floor(values)).any() or len(np.unique(values)) < 0.9 * len(values):
         return False
@@ -157,15 +163,16 @@ def _words(series: pl.Series, sample: pl.Series) -> Words | None:
     return words if words.width else None
 
 
-def _categories(series: pl.Series, decimal: str) -> Part:
-    part = Categories.fit(as_text(series), decimal)
+def _categories(series: pl.Series, decimal: str, declared: bool = False) -> Part:
+    least_rows = int(np.clip(len(series) // _ROWS_A_STEP, *_LEAST_CATEGORY_ROWS))
+    part = Categories.fit(series, decimal, 1 if declared else least_rows)
     present = len(series) - part.missing
     if not part.levels:
         return LeftOut(series.name, "empty", part.missing)
     if part.width == 0:
         return LeftOut(series.name, "constant", 0)
     all_differ = len(part.levels) == present >= _LEAST_IDENTIFIER_ROWS
-    if not all_differ and part.rare_rows < _IDENTIFIER_SHARE * present:
+    if declared or (not all_differ and part.rare_rows < _IDENTIFIER_SHARE * present):
         return part
     if min(part.missing, present) >= _TELLING_GAPS * len(series):
         return part.presence_only()

@@ -23,6 +23,8 @@ OLD_MAGIC = b"\xd0\xcf\x11\xe0"
 # The parser holds a sheet as a full rectangle, at 32 bytes a cell, before we copy it twice.
 _BYTES_A_CELL = 64
 _CELL_ADDRESS = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
+# A zero at the end keeps the number 1.234 from being read as thousands beside the text "1,5".
+_LIKE_THOUSANDS = r"^-?[1-9]\d{0,2}\.\d{3}$"
 _LONGEST_TAG = 1024
 
 
@@ -105,7 +107,8 @@ def _grid(book: Any, sheet: str) -> pl.DataFrame:
     for text, values in zip(_load(book, sheet, "string"), _load(book, sheet, "float"), strict=True):
         rounded = text.cast(pl.Float64, strict=False)
         exact = values.cast(pl.String).str.strip_suffix(".0")
-        columns.append(exact.zip_with((rounded != values).fill_null(False), text).alias(text.name))
+        cells = exact.zip_with((rounded != values).fill_null(False), text).alias(text.name)
+        columns.append(cells.str.replace(_LIKE_THOUSANDS, "${0}0"))
     return trimmed(pl.DataFrame(columns))
 
 

@@ -66,25 +66,26 @@ def find_heading(records: Sequence[Record], options: ReadOptions, like: Layout |
     columns = _sampled_columns(width)
     valued = [column for column in columns if _holds_values(rows, column)]
     depth = len(list(takewhile(lambda row: _is_wordy(row, valued), rows[:_MOST_HEADER_ROWS])))
-    notes = []
-    header = options.header
+    header, notes = options.header, []
     if header is None:
         header = known is not None or depth > 0 or _looks_like_names(rows, columns, valued, like)
-    if not header:
-        if options.header is None and like is None:
+        doubtful = not depth and (valued or any(_recurs(rows, column) for column in columns))
+        if header and doubtful and known is None:
+            notes.append("The first row was read as column names (--no-header overrides this).")
+        if not header and like is None:
             notes.append("The first row was read as data, not as names (--header overrides this).")
+    if not header:
         return Heading(None, width, rows[0].line, (*_skipped(records[:start], "above"), *notes))
 
     chosen = 0
     if known is None and options.skip_rows is None and depth > 1:
         chosen = max(range(depth), key=lambda i: len(set(rows[i].cells) - {""}))
     units = list(takewhile(lambda row: _is_units(row, valued), rows[chosen + 1 : depth]))
-    names = rows[chosen]
     units += takewhile(_is_dashes, rows[chosen + 1 + len(units) : _MOST_HEADER_ROWS])
-    if options.header is None and known is None and not depth and valued:
-        notes.append("The first row was read as column names (--no-header overrides this).")
     notes += _skipped(records[: start + chosen], "above") + _skipped(units, "units")
-    return Heading(names.cells, width, [names, *units][-1].last_line + 1, tuple(notes))
+    first, *others = rows[chosen].cells
+    names = [first.removeprefix("# "), *others]  # NumPy writes its header as a comment.
+    return Heading(names, width, [rows[chosen], *units][-1].last_line + 1, tuple(notes))
 
 
 def _skipped(records: Sequence[Record], kind: str) -> list[str]:
@@ -169,12 +170,17 @@ def _is_units(row: Record, valued: Sequence[int]) -> bool:
 
 def _is_dashes(row: Record) -> bool:
     """A rule under the names, or units for columns that have none."""
-    return set("".join(row.cells)) <= set("-=[]():")
+    marks = set("".join(row.cells))
+    return marks <= set("-=[]():")
 
 
 def _recurs(rows: Sequence[Record], column: int) -> bool:
     first = _cell(rows[0], column)
     return bool(first) and any(_cell(row, column) == first for row in rows[1:])
+
+
+def _repeats(rows: Sequence[Record], column: int) -> bool:
+    return len({_cell(row, column) for row in rows}) < len(rows)
 
 
 def _looks_like_names(
@@ -188,7 +194,9 @@ def _looks_like_names(
     if like is not None and not like.header:
         return False
     if not numeric:
-        return 2 * sum(_recurs(rows, column) for column in words) < len(words)
+        # Only where values repeat can a first cell that never comes again be told from them.
+        repeating = [column for column in words if _repeats(rows, column)]
+        return bool(words) and 2 * sum(_recurs(rows, i) for i in repeating) <= len(repeating)
     if len(set(numeric)) < len(numeric) or any(_recurs(rows, column) for column in words):
         return False
     # Numbers are names when they count the columns, or are years or wavelengths beside a word.

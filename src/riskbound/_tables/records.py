@@ -19,7 +19,7 @@ from riskbound._runtime.types import Array
 from riskbound._tables.cells import plural, quoted
 from riskbound._tables.grid import trimmed
 from riskbound._tables.heading import Record
-from riskbound._tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES
+from riskbound._tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_room
 from riskbound._tables.options import WHITESPACE
 from riskbound._tables.streams import Block, count_byte
 from riskbound._tables.table import Origin, Table, numbered_names
@@ -27,6 +27,7 @@ from riskbound._tables.table import Origin, Table, numbered_names
 _ENCLOSED = re.compile(r'"(?:[^"]++|"")*+"')
 # Lines that each have this many separators are rows, whatever quotes seem to join them.
 _ROW_LIKE_SEPARATORS = 3
+_BYTES_A_CELL = 40
 _FENCE = "```"
 _MARKS = (b" ", b"\t", b"\x0b", b"\x0c", b'"')
 
@@ -195,6 +196,9 @@ class Splitter:
 
     def _split_any(self, block: Block) -> tuple[Table, Block | None]:
         """Split with the standard library; also give the lines that a later block must finish."""
+        # Short rows are padded, so a very wide header multiplies the block's size.
+        padding = count_byte(block.data, "\n") * (self.width - self.least)
+        check_room(_BYTES_A_CELL * padding, self.origin.name)
         cells: list[str] = []
         places, pending = [], None
         try:

@@ -1,9 +1,8 @@
 """CSV output in which users' text stays text when a spreadsheet opens it."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO
 
 import polars as pl
 
@@ -20,12 +19,12 @@ def write_csv(batches: Iterable[pl.DataFrame], path: PathLike | None = None) -> 
     An existing file is replaced only once the last batch has been written.
     """
     rows = 0
-    with _opened(path) as stream:
+    with _opened(path) as write:
         for position, batch in enumerate(batches):
             if position == 0:
                 names = as_safe_text(pl.Series(batch.columns, dtype=pl.String))
-                stream.write(_lines(pl.DataFrame([[name] for name in names], orient="col")))
-            stream.write(_lines(pl.DataFrame([as_safe_text(series) for series in batch])))
+                write(_lines(pl.DataFrame([[name] for name in names], orient="col")))
+            write(_lines(pl.DataFrame([as_safe_text(series) for series in batch])))
             rows += batch.height
     return rows
 
@@ -44,10 +43,13 @@ def _lines(frame: pl.DataFrame) -> str:
 
 
 @contextmanager
-def _opened(path: PathLike | None) -> Iterator[IO[str]]:
-    if path is None or path == "-":
-        yield sys.stdout
-        sys.stdout.flush()
+def _opened(path: PathLike | None) -> Iterator[Callable[[str], object]]:
+    """A function that writes text, as UTF-8 whatever the locale."""
+    if path is not None and path != "-":
+        with atomic_write(path) as scratch, scratch.open("wb") as file:
+            yield lambda text: file.write(text.encode())
         return
-    with atomic_write(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as stream:
-        yield stream
+    sys.stdout.flush()
+    stream = getattr(sys.stdout, "buffer", None)
+    yield sys.stdout.write if stream is None else lambda text: stream.write(text.encode())
+    sys.stdout.flush()

@@ -8,6 +8,7 @@ import numpy as np
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array, Features
 from riskbound._tables.cells import plural
+from riskbound._tables.limits import check_room
 from riskbound._tables.parts.base import UNSEEN_FEATURE, Entries, Part, Tally, description
 from riskbound._tables.parts.scaling import Spread, centres_and_scales
 from riskbound._tables.parts.words import rarity, tf_idf
@@ -51,13 +52,12 @@ class SparseBlock(Part):
         features, width = _positions(indices, used), len(indices)
         share = len(values) / (n_rows * width)
         centre, scale = np.zeros(width), np.ones(width)
-        if np.abs(values).max() <= 1 and np.abs(values).max() > 0.1:
-            return cls(indices, centre, scale, False)
         if share >= _DENSE_SHARE or width <= _FEW_FEATURES:
+            check_room(16 * width * n_rows, "the features")
             columns = np.zeros((width, n_rows))
             columns[features, _rows(block)[block.data != 0]] = values
             return cls(indices, *centres_and_scales([Spread.of(c) for c in columns]), False)
-        whole = values.min() > 0 and bool((values == np.floor(values)).all())
+        whole = values.min() > 0 and values.max() > 1 and bool((values == np.floor(values)).all())
         if whole and width >= _LEAST_VOCABULARY and share <= _COUNT_SHARE:
             return cls(indices, centre, 1 / rarity(rows_using, n_rows), True)
         if np.abs(values).max() > 1:

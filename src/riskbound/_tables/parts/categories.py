@@ -27,9 +27,8 @@ from riskbound._tables.table import Table
 
 NO_FEATURE = -1
 _UNSEEN = -2
-# A few categories are all kept. Among more, one needs this many rows to earn a feature.
+# Up to this many categories all get a feature, however rare.
 _ALWAYS_KEPT = 12
-_LEAST_ROWS = 5
 _MOST_FEATURES = 2_000
 # The rare ones are remembered, so as not to be reported as unseen, up to this many in all.
 _MOST_REMEMBERED = 10_000
@@ -62,8 +61,8 @@ class Categories(Part):
         require(used == set(range(len(used))), "category positions")
 
     @classmethod
-    def fit(cls, series: pl.Series, decimal: str) -> "Categories":
-        """Learn the levels, merging spellings of the same one."""
+    def fit(cls, series: pl.Series, decimal: str, least_rows: int) -> "Categories":
+        """Learn the levels, merging spellings of one, and pooling those under `least_rows`."""
         counts = as_text(series).drop_nulls().alias("text").value_counts(name="count")
         ranked = counts.sort("count", "text", descending=[True, False]).head(_MOST_REMEMBERED)
         written = ranked["text"].to_list()
@@ -82,7 +81,7 @@ class Categories(Part):
         kept = sorted(rows)
         if len(rows) > _ALWAYS_KEPT:
             common = sorted(kept, key=lambda level: -rows[level])[:_MOST_FEATURES]
-            kept = sorted(level for level in common if rows[level] >= _LEAST_ROWS)
+            kept = sorted(level for level in common if rows[level] >= least_rows)
         pooled = len(kept) < len(rows) or forgotten > 0
         featured = kept[1:] if len(rows) <= 2 else kept
         slot_of = dict.fromkeys(kept, NO_FEATURE) | {level: i for i, level in enumerate(featured)}
