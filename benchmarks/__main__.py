@@ -29,6 +29,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--publish", action="store_true", help="only rewrite the docs from the saved results")
     add("--verbose", action="store_true", help="print every setting tried")
     add("--runs", type=int, default=3, help="the least number of timed runs")
+    add(
+        "--cut-off",
+        type=float,
+        default=2,
+        help="stop a peer at this multiple of the fastest's time",
+    )
     add("--fraction", type=float, default=1, help="multiply the number of rows by this")
     add("--alone", action="store_true", help="time riskbound only")
     add("--threads", type=int, help="with --alone: riskbound's threads")
@@ -57,7 +63,7 @@ def _run(name: str, options: argparse.Namespace) -> bool:
         workload = _WORKLOADS[name]
         if options.alone and options.form:
             workload = replace(workload, ours=replace(workload.ours, form=options.form))
-        race = Race(workload, options.fraction, options.runs, options.verbose)
+        race = Race(workload, options.fraction, options.runs, options.cut_off, options.verbose)
         if options.alone:
             print(f"{name}: {race.alone(options.threads, options.check)}", flush=True)
             return True

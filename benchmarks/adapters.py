@@ -42,7 +42,7 @@ class Liblinear(_Linear):
 
 
 class Snapml(_Linear):
-    """Snap ML takes 1 / C, and has a class for each loss."""
+    """Snap ML's dual solvers. Its primal logistic one is far slower on these sets."""
 
     def __init__(
         self,
@@ -50,17 +50,16 @@ class Snapml(_Linear):
         C: float = 1,
         tol: float = 1e-3,
         max_iter: int = 1000,
-        dual: bool = True,
         n_jobs: int = 1,
     ) -> None:
         self.loss, self.C, self.tol = loss, C, tol
-        self.max_iter, self.dual, self.n_jobs = max_iter, dual, n_jobs
+        self.max_iter, self.n_jobs = max_iter, n_jobs
 
     def fit(self, X: Any, y: np.ndarray) -> "Snapml":
         import snapml
 
         if self.loss == "logistic":
-            model = snapml.LogisticRegression(dual=self.dual)
+            model = snapml.LogisticRegression()
         else:
             model = snapml.SupportVectorMachine(loss=self.loss)
         model.set_params(regularizer=1 / self.C, fit_intercept=True, n_jobs=self.n_jobs)

@@ -18,7 +18,7 @@ PACKAGES = {
 }
 
 _CACHE_MEGABYTES = 2048
-_TOLERANCES = (3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6)
+_TOLERANCES = [float(f"{digit}e{power}") for power in range(0, -7, -1) for digit in (5, 2, 1)]
 # Tried when the default cap on iterations ends the fit before any tolerance does.
 _MORE_ITERATIONS = [{"tol": 0.01, "max_iter": cap} for cap in (4000, 16_000, 64_000)]
 
@@ -49,15 +49,15 @@ def kernel_machines(
     ]
 
 
-def _snap_ml(loss: str, C: float, storage: str, **params: Any) -> list[Setting]:
+def _snap_ml(loss: str, C: float, storage: str) -> list[Setting]:
     """It computes in float32, and is sometimes faster on one thread than on all."""
-    ladder = _ladder(0.3, 1e-4) + [{**rung, "tol": 1e-5} for rung in _MORE_ITERATIONS]
-    setting = Setting("Snap ML", _SNAP_ML, f"{storage}32", {"loss": loss, "C": C, **params}, ladder)
+    ladder = _ladder(0.1, 1e-5) + [{**rung, "tol": 1e-6} for rung in _MORE_ITERATIONS]
+    setting = Setting("Snap ML", _SNAP_ML, f"{storage}32", {"loss": loss, "C": C}, ladder)
     return [setting.having(n_jobs=count) for count in sorted({cpu_count(), 1}, reverse=True)]
 
 
 def hinge(C: float, storage: str) -> list[Setting]:
-    ladder = _ladder(3, 0.01)
+    ladder = _ladder(2, 0.01)
     params = {"loss": "hinge", "C": C, "random_state": 0}
     linear_kernel = {"kernel": "linear", "C": C, "cache_size": _CACHE_MEGABYTES}
     capped = ladder + _MORE_ITERATIONS
@@ -65,7 +65,7 @@ def hinge(C: float, storage: str) -> list[Setting]:
         Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"solver": 3, "C": C}, ladder),
         *_snap_ml("hinge", C, storage),
         Setting("scikit-learn", "sklearn.svm:LinearSVC", f"{storage}64", params, capped),
-        Setting("intelex", "sklearnex.svm:SVC", f"{storage}32", linear_kernel, _ladder(0.3, 1e-3)),
+        Setting("intelex", "sklearnex.svm:SVC", f"{storage}32", linear_kernel, _ladder(0.1, 1e-3)),
     ]
 
 
@@ -80,12 +80,11 @@ def squared_hinge(C: float) -> list[Setting]:
 
 
 def logistic(C: float, forms: Sequence[str], solvers: Sequence[str]) -> list[Setting]:
-    liblinear = Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"C": C}, _ladder(3))
+    liblinear = Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"C": C}, _ladder(2))
     return [
         *[liblinear.having(solver=solver) for solver in (0, 7)],
-        *_snap_ml("logistic", C, "sparse", dual=True),
-        *_snap_ml("logistic", C, "sparse", dual=False)[:1],
-        *softmax(C, forms, solvers, loosest=0.03),
+        *_snap_ml("logistic", C, "sparse"),
+        *softmax(C, forms, solvers, loosest=0.01),
     ]
 
 
@@ -119,20 +118,24 @@ def ridge_search() -> list[Setting]:
 
 
 def hinge_search() -> list[Setting]:
-    params = {"loss": "hinge", "tol": 1, "random_state": 0}
+    """Each tolerance is the loosest that counts in a single fit at C = 1."""
+    params = {"loss": "hinge", "tol": 0.2, "random_state": 0}
     return [
-        Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"solver": 3, "tol": 1}),
+        Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"solver": 3, "tol": 0.2}),
         Setting("scikit-learn", "sklearn.svm:LinearSVC", "sparse64", params),
-        Setting("Snap ML", _SNAP_ML, "sparse32", {"loss": "hinge", "tol": 0.01}),
+        Setting("Snap ML", _SNAP_ML, "sparse32", {"loss": "hinge", "tol": 1e-5}),
     ]
 
 
 def logistic_search() -> list[Setting]:
-    params = {"l1_ratios": (0,), "use_legacy_attributes": False, "tol": 1e-3}
+    """Tolerances as in `hinge_search`. LogisticRegressionCV warm-starts along C."""
+    params = {"l1_ratios": (0,), "use_legacy_attributes": False}
     path = Setting("scikit-learn", f"{_LOGISTIC}CV", "sparse64", params)
     return [
-        *[path.having(solver=solver) for solver in ("newton-cholesky", "newton-cg", "lbfgs")],
-        Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"solver": 0, "tol": 0.01}),
+        path.having(solver="newton-cholesky", tol=5e-3),
+        path.having(solver="newton-cg", tol=5e-4),
+        path.having(solver="lbfgs", tol=1e-4),
+        Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"solver": 0, "tol": 5e-3}),
         Setting("Snap ML", _SNAP_ML, "sparse32", {"loss": "logistic", "tol": 0.01}),
     ]
 

@@ -4,24 +4,22 @@ import math
 import statistics
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from benchmarks import peers, tasks
-from benchmarks.data import Data
 from benchmarks.results import OUR_ALLOWANCE, PEER_ALLOWANCE, Growth, Row, Timing
 from benchmarks.tasks import Setting
 from benchmarks.worker import Failed, Run, Worker
 from benchmarks.workloads import Workload
 
-# A peer is stopped at this multiple of the fastest time that counts, but never within a second.
-_CLEARLY_LOST = 3
+# A peer is never stopped sooner than this.
 _SHORTEST_CUT_OFF = 1.0
 # The wait for a peer while no other has counted.
 _PATIENCE = 300.0
 # A peer is run once if it takes this many seconds, or this multiple of the fastest time.
 _SLOW = 20.0
 _BEHIND = 1.5
+_SLOW_ASIDE = 2.0
 # Short fits are noisy, so they are repeated for this many seconds, up to this many times.
 _SAMPLING_SECONDS = 1.0
 _MOST_RUNS = 15
@@ -42,32 +40,41 @@ class _Trial:
         return statistics.median(run.seconds for run in self.runs)
 
 
+def _next_rung(rung: int, count: int, excess: float) -> int:
+    """Skip the rungs that cannot count, but not the last.
+
+    A rung about halves the tolerance, which seldom cuts the excess by more than five.
+    """
+    hopeless = int(math.log10(max(1, min(excess, 1) / PEER_ALLOWANCE)))
+    return max(rung + 1, min(rung + 1 + hopeless, count - 1))
+
+
 @dataclass
 class Race:
-    """`factor` scales the number of rows; `verbose` prints every trial."""
+    """`factor` scales the rows. A peer is stopped at `cut_off` times the fastest that counts."""
 
     workload: Workload
     factor: float = 1
     runs: int = 3
+    cut_off: float = 2
     verbose: bool = False
     _our_answer: Any = field(default=None, init=False)
     _best: float = field(default=math.inf, init=False)
     _fastest: float = field(default=math.inf, init=False)
 
-    @cached_property
-    def data(self) -> Data:
-        return self.workload.dataset.load(self.factor)
+    def __post_init__(self) -> None:
+        self.data = self.workload.dataset.load(self.factor)
 
     def alone(self, threads: int | None, check: bool) -> str:
         """Time riskbound only, and describe the fit in a line."""
-        setting = self.workload.ours
-        trial = self._ours(setting.having(n_jobs=threads) if threads else setting)
-        first, task = trial.runs[0], self.workload.task
-        parts = [f"{trial.seconds:.4f} s"]
+        setting, task = self.workload.ours, self.workload.task
+        with self._worker(task) as worker:
+            trial = self._time(setting.having(n_jobs=threads) if threads else setting, worker)
+        first, parts = trial.runs[0], [f"{trial.seconds:.4f} s"]
         if first.added_memory is not None:
-            limit = self._memory_limit(first)
+            limit = self._memory_limit(first) / 2**20
             parts += [
-                f"+{first.added_memory / 2**20:.0f} MB" + f" of {limit / 2**20:.0f}" * bool(limit)
+                f"+{first.added_memory / 2**20:.0f} MB" + (f" of {limit:.0f}" if limit else "")
             ]
         if "objective_" in first.claims:
             parts += [f"gap {first.claims['duality_gap_']:.1e}"]
@@ -77,13 +84,15 @@ class Race:
         return ", ".join(parts)
 
     def run(self) -> Row:
-        workload, task = self.workload, self.workload.task
-        self.data  # noqa: B018  A missing set should be reported before any process starts.
-        ours = self._ours(workload.ours)
+        workload, task, one_thread = self.workload, self.workload.task, None
+        with self._worker(task) as worker:
+            ours = self._time(workload.ours, worker)
+            if not isinstance(task, tasks.Epochs):  # An epoch is sequential.
+                one_thread = self._time(workload.ours.having(n_jobs=1), worker, aside=True).seconds
+            if isinstance(task, tasks.Minimisation):
+                self._score(worker.run(workload.ours.having(tol=_TIGHT)).answer)
         self._our_answer = ours.runs[0].answer
         ours.score = self._score(self._our_answer)
-        if isinstance(task, tasks.Minimisation):
-            self._score(self._ours(workload.ours.having(tol=_TIGHT), repeat=False).runs[0].answer)
         if isinstance(task, tasks.Prediction):
             task = replace(task, support=ours.runs[0].claims["support_"])
         names = dict.fromkeys(setting.contender for setting in workload.peers)
@@ -98,19 +107,19 @@ class Race:
             workload.target,
             self._timing(ours),
             rivals,
-            one_thread=self._one_thread(),
-            memory_limit=self._memory_limit(ours.runs[0]),
-            growth=self._growth(ours),
+            one_thread,
+            self._memory_limit(ours.runs[0]),
+            self._growth(ours),
         )
 
     def _worker(self, task: tasks.Task, factor: float = 1) -> closing[Worker]:
         return closing(Worker(task, self.workload.dataset, self.factor * factor))
 
-    def _ours(self, setting: Setting, factor: float = 1, repeat: bool = True) -> _Trial:
-        with self._worker(self.workload.task, factor) as worker:
-            trial = _Trial(setting, [worker.run(setting)])
-            if repeat:
-                self._repeat(trial, worker)
+    def _time(self, setting: Setting, worker: Worker, aside: bool = False) -> _Trial:
+        """A figure that is an `aside`, and sets no ratio, is not repeated if it is slow."""
+        trial = _Trial(setting, [worker.run(setting)])
+        if not aside or trial.seconds <= _SLOW_ASIDE:
+            self._repeat(trial, worker)
         return trial
 
     def _repeat(self, trial: _Trial, worker: Worker) -> None:
@@ -119,21 +128,17 @@ class Race:
         ):
             trial.runs.append(worker.run(trial.setting))
 
-    def _one_thread(self) -> float | None:
-        if isinstance(self.workload.task, tasks.Epochs):
-            return None  # An epoch is sequential.
-        return self._ours(self.workload.ours.having(n_jobs=1)).seconds
-
     def _growth(self, ours: _Trial) -> Growth | None:
         if self.workload.growth is None:
             return None
-        small, large = (
-            ours if factor == 1 else self._ours(self.workload.ours, factor)
-            for factor in self.workload.growth
+        with self._worker(self.workload.task, factor := self.workload.growth) as worker:
+            other = self._time(self.workload.ours, worker, aside=True)
+        trials = (ours, other) if factor > 1 else (other, ours)
+        return Growth(
+            round(len(self.data.y) * min(1, factor)),
+            [trial.seconds for trial in trials],
+            [trial.runs[0].added_memory for trial in trials],
         )
-        rows = round(len(self.data.y) * self.workload.growth[0])
-        memory = [trial.runs[0].added_memory for trial in (small, large)]
-        return Growth(rows, [small.seconds, large.seconds], memory)
 
     def _score(self, answer: Any) -> float:
         task = self.workload.task
@@ -156,7 +161,7 @@ class Race:
         """The peer's fastest setting that counts, or else its closest, or else why it has none."""
         if not peers.installed(name):
             return Timing(note="not installed")
-        limit = min(_PATIENCE, max(_SHORTEST_CUT_OFF, _CLEARLY_LOST * self._fastest))
+        limit = min(_PATIENCE, max(_SHORTEST_CUT_OFF, self.cut_off * self._fastest))
         with self._worker(task) as worker:
             trials, stopped = self._screen(name, worker, limit)
             if counting := [trial for trial in trials if self._counts(trial)]:
@@ -181,8 +186,9 @@ class Race:
         """
         trials, stopped = [], None
         for setting in (one for one in self.workload.peers if one.contender == name):
-            for rung in setting.ladder:
-                tried = setting.having(**rung)
+            rung = 0
+            while rung < len(setting.ladder):
+                tried = setting.having(**setting.ladder[rung])
                 try:
                     run = worker.run(tried, limit)
                 except Failed as error:
@@ -199,6 +205,7 @@ class Race:
                     # Its other settings need only be followed until they are slower than this.
                     limit = min(limit, 1.1 * run.seconds + 0.3)
                     break
+                rung = _next_rung(rung, len(setting.ladder), self._excess(trial))
         return trials, stopped
 
     def _timing(self, trial: _Trial | Timing) -> Timing:

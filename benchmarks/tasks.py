@@ -47,6 +47,10 @@ class Task(ABC):
         """Return the call to time, which returns the estimator."""
         return lambda: setting.build().fit(*data)
 
+    def for_warming_up(self) -> "Task":
+        """A version that runs the same code cheaply, on a few rows."""
+        return self
+
     @abstractmethod
     def answer(self, model: Any, data: Data) -> Any:
         """Reduce what the timed call left behind to plain arrays."""
@@ -129,16 +133,18 @@ class Prediction(Comparison):
     support: np.ndarray | None = field(default=None, compare=False)
 
     def start(self, setting: Setting, data: Data) -> Callable[[], Any]:
-        whole = self.support is None or self.support.max() >= len(data.y)
-        model = setting.build().fit(*(data if whole else data.take(self.support)))
+        model = setting.build().fit(*(data if self.support is None else data.take(self.support)))
         X = data.X[: self.rows]
 
         def predict() -> Any:
             single_threaded = setting.contender == "scikit-learn"
-            model.labels_ = _on_all_cores(model.predict, X) if single_threaded else model.predict(X)
+            model.labels_ = on_all_cores(model.predict, X) if single_threaded else model.predict(X)
             return model
 
         return predict
+
+    def for_warming_up(self) -> Task:
+        return Prediction(self.rows)
 
     def answer(self, model: Any, data: Data) -> np.ndarray:
         return model.labels_.astype(int)
@@ -163,6 +169,9 @@ class Search(Comparison):
         else:
             search = GridSearchCV(model, self.grid, cv=folds, n_jobs=-1)
         return lambda: search.fit(*data)
+
+    def for_warming_up(self) -> Task:
+        return Search({name: values[:2] for name, values in self.grid.items()})
 
     def answer(self, model: Any, data: Data) -> np.ndarray:
         if hasattr(model, "Cs"):
@@ -200,6 +209,6 @@ def _dense(values: Any) -> np.ndarray:
     return np.atleast_2d(values.toarray() if sparse.issparse(values) else np.array(values))
 
 
-def _on_all_cores(predict: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
+def on_all_cores(predict: Callable[[np.ndarray], np.ndarray], X: np.ndarray) -> np.ndarray:
     with ThreadPoolExecutor(cpu_count()) as pool:
         return np.concatenate(list(pool.map(predict, np.array_split(X, cpu_count()))))

@@ -15,6 +15,8 @@ import numpy as np
 
 from benchmarks.data import locate
 from benchmarks.results import Row, Timing
+from benchmarks.tasks import on_all_cores
+from benchmarks.worker import Failed
 
 _RISKBOUND = ["-m", "riskbound"]
 _DEMO = [*_RISKBOUND, "fit", "--example", "breast-cancer", "--out", "model.riskbound"]
@@ -31,12 +33,12 @@ def _seconds(arguments: list[str], folder: str, **environment: str) -> float:
         [sys.executable, *arguments], cwd=folder, env=os.environ | environment, capture_output=True
     )
     if done.returncode:
-        raise RuntimeError(f"{' '.join(arguments)} failed: {done.stderr.decode()[-2000:]}")
+        raise Failed(f"{' '.join(arguments)} failed: {done.stderr.decode()[-2000:]}")
     return time.perf_counter() - start
 
 
 def _warm(arguments: list[str], folder: str, runs: int) -> float:
-    _seconds(arguments, folder)
+    """The first of the runs may have to compile, which the median sets aside."""
     return statistics.median(_seconds(arguments, folder) for _ in range(runs))
 
 
@@ -64,7 +66,7 @@ def _default_svc(training: np.ndarray, test: np.ndarray) -> Timing:
     start = time.perf_counter()
     model = SVC().fit(X, rows[:, -1])
     seconds = time.perf_counter() - start
-    predicted = model.predict(encoder.transform(test[:, :-1].astype(object)))
+    predicted = on_all_cores(model.predict, encoder.transform(test[:, :-1].astype(object)))
     return _timing(seconds, 1, f"{np.mean(predicted != test[:, -1]):.2%} test error")
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import psutil
 
 from benchmarks.data import Data, Dataset
-from benchmarks.tasks import OURS, Prediction, Setting, Task
+from benchmarks.tasks import OURS, Setting, Task
 
 # Enough rows for a peer to load its code and start its threads.
 _WARM_UP_ROWS = 400
@@ -95,35 +95,28 @@ def _serve(pipe: Connection, task: Task, dataset: Dataset, factor: float) -> Non
         while True:
             setting = pipe.recv()
             if fresh := setting != current:
-                if setting.contender != OURS:
-                    _silence()
                 if current is None or current.form != setting.form:
                     data = dataset.load(factor).stored_as(setting.form)
-                current, call = setting, _warmed(task, setting, data)
+                call = task.start(setting, data)
+                if setting.contender != OURS:
+                    _warm_up_peer(task, setting, data)
+                elif current is None:
+                    call()  # At full size, because which loops it compiles depends on the shape.
+                current = setting
             pipe.send(_measure(call, pipe, task, data, fresh))
     except EOFError:
         return
     except Exception as error:
-        if current is None or current.contender == OURS:
-            traceback.print_exc()
+        traceback.print_exc()
         pipe.send(Failed(f"{type(error).__name__}: {str(error).strip()[:200]}"))
 
 
-def _silence() -> None:
-    """Peers warn at every loose tolerance, also from joblib's processes."""
+def _warm_up_peer(task: Task, setting: Setting, data: Data) -> None:
+    # Peers warn at every loose tolerance, also from joblib's processes.
     os.environ["PYTHONWARNINGS"] = "ignore"
     warnings.simplefilter("ignore")
-
-
-def _warmed(task: Task, setting: Setting, data: Data) -> Callable[[], Any]:
-    call = task.start(setting, data)
-    if setting.contender == OURS:
-        call()  # At full size, because which loops it compiles depends on the shape.
-    else:
-        few = np.random.default_rng(0).permutation(len(data.y))[:_WARM_UP_ROWS]
-        warm_up = Prediction(_WARM_UP_ROWS) if isinstance(task, Prediction) else task
-        warm_up.start(setting, data.take(few))()
-    return call
+    few = np.random.default_rng(0).permutation(len(data.y))[:_WARM_UP_ROWS]
+    task.for_warming_up().start(setting, data.take(few))()
 
 
 def _measure(call: Callable[[], Any], pipe: Connection, task: Task, data: Data, first: bool) -> Run:

@@ -9,9 +9,9 @@ from benchmarks import peers, tasks
 from benchmarks.data import Dataset
 from benchmarks.tasks import OURS, Setting
 
-# Multiples of a set's rows at which growth is measured. The second pair is for the large sets.
-_TENFOLD = (1, 10)
-_FROM_A_TENTH = (0.1, 1)
+# Growth is measured against this multiple of a set's rows. The second is for the long jobs.
+_TENFOLD = 10
+_FROM_A_TENTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Workload:
     ours: Setting
     peers: Sequence[Setting]
     target: float | None
-    growth: tuple[float, float] | None = None
+    growth: float | None = None
 
 
 def _ours(estimator: str, form: str, **params: object) -> Setting:
@@ -63,15 +63,15 @@ def _powers_of_two(first: int, last: int, step: int = 1) -> list[float]:
 def _kernel_rows() -> list[Workload]:
     spambase, fashion = Dataset("spambase"), Dataset("fashion", 10_000)
     fits = [
-        _rbf("a9a, C 1, gamma 0.05", Dataset("a9a"), 3, 0.3, C=1, gamma=0.05),
-        _rbf("cod-rna, C 8, gamma 0.125", Dataset("cod-rna"), 6, 0.3, C=8, gamma=0.125),
+        _rbf("a9a, C 1, gamma 0.05", Dataset("a9a"), 3, 0.05, C=1, gamma=0.05),
+        _rbf("cod-rna, C 8, gamma 0.125", Dataset("cod-rna"), 6, 0.1, C=8, gamma=0.125),
         _rbf(
-            "letter, 26 classes, C 16, gamma 0.125", Dataset("letter"), 5, 1e-3, C=16, gamma=1 / 8
+            "letter, 26 classes, C 16, gamma 0.125", Dataset("letter"), 5, 2e-4, C=16, gamma=1 / 8
         ),
-        _rbf("Fashion-MNIST, first 10,000, C 10, gamma 0.01", fashion, 2.5, 0.01, C=10, gamma=0.01),
+        _rbf("Fashion-MNIST, first 10,000, C 10, gamma 0.01", fashion, 2.5, 2e-3, C=10, gamma=0.01),
     ]
     housing = "SVR, California housing, C 4, gamma 0.25"
-    searchers = peers.kernel_machines({}, 0.03, forms=["dense32"])[::-1]
+    searchers = peers.kernel_machines({}, 5e-3, forms=["dense32"])[::-1]
     search = Workload(
         "search-rbf",
         "kernel",
@@ -83,9 +83,9 @@ def _kernel_rows() -> list[Workload]:
         10,
     )
     return [
-        _rbf("spambase, C 10, gamma 1/57", spambase, 3, 0.3, C=10, gamma=1 / 57),
+        _rbf("spambase, C 10, gamma 1/57", spambase, 3, 0.01, C=10, gamma=1 / 57),
         *fits,
-        _rbf(housing, Dataset("housing"), 5, 0.3, C=4, gamma=0.25, epsilon=0.1),
+        _rbf(housing, Dataset("housing"), 5, 0.05, C=4, gamma=0.25, epsilon=0.1),
         search,
         *map(_prediction, fits),
         _rbf("Skin, C 1, gamma 1/3", Dataset("skin"), None, 0.3, C=1, gamma=1 / 3),
