@@ -21,7 +21,7 @@ from riskbound._solvers.ridge.kernel import KernelEquations
 
 _SCALED_KERNELS = ("rbf", "laplacian", "chi2", "poly", "polynomial", "sigmoid")
 # Rows enough to estimate the scale of the data and of the kernel.
-_GLANCE = 200
+_GLANCE = 100
 # As shares of the kernel's diagonal: the first penalty, the least that float64 can resolve, and
 # one that leaves nothing of the fit.
 _FIRST_PENALTY = 0.25
@@ -35,17 +35,18 @@ class _KernelRidgePath(Path):
     def __init__(self, estimator: Any, task: RidgeTask) -> None:
         self._estimator, self._task = estimator, task
         self._prepared: dict[float | None, Any] = {}
-        weighted = np.flatnonzero(task.weights)
-        rows = weighted[:: max(1, len(weighted) // _GLANCE)]
+        present = np.flatnonzero(task.weights)
+        rows = present[:: max(1, len(present) // _GLANCE)]
+        shares = task.weights[rows] / task.weights[rows].sum()
         gamma = estimator.gamma
         if estimator.kernel in _SCALED_KERNELS:
-            gamma = _typical_gamma(estimator.kernel, task.X[rows])
+            gamma = _typical_gamma(estimator.kernel, task.X[rows], shares)
             self.axes = (Axis("gamma", gamma, 4, (gamma / _GAMMA_REACH, gamma * _GAMMA_REACH)),)
         else:
             self.axes = ()
-        diagonal = np.abs(estimator._gram(task.X, rows, gamma).diagonal())
-        size = float(np.mean(diagonal * task.weights[rows])) or 1.0
-        limits = (_PENALTIES[0] * size, _PENALTIES[1] * size)
+        size = float(shares @ np.abs(estimator._gram(task.X, rows, gamma).diagonal())) or 1.0
+        weighted = size * float(task.weights.max())
+        limits = (min(_PENALTIES[0] * weighted, size), _PENALTIES[1] * max(weighted, size))
         self.axes += (Axis("alpha", _FIRST_PENALTY * size, 1 / 4, limits),)
 
     def evaluate(self, candidates: Sequence[Mapping[str, Any]]) -> list[list[FoldResult]]:
@@ -131,15 +132,15 @@ class KernelRidgeLeaveOneOut(_KernelRidgePath):
         return left_out_results(self._task, candidates, prepared.left_out_residuals)
 
 
-def _typical_gamma(kernel: str, X: Any) -> float:
-    """One over the size of what gamma multiplies."""
+def _typical_gamma(kernel: str, X: Any, shares: Array) -> float:
+    """One over the size of what gamma multiplies, for rows with these shares of the weight."""
     X = X.astype(np.float64)
     if sparse.issparse(X):
         X = X[:, np.unique(X.indices)].toarray()
     if kernel == "rbf":
-        size = X.var(axis=0).sum()
+        size = shares @ np.square(X - shares @ X).sum(axis=1)
     elif kernel in ("laplacian", "chi2"):
-        size = np.abs(X - X.mean(axis=0)).sum(axis=1).mean()
+        size = shares @ np.abs(X - shares @ X).sum(axis=1)
     else:
-        size = np.square(X).sum(axis=1).mean()
+        size = shares @ np.square(X).sum(axis=1)
     return 1 / float(size) if 0 < size < np.inf else 1.0

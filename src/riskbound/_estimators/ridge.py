@@ -1,5 +1,6 @@
 """Ridge and LinearRegression."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -7,6 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from riskbound._estimators.convergence import budget, record_convergence
+from riskbound._estimators.dask_blocks import is_dask
+from riskbound._estimators.dask_fit import fit_dask
 from riskbound._estimators.linear_model import LinearRegressor
 from riskbound._estimators.parameters import check_flag, check_stop
 from riskbound._estimators.path import Fold, Path
@@ -19,13 +22,19 @@ from riskbound._solvers.ridge.solver import RidgeSolver
 from riskbound._solvers.solution import Solution, Stop
 
 
-class _LeastSquaresModel(LinearRegressor):
+class _LeastSquaresModel(LinearRegressor, ABC):
     fit_intercept: bool
     positive: bool
     warm_start: bool
+    tol: float
+    # scikit-learn's Ridge, unlike its LinearRegression, treats a one-column y as a vector.
+    _flattens_one_target = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to one target, or to a column for each of several."""
+        if is_dask(X):
+            self._check_settings()
+            return fit_dask(self, X, y, sample_weight)
         with budget(self):
             task = self._task(X, y, sample_weight)
             n_features, n_targets = self.n_features_in_, task.Y.shape[1]
@@ -49,10 +58,13 @@ class _LeastSquaresModel(LinearRegressor):
         record_convergence(self, solutions)
         return self
 
-    def _task(self, X: Any, y: Any, sample_weight: Any) -> RidgeTask:
+    def _check_settings(self) -> None:
         if check_flag("positive", self.positive):
             raise InputError("positive=True is not supported: coefficients may have either sign.")
         check_flag("warm_start", self.warm_start)
+
+    def _task(self, X: Any, y: Any, sample_weight: Any) -> RidgeTask:
+        self._check_settings()
         intercept, stop = check_flag("fit_intercept", self.fit_intercept), self._stop()
         X = check_features(self, X, fitting=True)
         y = check_targets(y, X.shape[0], many=True)
@@ -82,14 +94,12 @@ class _LeastSquaresModel(LinearRegressor):
         tags.target_tags.multi_output = True
         return tags
 
-    _flattens_one_target = False
-
     def _stop(self) -> Stop:
         return check_stop(self.tol, getattr(self, "max_iter", None))
 
+    @abstractmethod
     def _describe(self, solver: RidgeSolver, solutions: list[Solution]) -> None:
         """Set the fitted attributes that only this class has."""
-        raise NotImplementedError
 
 
 class Ridge(_LeastSquaresModel):

@@ -34,15 +34,17 @@ _RANGE = (1e-14, 1e12)
 def penalty_axis(problem: LeastSquares) -> Axis:
     """Starts from the typical column, so that one in huge units does not mislead it."""
     if problem.is_sparse:
-        squares = problem.shifted.power(2).T @ problem.weights
+        rows, weights = problem.shifted, problem.weights
     else:
-        rows = problem.row_blocks()[0]
-        squares = problem.weights[rows] @ np.square(problem.block(rows))
-        squares *= problem.total / problem.weights[rows].sum()
+        first = problem.row_blocks()[0]
+        rows, weights = problem.block(first), problem.weights[first]
+    shares = weights / weights.sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = problem.total * (shares @ rows**2 - problem.intercept * (shares @ rows) ** 2)
     squares = squares[np.isfinite(squares) & (squares > 0)]
     if len(squares) == 0:
         squares = np.ones(1)
-    start = _FIRST_SHARE * float(np.median(squares)) * max(1, len(squares) / problem.n_rows)
+    start = _FIRST_SHARE * float(np.median(squares)) * max(1, len(squares) / problem.total)
     return Axis("alpha", start, 1 / 4, (_RANGE[0] * squares.min(), _RANGE[1] * squares.sum()))
 
 

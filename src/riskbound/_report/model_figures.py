@@ -26,9 +26,10 @@ from riskbound.plots._style import (
 _MOST_LINES = 6
 # The path's axis stops at this many times the least loss, so that the valley can be seen.
 _HIGHEST_LOSS = 4.0
+_WIDE = (11.1, 2.6)
 
 
-def draw(summary: Record, details: Record) -> dict[str, Axes]:
+def draw(summary: Record, details: Record, wide_margins: bool) -> dict[str, Axes]:
     """Every figure that the record has data for, by name."""
     held_out, figures = details["held_out"], {}
     if len(details["path"]["candidates"]) > 1:
@@ -38,7 +39,7 @@ def draw(summary: Record, details: Record) -> dict[str, Axes]:
     if "roc" in held_out:
         figures["roc"] = _roc(held_out["roc"])
     if "margins" in held_out:
-        figures["margins"] = _margins(held_out["margins"])
+        figures["margins"] = _margins(held_out["margins"], wide_margins)
     if "residuals" in held_out:
         predicted, actual = (
             np.array(held_out["residuals"][name], dtype=np.float64)
@@ -74,7 +75,7 @@ def _path(path: Record, chosen: Record) -> Axes:
     ax.xaxis.set_minor_locator(NullLocator())
     ticks = sorted({point[0] for others in shown for point in lines[others]})
     ax.set_xticks(ticks[:: 1 + len(ticks) // 8])
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.3g}"))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(float(f"{value:.3g}"))))
     losses = [point[1] for others in shown for point in lines[others]]
     if 0 < _HIGHEST_LOSS * min(losses) < max(losses):
         ax.set_ylim(0, _HIGHEST_LOSS * min(losses))
@@ -86,7 +87,9 @@ def _path(path: Record, chosen: Record) -> Axes:
 def _learning(curve: Record, loss_name: str) -> Axes:
     ax = new_axes()
     ax.plot(curve["rows"], curve["validation"], "o-", color=BLUE, ms=4, lw=2, label="unseen rows")
-    ax.plot(curve["rows"], curve["training"], "o--", color=GREY, ms=3, label="its own training rows")
+    ax.plot(
+        curve["rows"], curve["training"], "o--", color=GREY, ms=3, label="its own training rows"
+    )
     ax.set(xscale="log", xlabel="Training rows")
     ax.set_xticks(curve["rows"], [f"{rows:,}" for rows in curve["rows"]])
     ax.xaxis.set_minor_locator(NullLocator())
@@ -110,8 +113,8 @@ def _roc(curve: Record) -> Axes:
     return ax
 
 
-def _margins(histogram: Record) -> Axes:
-    ax = new_axes()
+def _margins(histogram: Record, wide: bool) -> Axes:
+    ax = new_axes(*_WIDE) if wide else new_axes()
     edges, counts = np.array(histogram["edges"]), np.array(histogram["counts"])
     wrong = edges[:-1] + edges[1:] < 0
     for side, colour, label in ((wrong, RED, "wrong"), (~wrong, BLUE, "right")):
@@ -120,7 +123,7 @@ def _margins(histogram: Record) -> Axes:
             ax.bar(starts, counts[side], widths, align="edge", color=colour, label=label)
     ax.axvline(0, color=INK, linewidth=1)
     ax.set(xlabel="Margin", ylabel="Held-out rows")
-    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     add_legend(ax)
     return ax
 

@@ -9,10 +9,16 @@ from typing import Any
 from riskbound._report import model_figures, model_tables
 from riskbound._report.page import inline_image, render
 
+_MOST_CLASSES_IN_HALF_A_PAGE = 8
+
 
 def render_page(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
     """A whole HTML document that refers to no other file."""
-    figures = model_figures.draw(summary, details)
+    confusion = model_tables.confusion(summary, details)
+    wide_confusion = len(confusion) > _MOST_CLASSES_IN_HALF_A_PAGE
+    # The margins share a line with the confusion matrix if nothing else does and there is room.
+    wide_margins = wide_confusion or not confusion or "roc" in details["held_out"]
+    figures = model_figures.draw(summary, details, wide_margins)
     return render(
         "model.html",
         summary=summary,
@@ -21,9 +27,12 @@ def render_page(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
         headline=model_tables.headline(summary),
         scores=model_tables.scores(summary),
         families=model_tables.families(details),
-        confusion=model_tables.confusion(summary, details),
+        confusion=confusion,
+        wide_confusion=wide_confusion,
+        wide_margins=wide_margins,
         influence=model_tables.influence(details),
         certificates=model_tables.certificates(summary),
+        class_bounds=model_tables.class_bounds(summary),
         bounds=model_tables.bounds(summary, details),
     )
 

@@ -49,10 +49,13 @@ class Cell:
 
 @dataclass(frozen=True)
 class Claim:
+    """A certificate. `limit` is for those of single classes."""
+
     sentence: str
     observed: str
     rows: int
     method: str
+    limit: Bar
 
 
 def number(value: float) -> str:
@@ -75,7 +78,11 @@ def headline(summary: Record) -> list[Bar]:
     guess = "the commonest class" if rates else "the mean"
     lines = [
         ("Seen on the held-out rows", certificate.observed, "seen"),
-        (f"Upper limit, at {percent(certificate.confidence)} confidence", certificate.bound, "main"),
+        (
+            f"Upper limit, at {percent(certificate.confidence)} confidence",
+            certificate.bound,
+            "main",
+        ),
         (f"Always guessing {guess}", summary["baseline"], "other"),
     ]
     longest = max(value or 0 for _, value, _ in lines) or 1
@@ -132,39 +139,43 @@ def influence(details: Record) -> list[Bar]:
 
 
 def certificates(summary: Record) -> list[Claim]:
-    """The headline certificate, and then the others."""
-    records = filter(None, [summary["certificate"], *summary["other_certificates"]])
-    return [
-        Claim(
-            str(each),
-            "no rows"
-            if each.observed is None
-            else _measure(each.observed, each.metric not in _IN_TARGET_UNITS),
-            each.rows,
-            each.method,
-        )
-        for each in (Certificate(**record) for record in records)
-    ]
+    """The headline certificate, and then the others that speak of all the classes."""
+    return [_claim(each) for each in _all_certificates(summary) if each.metric != "class-error"]
+
+
+def class_bounds(summary: Record) -> list[Claim]:
+    return [_claim(each) for each in _all_certificates(summary) if each.metric == "class-error"]
 
 
 def bounds(summary: Record, details: Record) -> list[Bar]:
     """The theory's bounds on the error, after the certificate if it is on the error too."""
-    bars = [
-        Bar(
-            bound["name"],
-            "vacuous" if bound["value"] >= 1 else percent_up(bound["value"]),
-            min(bound["value"], 1),
-            "other",
-            bound["note"],
-        )
-        for bound in details["theory"]
+    theory = [
+        _limit(bound["name"], bound["value"], "other", bound["note"]) for bound in details["theory"]
     ]
     own = [
-        Bar("The certificate", percent_up(record["bound"]), record["bound"], "main", "Held-out rows.")
-        for record in filter(None, [summary["certificate"], *summary["other_certificates"]])
-        if record["metric"] == "error"
+        _limit("The certificate", each.bound, "main", "From the held-out rows, for comparison.")
+        for each in _all_certificates(summary)
+        if each.metric == "error"
     ]
-    return own + bars if bars else []
+    return own + theory if theory else []
+
+
+def _all_certificates(summary: Record) -> list[Certificate]:
+    records = [summary["certificate"], *summary["other_certificates"]]
+    return [Certificate(**record) for record in records if record is not None]
+
+
+def _claim(each: Certificate) -> Claim:
+    rate = each.metric not in _IN_TARGET_UNITS
+    seen = "" if each.observed is None else _measure(each.observed, rate)
+    return Claim(str(each), seen, each.rows, each.method, _limit(str(each.label), each.bound))
+
+
+def _limit(label: str, bound: float, kind: str = "main", note: str = "") -> Bar:
+    """A bound on an error rate."""
+    if bound >= 1:
+        return Bar(label, "vacuous", 1, "other", note)
+    return Bar(label, percent_up(bound), bound, kind, note)
 
 
 def _measure(value: float, rate: bool) -> str:

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -84,7 +83,9 @@ class CrossValidation:
         self.settings = settings
         self._leaves_one_out = isinstance(folds, LeaveOneOutFolds)
         self.scoring = Scoring(estimator, settings.scoring, sample, pooled=self._leaves_one_out)
-        self.failures: list[Outcome] = []
+        self.failures: list[Exception] = []
+        # An objection to the whole sample, which numbers rows as the caller does and no fold can.
+        self.refusal: Exception | None = None
         self._use_paths = self.scoring.replayable and not sample.extras
         self._opened: _Opened | None = None
 
@@ -92,7 +93,9 @@ class CrossValidation:
         """What can be searched without a grid; None if the estimator does not say."""
         with use_threads(self.settings.n_jobs):
             self._opened = self._open({})
-            path = self._opened.path or paths.open_path(self.estimator, self.sample, self.folds[:1])
+            path = self._opened.path or paths.open_path(
+                _uncalibrated(self.estimator), self.sample, self.folds[:1]
+            )
         return None if path is None else path.axes
 
     def run(self, candidates: Sequence[Params]) -> list[Trial]:
@@ -115,9 +118,14 @@ class CrossValidation:
             return None
         if self._opened is None or not self._opened.covers(params):
             self._opened = _Opened(params, None)  # Frees the last path before the next is built.
-            # Refits meet the same bad input fold by fold, and apply error_score to it.
-            with suppress(ValueError, TypeError), use_threads(self.settings.n_jobs):
-                self._opened = self._open(params)
+            try:
+                with use_threads(self.settings.n_jobs):
+                    self._opened = self._open(params)
+            except ValueError as error:
+                if self.settings.error_score == "raise":
+                    raise
+                # Refits meet the same bad input fold by fold, and apply error_score to it.
+                self.refusal = self.refusal or error
         return self._opened
 
     def _open(self, params: Params) -> _Opened:
@@ -202,7 +210,7 @@ class CrossValidation:
                     yield self._gather(params, [next(outcomes) for _ in range(len(self.folds))])
 
     def _gather(self, params: Params, outcomes: list[Outcome]) -> Trial:
-        self.failures += [outcome for outcome in outcomes if outcome.error is not None]
+        self.failures += [outcome.error for outcome in outcomes if outcome.error is not None]
         names = dict.fromkeys(name for outcome in outcomes for name in outcome.columns)
         columns = {
             name: np.array([outcome.columns.get(name, self.missing) for outcome in outcomes])
@@ -220,6 +228,14 @@ class CrossValidation:
     def missing(self) -> float:
         """The score of a fit that failed."""
         return math.nan if isinstance(score := self.settings.error_score, str) else float(score)
+
+
+def _uncalibrated(estimator: Any) -> Any:
+    """A calibrated SVM has no path, but its axes are those of the plain one."""
+    plain = clone(estimator)
+    if getattr(last_step(plain), "probability", False):
+        last_step(plain).set_params(probability=False)
+    return plain
 
 
 def _refit_on_threads(*arguments: Any, n_jobs: int | None, **options: Any) -> Outcome:

@@ -159,13 +159,17 @@ class _Explorer:
         return min(tied, key=lambda point: (len(self.edges(point)), sum(point), point))
 
     def edges(self, point: Point) -> list[tuple[int, int]]:
-        """The (axis, direction) pairs in which nothing beyond `point` has been tried."""
-        return [
-            (depth, direction)
-            for depth in range(len(point))
-            for direction in (-1, 1)
-            if all(direction * (other[depth] - point[depth]) <= 0 for other in self.at)
-        ]
+        """The (axis, direction) pairs in which no value beyond `point`'s has been tried."""
+        found = []
+        for depth, axis in enumerate(self.axes):
+            value, tried = _value(axis, point[depth]), [values[depth] for values in self.trials]
+            growing = 1 if axis.step > 1 else -1
+            if value == max(tried):
+                found.append((depth, growing))
+            # No count is smaller than one, so that is an end and not an edge.
+            if value == min(tried) and not (axis.integer and value == 1):
+                found.append((depth, -growing))
+        return found
 
 
 def _promising(trials: Sequence[Trial], patience: int) -> bool:

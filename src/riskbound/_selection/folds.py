@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import LeaveOneOut, StratifiedKFold, check_cv
 
 from riskbound._estimators.path import Fold
-from riskbound._runtime.errors import DataWarning, InputError, listing
+from riskbound._runtime.errors import InputError, listing, warn
 from riskbound._runtime.types import Array
 from riskbound._selection.sample import Sample
 
@@ -60,11 +60,9 @@ def _stratified(splitter: Any, sample: Sample, groups: Any, repair: bool) -> lis
         for name, count in zip(classes.tolist(), counts.tolist(), strict=True)
         if count < n_folds
     ]
-    warnings.warn(
+    warn(
         f"Some classes have fewer rows than the {n_folds} folds: {listing(rare)}. "
-        "Cross-validation says little about them; collect more rows, or merge them.",
-        DataWarning,
-        stacklevel=4,
+        "Cross-validation says little about them; collect more rows, or merge them."
     )
     if counts.max() >= n_folds:
         with warnings.catch_warnings():

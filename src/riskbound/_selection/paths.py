@@ -13,6 +13,7 @@ from riskbound._estimators.path import Fold, FoldResult, Path
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import parallel_map
 from riskbound._selection.sample import Sample, is_pairwise, take_rows
+from riskbound._selection.spread import spread
 from riskbound._selection.trial import Params
 
 # Every batch of candidates goes to the Path that this returns, so another opener can run the
@@ -25,7 +26,11 @@ _MOST_KEPT_FOLDS = 10
 
 
 def open_path(estimator: Any, sample: Sample, folds: Sequence[Fold]) -> Path | None:
-    """The estimator's shortcut through these folds, if it has one."""
+    """The estimator's shortcut through these folds, if any; on the cluster, if there is one."""
+    return spread(_open_here, estimator, sample, folds)
+
+
+def _open_here(estimator: Any, sample: Sample, folds: Sequence[Fold]) -> Path | None:
     if type(estimator) is Pipeline:
         if not offers(estimator[-1], "_path") or is_pairwise(estimator[-1]):
             return None
@@ -107,4 +112,4 @@ def _open_after_transforms(pipeline: Pipeline, sample: Sample, fold: Fold) -> Pa
     rows = np.concatenate(fold)
     stacked = Sample(X, take_rows(sample.y, rows), take_rows(sample.weights, rows))
     parts = np.split(np.arange(len(rows)), [len(fold.train)])
-    return open_path(pipeline[-1], stacked, [Fold(*parts)])
+    return _open_here(pipeline[-1], stacked, [Fold(*parts)])

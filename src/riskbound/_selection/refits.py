@@ -21,7 +21,6 @@ class Outcome:
     columns: dict[str, float]
     converged: bool = True
     error: Exception | None = None
-    fitted: bool = True
 
 
 def configured(estimator: Any, params: Params) -> Any:
@@ -54,10 +53,8 @@ def refit_fold(
     train = sample.take(fold.train, columns)
     measured = {"fit_time": 0.0, "score_time": 0.0}
     started = time.perf_counter()
-    fitted = False
     try:
         fit_on(model, train)
-        fitted = True
         measured["fit_time"] = time.perf_counter() - started
         measured |= prefixed("test", scoring.of_estimator(model, sample.take(fold.test, columns)))
         measured["score_time"] = time.perf_counter() - started - measured["fit_time"]
@@ -66,7 +63,7 @@ def refit_fold(
     except Exception as error:
         if strict:
             raise
-        return Outcome(measured, error=error, fitted=fitted)
+        return Outcome(measured, error=error)
     return Outcome(measured, bool(getattr(last_step(model), "converged_", True)))
 
 

@@ -1,6 +1,5 @@
 """Applying `scoring`, either to a fitted estimator or to the output that a path recorded."""
 
-import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from inspect import signature
@@ -14,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from riskbound._estimators.path import Fold, FoldResult
-from riskbound._runtime.errors import InputError
+from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array
 from riskbound._selection import metrics
 from riskbound._selection.sample import Sample, take_rows
@@ -124,9 +123,9 @@ class Scoring:
         scorer = self.scorers[name]
         if self._quick[name] or _accepts_weights(scorer):
             return True
-        warnings.warn(
+        warn(
             f"The scorer {scorer} takes no sample_weight, so it counts every row once.",
-            stacklevel=6,
+            UserWarning,
         )
         return False
 

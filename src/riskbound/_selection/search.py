@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections import Counter
 from collections.abc import Mapping
 from numbers import Integral, Real
@@ -11,13 +10,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags, indexable
 
 from riskbound._estimators.parameters import check_flag, check_jobs, check_time_limit
 from riskbound._estimators.validation import check_finite, check_weights
+from riskbound._runtime.cluster import connected
 from riskbound._runtime.deadline import time_limit
-from riskbound._runtime.errors import InputError, listing
+from riskbound._runtime.errors import InputError, listing, warn
 from riskbound._runtime.threads import use_threads
 from riskbound._selection.cross_validation import CrossValidation, Settings
 from riskbound._selection.delegation import BestEstimatorProxy
@@ -29,7 +30,7 @@ from riskbound._selection.refits import configured, fit_on, last_step
 from riskbound._selection.results import metric_names, tabulate
 from riskbound._selection.sample import Sample, count_rows, is_pairwise
 from riskbound._selection.scoring import SINGLE, named_scorings
-from riskbound._selection.trial import Trial
+from riskbound._selection.structural_risk import MARGIN_BOUND, negative_margin_bound, whole_sample
 from riskbound._selection.tune import describe
 
 
@@ -48,7 +49,9 @@ class PathSearchCV(BestEstimatorProxy):
         The values to try for each parameter. Without it the search starts from the data's scale
         and moves outwards for as long as the score improves.
     scoring : str, callable, list or dict, optional
-        As in scikit-learn; the default is the estimator's ``score``.
+        As in scikit-learn; the default is the estimator's ``score``. "margin_bound" ignores
+        `cv` and selects a binary linear or kernel classifier by its training loss plus the
+        capacity term of `bounds.margin_bound`, at one fit a candidate.
     n_jobs : int, optional
         Threads for riskbound's estimators (default: all cores), or processes for others
         (default: one).
@@ -69,6 +72,9 @@ class PathSearchCV(BestEstimatorProxy):
     time_limit : float, optional
         Seconds after which the search settles for its best candidate so far, with a warning.
         The final refit is not counted.
+    scheduler : str, optional
+        "local", or the address of a Dask scheduler, over whose workers a kernel estimator's
+        folds and gammas are spread.
 
     Attributes
     ----------
@@ -110,6 +116,7 @@ class PathSearchCV(BestEstimatorProxy):
         error_score: float | str = math.nan,
         return_train_score: bool = False,
         time_limit: float | None = None,
+        scheduler: Any = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -122,6 +129,7 @@ class PathSearchCV(BestEstimatorProxy):
         self.error_score = error_score
         self.return_train_score = return_train_score
         self.time_limit = time_limit
+        self.scheduler = scheduler
 
     def fit(
         self, X: Any, y: Any = None, *, groups: Any = None, sample_weight: Any = None, **params: Any
@@ -133,9 +141,14 @@ class PathSearchCV(BestEstimatorProxy):
         """
         settings = self._settings()
         sample = self._sample(X, y, sample_weight, params)
-        folds = make_folds(self.cv, sample, groups, classifier=is_classifier(self.estimator))
+        folds = (
+            whole_sample(self.estimator, sample)
+            if self.scoring == MARGIN_BOUND
+            else make_folds(self.cv, sample, groups, classifier=is_classifier(self.estimator))
+        )
         validation = CrossValidation(self.estimator, sample, folds, settings)
-        with time_limit(check_time_limit(self.time_limit)):
+        seconds = check_time_limit(self.time_limit)
+        with connected(self.scheduler, "scheduler"), time_limit(seconds):
             found = self._search(validation)
         _report_failures(validation, len(found.trials))
         self._record(found, validation)
@@ -149,7 +162,7 @@ class PathSearchCV(BestEstimatorProxy):
         return self
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
-        """Score the best estimator by the metric that chose it."""
+        """Score the best estimator by the metric that chose it, or else by accuracy."""
         self._best("fit")
         if self.multimetric_ and not isinstance(self.refit, str):
             raise InputError("With several metrics, score needs refit to name one of them.")
@@ -167,7 +180,7 @@ class PathSearchCV(BestEstimatorProxy):
         if isinstance(self.scoring, list | tuple | set | Mapping):
             self._check_refit_names_one_of(list(named_scorings(self.scoring)))
         return Settings(
-            self.scoring,
+            negative_margin_bound if self.scoring == MARGIN_BOUND else self.scoring,
             self.refit if isinstance(self.refit, str) else None,
             self.error_score,
             check_flag("return_train_score", self.return_train_score),
@@ -216,6 +229,8 @@ class PathSearchCV(BestEstimatorProxy):
             delattr(self, stale)
         self.multimetric_ = multimetric
         self.scorer_ = scorers if several else scorers[SINGLE]
+        if self.scoring == MARGIN_BOUND:
+            self.scorer_ = get_scorer("accuracy")  # The bound means nothing on other rows.
         self.n_splits_ = len(validation.folds)
         self.cv_results_ = results = tabulate(found.trials, metrics, validation.missing)
         if callable(self.refit):
@@ -252,32 +267,30 @@ def _checked_index(index: Any, count: int) -> int:
 
 
 def _report_failures(validation: CrossValidation, n_candidates: int) -> None:
-    """Raise the first error if nothing could be fitted, and otherwise warn about them all."""
+    """Raise the first error if nothing could be scored, and otherwise warn about them all."""
     failures, total = validation.failures, n_candidates * len(validation.folds)
     if not failures:
         return
-    if sum(not failure.fitted for failure in failures) == total:
-        error = failures[0].error
-        assert error is not None
+    if len(failures) == total:
+        error = validation.refusal or failures[0]
         error.add_note(f"All the {total} fits failed.")
         raise error
-    causes = Counter(f"{type(failure.error).__name__}: {failure.error}" for failure in failures)
-    warnings.warn(
+    causes = Counter(f"{type(error).__name__}: {error}" for error in failures)
+    warn(
         f"{len(failures)} of {total} fits failed or could not be scored, and were given the score "
         f"{validation.missing}. Set error_score='raise' to debug them. "
         + listing((f"{count} x {cause}" for cause, count in causes.most_common()), 3),
         FitFailedWarning,
-        stacklevel=3,
     )
 
 
 def _warn_about(found: Exploration) -> None:
     """Say why the winner may not be the best there is."""
-    best: Trial = found.best
+    best = found.best
     category: type[Warning] = UserWarning
     if found.timed_out:
         message = (
-            f"The search reached its time limit after {len(found.trials)} candidates; "
+            f"The search reached its time limit after {len(found.trials)} candidate(s); "
             f"the best so far is {describe(best.params)}. Raise time_limit to search further."
         )
     elif not math.isfinite(best.mean):
@@ -296,4 +309,4 @@ def _warn_about(found: Exploration) -> None:
         )
     else:
         return
-    warnings.warn(message, category, stacklevel=3)
+    warn(message, category)

@@ -91,17 +91,20 @@ class ShiftedSystem:
     def __init__(self, matrix: Array) -> None:
         self.matrix = matrix
         self._penalties = 0
+        self._spectrum: Spectrum | None = None
 
     def expect(self, penalties: int) -> None:
         """Say how many more penalties are coming."""
         self._penalties += penalties
 
-    @cached_property
+    @property
     def spectrum(self) -> Spectrum:
-        require_memory(
-            4 * self.matrix.nbytes, "The eigendecomposition", "Use a few folds, or fewer rows."
-        )
-        return Spectrum(*np.linalg.eigh(self.matrix))
+        # Before Python 3.12, cached_property would make the folds wait for each other.
+        if self._spectrum is None:
+            remedy = "Use a few folds, or fewer rows."
+            require_memory(4 * self.matrix.nbytes, "The eigendecomposition", remedy)
+            self._spectrum = Spectrum(*np.linalg.eigh(self.matrix))
+        return self._spectrum
 
     def accurate_spectrum(self, alpha: float) -> SpectralFactor | None:
         factor = SpectralFactor(self.spectrum, alpha)

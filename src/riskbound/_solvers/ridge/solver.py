@@ -40,19 +40,21 @@ class RidgeSolver:
         self, problem: LeastSquares, equations: NormalEquations | DualEquations | None = None
     ) -> None:
         self.problem = problem
-        self._given = equations
+        self._equations = equations
         self._last: Array | None = None
         self.method = "cholesky"
 
-    @cached_property
+    @property
     def equations(self) -> NormalEquations | DualEquations:
         problem = self.problem
-        if self._given is not None:
-            return self._given
-        require_memory(32 * problem.order**2, "Least squares", "Use fewer columns.")
-        if is_tall(problem):
-            return NormalEquations(accumulate(problem))
-        return DualEquations(problem, row_products(problem))
+        if self._equations is None:
+            require_memory(32 * problem.order**2, "Least squares", "Use fewer columns.")
+            self._equations = (
+                NormalEquations(accumulate(problem))
+                if is_tall(problem)
+                else DualEquations(problem, row_products(problem))
+            )
+        return self._equations
 
     @cached_property
     def decomposition(self) -> SingularDecomposition:
