@@ -60,8 +60,8 @@ class Kind:
         (n, d), k = X.shape, (y.max() + 1 if self.loss == "softmax" else 1)
         sizes = {"w": k * d, "b": k, "size": k * d, "loss": n, "share": n * max(k, 2)}
         everything = sparse.eye_array(sum(sizes.values()), format="csr")
-        ends = np.cumsum(list(sizes.values()))
-        w, b, size, loss, share = (everything[e - s : e] for s, e in zip(sizes.values(), ends, strict=True))  # fmt: skip
+        places = np.split(np.arange(everything.shape[0]), np.cumsum(list(sizes.values()))[:-1])
+        w, b, size, loss, share = (everything[rows] for rows in places)
         ones = sparse.csr_array(np.full((n, 1), float(intercept)))
         scores = [sparse.csr_array(X) @ w[c * d : c * d + d] + ones @ b[[c]] for c in range(k)]
         # Each pair (A, h) says that A x + h lies in a cone.

@@ -5,11 +5,11 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tests.awkward import AWKWARD
-from tests.linear_reference import KINDS, outputs
 
 from riskbound import LinearSVC, LogisticRegression, PathSearchCV
 from riskbound._runtime.errors import DataWarning, InputError
+from tests.awkward import AWKWARD
+from tests.linear_reference import KINDS, outputs
 
 pytestmark = [
     pytest.mark.filterwarnings("error::riskbound._runtime.errors.DataWarning"),

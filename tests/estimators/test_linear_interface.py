@@ -16,11 +16,11 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from tests.linear_reference import KINDS
 
 from riskbound import LinearSVC, LinearSVR, LogisticRegression
 from riskbound._runtime.errors import InputError
 from riskbound._solvers.linear.gap import Referee
+from tests.linear_reference import KINDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
 each_model = pytest.mark.parametrize(

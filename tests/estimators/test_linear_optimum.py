@@ -11,10 +11,10 @@ from scipy import sparse
 from sklearn import linear_model
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
-from tests.linear_reference import KINDS, outputs
 
 from riskbound import LinearSVC, LinearSVR, LogisticRegression
 from riskbound._estimators.path import Fold
+from tests.linear_reference import KINDS, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
 each_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)

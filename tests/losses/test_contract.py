@@ -19,9 +19,9 @@ def every_loss():
     for found in pkgutil.iter_modules(_losses.__path__):
         module = importlib.import_module(f"{_losses.__name__}.{found.name}")
         for _, kind in inspect.getmembers(module, inspect.isclass):
-            if issubclass(kind, Loss) and kind.__module__ == module.__name__:
-                if not inspect.isabstract(kind):
-                    yield kind(**{p: ARGUMENTS[p] for p in inspect.signature(kind).parameters})
+            defined_here = issubclass(kind, Loss) and kind.__module__ == module.__name__
+            if defined_here and not inspect.isabstract(kind):
+                yield kind(**{p: ARGUMENTS[p] for p in inspect.signature(kind).parameters})
 
 
 LOSSES = {type(loss).__name__: loss for loss in every_loss()}

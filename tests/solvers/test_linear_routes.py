@@ -7,7 +7,6 @@ from functools import reduce
 import numpy as np
 import pytest
 from scipy import sparse
-from tests.linear_reference import KINDS
 
 from riskbound._estimators.validation import check_labels
 from riskbound._matrices.design import as_matrix
@@ -17,10 +16,12 @@ from riskbound._solvers.linear import costs, dual_descent, newton_system, proxim
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.solve import solve
 from riskbound._solvers.solution import Stop
+from tests.linear_reference import KINDS
 
 L2 = [name for name, kind in KINDS.items() if not kind.l1_ratio]
 L1 = [name for name in KINDS if name not in L2]
 KINKED = ["hinge", "absolute", "tube"]
+PIECEWISE = [*KINKED, "squared-hinge", "squared-tube"]
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +75,7 @@ class Posed:
 @pytest.mark.parametrize("name", L2)
 def test_conjugate_gradients_alone(name, monkeypatch):
     monkeypatch.setattr(costs, "factor", lambda size: math.inf)
-    monkeypatch.setattr(costs, "newton_in_passes", lambda layout: 0)
+    monkeypatch.setattr(costs, "newton_in_passes", lambda *_: 0)
     Posed(name, rows=60, columns=30, density=0.3).solve_and_check()
 
 
@@ -92,7 +93,7 @@ def test_far_more_columns_than_rows(name, shape):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("name", KINKED)
+@pytest.mark.parametrize("name", PIECEWISE)
 def test_dual_coordinate_descent(name, intercept):
     posed = Posed(name, intercept=intercept, rows=50, columns=80, density=0.1)
     posed.check(dual_descent.solve(posed.problem, None, Stop(1e-7), 1e5), 1e-7)
@@ -100,9 +101,9 @@ def test_dual_coordinate_descent(name, intercept):
         posed.check(dual_descent.solve(posed.problem, None, Stop(0, sweeps), 1e5), 1)
 
 
-@pytest.mark.parametrize("name", KINKED)
+@pytest.mark.parametrize("name", PIECEWISE)
 def test_newton_takes_over_from_coordinate_descent(name, monkeypatch):
-    monkeypatch.setattr(costs, "newton_in_passes", lambda layout: 300)
+    monkeypatch.setattr(costs, "newton_in_passes", lambda *_: 300)
     Posed(name, rows=80, columns=20).solve_and_check(1e-11)
 
 
@@ -126,5 +127,5 @@ def test_the_duals_are_feasible_sparse_and_give_the_coefficients(name):
     assert solution.dual.sum() == pytest.approx(0, abs=1e-12)
     assert solution.dual @ posed.X == pytest.approx(solution.coef, abs=1e-5)
     residuals = posed.y - posed.X @ solution.coef - solution.intercept
-    clear = posed.y * residuals < -1e-3 if name == "hinge" else abs(residuals) < posed.kind.epsilon - 1e-3  # fmt: skip
-    assert not solution.dual[clear].any()
+    depth = posed.y * residuals if name == "hinge" else abs(residuals) - posed.kind.epsilon
+    assert not solution.dual[depth < -1e-3].any()

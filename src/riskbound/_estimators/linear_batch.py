@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from riskbound._estimators.convergence import budget, record_convergence
+from riskbound._estimators.dask_blocks import is_dask
+from riskbound._estimators.dask_fit import fit_dask
 from riskbound._estimators.linear_model import LinearClassifier, LinearModel, distances
 from riskbound._estimators.linear_path import LinearPath, solve_task
 from riskbound._estimators.linear_tasks import ClassTask, Recipe, Task
@@ -61,6 +63,7 @@ class BatchLinearModel(LinearModel, ABC):
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            A Dask array or frame stays on its workers.
         y : array of shape (n_samples,)
         sample_weight : array of shape (n_samples,), optional
             A weight of k counts as k copies of the row.
@@ -69,6 +72,8 @@ class BatchLinearModel(LinearModel, ABC):
         -------
         self
         """
+        if is_dask(X):
+            return fit_dask(self, X, y, sample_weight)
         recipe = self._recipe()
         warm = check_flag("warm_start", self.warm_start)
         with budget(self):

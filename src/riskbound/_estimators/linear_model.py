@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
+from riskbound._estimators.dask_blocks import is_dask
+from riskbound._estimators.dask_fit import dask_scores
 from riskbound._estimators.validation import check_features
 from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.errors import InputError
@@ -23,6 +25,8 @@ class LinearModel(BaseEstimator):
         return LinearFunction(coef, np.zeros(len(coef)) + self.intercept_)
 
     def _scores(self, X: Any) -> Array:
+        if is_dask(X):
+            return dask_scores(self, X)
         X = check_features(self, X, fitting=False)
         return self._function.scores(X)
 

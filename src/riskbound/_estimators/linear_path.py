@@ -13,7 +13,7 @@ from riskbound._estimators.linear_model import winners
 from riskbound._estimators.linear_tasks import Recipe, Task, rescale_duals
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
 from riskbound._estimators.validation import Labels
-from riskbound._losses.loss import BoxLoss
+from riskbound._losses.loss import BoxLoss, PiecewiseLoss
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array, Features
@@ -40,8 +40,8 @@ def solve_task(
         problem = Problem(shards, task.loss, recipe.C, recipe.penalty)
         start = None if starts is None else starts[index]
         solution = solve_recoded(problem, design.recoding, start, recipe.stop)
-        # Only the piecewise linear losses start from their duals.
-        return solution if isinstance(task.loss, BoxLoss) else replace(solution, dual=None)
+        # Only the piecewise losses start from their duals.
+        return solution if isinstance(task.loss, PiecewiseLoss) else replace(solution, dual=None)
 
     return _side_by_side(design, solve_one, range(task.count))
 

@@ -74,11 +74,15 @@ class Box(NamedTuple):
     other_upper: float
 
 
-class BoxLoss(Loss):
-    """A piecewise linear loss: the greatest dual (target - score) - epsilon |dual| in a box."""
+class PiecewiseLoss(Loss):
+    """The greatest  dual (target - score) - epsilon |dual| - softness dual^2 / 2  in a box.
+
+    One row's dual can then be maximised in closed form, as coordinate descent needs.
+    """
 
     box: Box
     epsilon: float = 0.0
+    softness: float = 0.0
 
     def limits(self, targets: Array) -> tuple[Array, Array]:
         """The least and the greatest dual of each row."""
@@ -89,5 +93,9 @@ class BoxLoss(Loss):
         )
 
     def conjugate(self, dual: Array, targets: Array) -> Array:
-        linear = dual * targets
-        return linear - self.epsilon * np.abs(dual) if self.epsilon else linear
+        gain = dual * (targets - self.softness / 2 * dual if self.softness else targets)
+        return gain - self.epsilon * np.abs(dual) if self.epsilon else gain
+
+
+class BoxLoss(PiecewiseLoss):
+    """A piecewise linear loss: a finite box, and no softness."""

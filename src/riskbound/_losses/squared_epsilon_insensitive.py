@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from riskbound._losses.loss import Derivatives, SmoothLoss
+from riskbound._losses.loss import Box, Derivatives, PiecewiseLoss, SmoothLoss
 from riskbound._runtime.types import Array
 
 
-class SquaredEpsilonInsensitive(SmoothLoss):
+class SquaredEpsilonInsensitive(PiecewiseLoss, SmoothLoss):
     """max(0, |y - f| - epsilon)^2. With epsilon 0 it is the squared error."""
+
+    box = Box(-np.inf, np.inf, -np.inf, np.inf)
+    softness = 0.5
 
     def __init__(self, epsilon: float) -> None:
         self.epsilon = float(epsilon)
@@ -19,6 +22,3 @@ class SquaredEpsilonInsensitive(SmoothLoss):
         residuals = targets - scores
         excess = residuals - residuals.clip(-self.epsilon, self.epsilon)
         return Derivatives(2 * excess, 2.0 * (np.abs(residuals) >= self.epsilon))
-
-    def conjugate(self, dual: Array, targets: Array) -> Array:
-        return dual * (targets - dual / 4) - self.epsilon * np.abs(dual)

@@ -8,6 +8,7 @@ dtype, arithmetic is in float64, and X is only ever widened a block at a time.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -142,6 +143,11 @@ class Matrix(ABC):
         loops.sum_squares(*self.storage, weights, *squares)
         squares.by_column[-1] = self.constant * weights.sum()
         return squares
+
+    @cached_property
+    def row_norms(self) -> Array:
+        """The squared length of each row of X."""
+        return self.squares(np.ones(self.layout.rows)).by_row
 
     def ranges(self, weights: Array) -> Ranges:
         """Each feature's extremes over the rows that have weight."""

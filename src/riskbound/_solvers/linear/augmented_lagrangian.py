@@ -7,19 +7,20 @@ sharper envelope to the same gap. It stops when the relative duality gap reaches
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
-from riskbound._losses.loss import BoxLoss, Loss
+from riskbound._losses.loss import BoxLoss, Loss, PiecewiseLoss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import line_search
-from riskbound._solvers.linear.envelope import Correction, Envelope, Forecast
+from riskbound._solvers.linear.envelope import Envelope, Forecast
 from riskbound._solvers.linear.gap import Referee, certify
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.newton_system import NewtonSystem
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.surrogate import Expansion, expand
+from riskbound._solvers.linear.surrogate import Expansion
 from riskbound._solvers.solution import Solution, Stop
 
 _PATIENCE = 40
@@ -103,9 +104,7 @@ def _polish(
         if sums.loss > _STRETCH * tol:
             return None
         point *= 1 + _STRETCH * tol
-    corrected = Correction(envelope, direction)
-    flows = problem.shards.total(expand, corrected, at).flows
-    return certify(problem, corrected, at, flows, point)
+    return certify(problem, point, partial(envelope.corrected_duals, at, direction))
 
 
 def _sharpen(
@@ -134,7 +133,7 @@ def recentre(shard: Shard, envelope: Envelope, at: Iterate) -> int:
 
 
 def first_multipliers(
-    whole: Shard, loss: BoxLoss, C: float, start: Solution | None
+    whole: Shard, loss: PiecewiseLoss, C: float, start: Solution | None
 ) -> Array | None:
     """The duals of an earlier solution, per unit of weight."""
     if start is None or start.dual is None or start.dual.shape != whole.weights.shape:

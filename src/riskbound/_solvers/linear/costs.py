@@ -12,7 +12,6 @@ _SPARSE_ENTRY = 0.9
 _VECTOR_ENTRY = 6.0
 _BLAS_FLOP = 1 / 35
 _SCATTERED_SUM = 0.5
-_HINGE_STEPS = 40
 # The largest matrix to factorise: 200 MB, in about a second, so that Ctrl-C is not kept waiting.
 LARGEST_FACTOR = 5001
 
@@ -51,11 +50,11 @@ def factor(size: float) -> float:
     return _BLAS_FLOP * size**3 / 2 + 3 * size**2 if size <= LARGEST_FACTOR else math.inf
 
 
-def newton_in_passes(layout: Layout) -> float:
-    """What the steps of a piecewise linear loss would spend on factorising, in passes over X."""
+def newton_in_passes(layout: Layout, steps: int) -> float:
+    """What Newton's steps would spend on factorising, in passes over X."""
     rows = min(layout.rows, 2 * layout.width)
-    by_columns = _HINGE_STEPS * (gram(layout, rows) + factor(layout.width))
-    by_rows = outer(layout, layout.rows) + _HINGE_STEPS * factor(layout.rows)
+    by_columns = steps * (gram(layout, rows) + factor(layout.width))
+    by_rows = outer(layout, layout.rows) + steps * factor(layout.rows)
     return min(by_columns, by_rows) / (sweep(layout, layout.rows) + 20 * layout.rows + 5 * _CALL)
 
 

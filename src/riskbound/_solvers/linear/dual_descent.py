@@ -1,54 +1,79 @@
-"""Dual coordinate descent with shrinking, for piecewise linear losses on wide data.
+"""Dual coordinate descent with shrinking, for piecewise losses with an l2 penalty on wide data.
 
 Each row's dual is maximised in turn while w follows. The intercept is the multiplier of the
 constraint that the duals sum to zero: within a sweep it acts as one more feature, and after it
 that feature's centre moves. It stops when the relative duality gap reaches tol, or gives up when
-its budget is spent, as it is slow on badly scaled columns and for large C.
+its pace shows that its budget will not do, as happens on badly scaled columns and for large C.
 """
 
+import math
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
-from riskbound._losses.loss import BoxLoss
+from riskbound._losses.loss import PiecewiseLoss
+from riskbound._matrices.prefetch import prefetch, prefetch_row
 from riskbound._matrices.rows import add_row, row_dot
 from riskbound._matrices.shards import LocalShards
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.augmented_lagrangian import first_multipliers
-from riskbound._solvers.linear.envelope import Envelope, clip
+from riskbound._solvers.linear.envelope import clip
 from riskbound._solvers.linear.gap import certify
-from riskbound._solvers.linear.iterate import Iterate
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # The square of the intercept's stand-in feature, as a share of the typical row's.
-_INTERCEPT_SHARE = 0.1
+_INTERCEPT_SHARE = 0.03
 # Shrunk rows are looked at again when the others' slack has fallen by this factor.
-_REVIEW = 0.03
+_REVIEW = 0.01
+# Near copies of a row converge slowly and end up holding most of the slack. So after each sweep,
+# the rows with this many times the mean slack get this many sweeps to themselves.
+_STUBBORN = 5.0
+_EXTRA_SWEEPS = 4
+# The pace is first judged after this many passes, and again whenever they have doubled.
+_FIRST_CHECK = 6
+
+# A row's numbers lie side by side, so that a visit costs one cache line.
+_TARGET, _NORM, _LOWER, _UPPER, _GIVE, _DUAL, _SLACK = range(7)
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -> Solution:
     """Minimise the problem, visiting at most about `passes` times as many rows as there are."""
-    state = _State(problem, start)
-    budget, sweeps, goal = passes * len(state.order), 0, np.inf
+    state, pace = _State(problem, start), _Pace(passes)
+    sweeps, review, hopeless = 0, math.inf, False
     while True:
-        reason = stop.exhausted(sweeps) or (Reason.STALLED if budget < 0 else None)
+        reason = stop.exhausted(sweeps) or (Reason.STALLED if hopeless else None)
         complete = state.active == len(state.order)
         if reason is None:
-            budget -= max(state.active, len(state.order) / 20)
-            slack = state.sweep()
+            slack, enough = state.sweep(), stop.tol * abs(state.dual_objective())
             sweeps += 1
-            enough = stop.tol * state.dual_objective() / 2
-            if slack > (enough if complete else max(enough, goal)):
-                goal = _REVIEW * slack if complete else goal
+            hopeless = pace.is_hopeless(state.passes, slack, enough)
+            review = _REVIEW * slack if complete else review
+            if slack > max(enough, review):
                 continue
         if reason is not None or slack <= enough:
             solution = state.certify()
             if solution.gap <= stop.tol or reason is not None:
                 reason = Reason.CONVERGED if solution.gap <= stop.tol else reason
                 return replace(solution, iterations=sweeps, reason=reason)
-        state.unshrink()
+        state.active = len(state.order)
+
+
+class _Pace:
+    """Extrapolates the fall of the slack, to give up early on a budget that will not suffice."""
+
+    def __init__(self, budget: float) -> None:
+        self.budget, self.check = budget, _FIRST_CHECK / 2
+        self.passes, self.slack = 0.0, math.inf
+
+    def is_hopeless(self, passes: float, slack: float, enough: float) -> bool:
+        if passes < self.check or not slack > enough > 0:
+            return passes > self.budget
+        rate = math.log(self.slack / slack) / (passes - self.passes)
+        self.passes, self.slack, self.check = passes, slack, 2 * passes
+        return rate * (self.budget - passes) < math.log(slack / enough)
 
 
 class _State:
@@ -56,54 +81,55 @@ class _State:
 
     def __init__(self, problem: Problem, start: Solution | None) -> None:
         assert isinstance(problem.shards, LocalShards)
-        assert isinstance(problem.loss, BoxLoss)
+        assert isinstance(problem.loss, PiecewiseLoss)
         self.problem, self.shards, self.loss = problem, problem.shards, problem.loss
         self.whole = whole = problem.shards.whole
-        self.sizes = problem.C * whole.weights
-        self.lower, self.upper = (self.sizes * limit for limit in self.loss.limits(whole.targets))
-        shares = first_multipliers(whole, self.loss, problem.C, start)
-        self.duals = np.zeros(len(self.sizes)) if shares is None else shares * self.sizes
-        self.point = whole.matrix.rmatvec(self.duals)
-        self.point[-1] = problem.first_point(start)[-1]
         self.order = np.flatnonzero(whole.weights > 0)
-        self.norms = whole.matrix.squares(np.sign(whole.weights)).by_row
-        typical = float(self.norms[self.order].mean()) or 1.0
+        self.sizes = np.where(whole.weights > 0, problem.C * whole.weights, 1.0)
+        self.rows = rows = np.zeros((len(self.sizes), 8))
+        rows[:, _TARGET], rows[:, _NORM] = whole.targets, whole.matrix.row_norms
+        rows[:, _LOWER], rows[:, _UPPER] = self.sizes * self.loss.limits(whole.targets)
+        rows[:, _GIVE] = self.loss.softness / self.sizes
+        self.point = problem.first_point(start)
+        if (shares := first_multipliers(whole, self.loss, problem.C, start)) is None:
+            self.point[:] = 0
+        else:
+            rows[:, _DUAL] = duals = shares * self.sizes
+            self.point[:-1] = whole.matrix.rmatvec(duals)[:-1]
+        typical = float(rows[self.order, _NORM].mean()) or 1.0
         self.coupling = _INTERCEPT_SHARE * typical * whole.matrix.constant
         self.shuffler = np.random.default_rng(0)
-        self.unshrink()
-
-    def unshrink(self) -> None:
-        self.active, self.violation = len(self.order), np.inf
+        self.active, self.violation, self.passes = len(self.order), math.inf, 0.0
 
     def sweep(self) -> float:
-        """Visit the active rows in a random order; return their part of the gap as it was met."""
-        self.shuffler.shuffle(self.order[: self.active])
-        self.point[-1] += self.coupling * self.duals.sum()
-        self.active, self.violation, slack = _sweep(
-            *self.whole.matrix.storage,
-            self.whole.targets,
-            self.norms,
-            self.lower,
-            self.upper,
-            self.loss.epsilon,
-            self.coupling,
-            self.order[: self.active],
-            self.violation,
-            self.duals,
-            self.point,
-        )
+        """Visit the active rows; return their part of the gap, as it was when each was met."""
+        self.point[-1] += self.coupling * self.rows[:, _DUAL].sum()
+        self.active, self.violation = self._visit(self.order[: self.active], self.violation)
+        active = self.order[: self.active]
+        slacks = self.rows[active, _SLACK]
+        slack = float(slacks.sum())
+        stubborn = active[slacks > _STUBBORN * slack / max(1, len(active))]
+        for _ in range(_EXTRA_SWEEPS):
+            self._visit(stubborn, math.inf)
         return slack
 
+    def _visit(self, order: Array, threshold: float) -> tuple[int, float]:
+        self.shuffler.shuffle(order)
+        self.passes += max(len(order) / len(self.order), 0.01)
+        settings = (self.loss.epsilon, self.coupling, threshold)
+        active, violation = _sweep(
+            *self.whole.matrix.storage, self.rows, order, self.point, *settings
+        )
+        return active, violation
+
     def dual_objective(self) -> float:
-        gain = self.loss.conjugate(self.duals, self.whole.targets).sum()
-        return float(gain) - self.problem.penalty.value(self.point)
+        gains = self.loss.conjugate(self.rows[:, _DUAL] / self.sizes, self.whole.targets)
+        return float(self.sizes @ gains) - self.problem.penalty.value(self.point)
 
     def certify(self) -> Solution:
-        whole = self.whole
-        shares = np.divide(self.duals, self.sizes, out=self.duals * 0, where=self.sizes > 0)
-        self.shards.set_multipliers(shares)
-        flows = self.loss.flows(shares, whole.targets, whole.weights)
-        return certify(self.problem, Envelope(self.loss, 0.0), Iterate(self.point.copy()), flows)
+        shares = self.rows[:, _DUAL] / self.sizes
+        self.shards.set_multipliers(shares.clip(*self.loss.limits(self.whole.targets)))
+        return certify(self.problem, self.point.copy(), attrgetter("multipliers"))
 
 
 @compiled(reorder=True)
@@ -111,42 +137,44 @@ def _sweep(
     values: Array,
     columns: Array | None,
     starts: Array,
-    targets: Array,
-    norms: Array,
-    lower: Array,
-    upper: Array,
+    rows: Array,
+    order: Array,
+    point: Array,
     epsilon: float,
     coupling: float,
-    order: Array,
     threshold: float,
-    duals: Array,
-    point: Array,
-) -> tuple[int, float, float]:
+) -> tuple[int, float]:
     """One sweep. Rows that are held in place by more than `threshold` move to the end of `order`.
 
-    Returns how many remain, the largest change of a score that was made, and the slack.
+    Returns how many remain, and the largest violation of a row's optimality condition.
     """
-    place, active, violation, slack = 0, len(order), 0.0, 0.0
-    while place < active:
-        row = order[place]
-        dual, low, high = duals[row], lower[row], upper[row]
-        residual = targets[row] - row_dot(values, columns, starts, row, point) - point[-1]
-        rise = residual - (epsilon if dual >= 0 else -epsilon) if dual < high else -np.inf
-        fall = (-epsilon if dual <= 0 else epsilon) - residual if dual > low else -np.inf
+    active, violation, last = 0, 0.0, len(order) - 1
+    for place in range(len(order)):
+        row, soon, later = order[place], order[min(place + 1, last)], order[min(place + 2, last)]
+        prefetch_row(values, columns, starts, len(point) - 1, soon, later)
+        prefetch(rows, 8 * soon)
+        dual, low, high = rows[row, _DUAL], rows[row, _LOWER], rows[row, _UPPER]
+        give = rows[row, _GIVE]
+        residual = rows[row, _TARGET] - row_dot(values, columns, starts, row, point) - point[-1]
+        slope = residual - give * dual
+        rise = slope - (epsilon if dual >= 0 else -epsilon) if dual < high else -np.inf
+        fall = (-epsilon if dual <= 0 else epsilon) - slope if dual > low else -np.inf
         if rise < -threshold and fall < -threshold:
-            active -= 1
-            order[place], order[active] = order[active], row
             continue
-        place += 1
+        order[place], order[active] = order[active], row
+        active += 1
+        rows[row, _SLACK] = 0.0
         if rise <= 0 and fall <= 0:
             continue
+        violation = max(violation, max(rise, fall))
         excess = residual - clip(residual, -epsilon, epsilon)
-        slack += excess * (high if excess > 0 else low) - dual * residual + epsilon * abs(dual)
-        violation = max(violation, rise, fall)
-        curvature = norms[row] + coupling + 1e-300
-        trial = dual * curvature + residual
+        best = clip(excess / (give + 1e-300), low, high)
+        loss = best * (excess - give * best / 2)
+        rows[row, _SLACK] = loss - dual * (residual - give * dual / 2) + epsilon * abs(dual)
+        curvature = rows[row, _NORM] + coupling + give + 1e-300
+        trial = dual * curvature + slope
         new = clip((trial - clip(trial, -epsilon, epsilon)) / curvature, low, high)
-        duals[row] = new
+        rows[row, _DUAL] = new
         add_row(values, columns, starts, row, new - dual, point)
         point[-1] += coupling * (new - dual)
-    return active, violation, slack
+    return active, violation

@@ -18,7 +18,7 @@ from riskbound._solvers.linear.surrogate import RowTerms, Surrogate
 
 
 class Envelope(Surrogate):
-    """With sharpness zero, the duals are the shards' multipliers themselves."""
+    """The envelope around the shards' present multipliers."""
 
     def __init__(self, loss: BoxLoss, sharpness: float) -> None:
         super().__init__()
@@ -43,6 +43,16 @@ class Envelope(Surrogate):
         scores, change = at.scores(shard), direction.scores(shard)
         return np.array(_along(scores, change, step, *self._settings(shard)))
 
+    def corrected_duals(self, at: Iterate, direction: Direction, shard: Shard) -> Array:
+        """The duals after a small Newton step, which is added to them and not to the scores.
+
+        A step can be lost in the rounding of a score and yet matter, once it is multiplied by the
+        sharpness and by a column as large as a timestamp.
+        """
+        terms = self.terms(shard, at)
+        dual = terms.dual - self.sharpness * (terms.curvature > 0) * direction.scores(shard)
+        return np.clip(dual, *self.loss.limits(shard.targets))
+
 
 class Forecast(Envelope):
     """A sharper envelope as it would be if every row stayed on its present piece.
@@ -64,24 +74,6 @@ class Forecast(Envelope):
         excess *= self.factor if self.recentred else self.factor - 1
         excess += terms.weighted_dual
         return terms._replace(weighted_dual=excess, curvature=self.factor * terms.curvature)
-
-
-class Correction(Envelope):
-    """The duals after a small Newton step, added to the duals rather than found from the scores.
-
-    A step can be lost in the rounding of a score and yet matter, once it is multiplied by the
-    sharpness and by a column as large as a timestamp.
-    """
-
-    def __init__(self, present: Envelope, direction: Direction) -> None:
-        super().__init__(present.loss, present.sharpness)
-        self.direction = direction
-
-    def _terms(self, shard: Shard, at: Iterate) -> RowTerms:
-        terms = super()._terms(shard, at)
-        dual = terms.dual - self.sharpness * (terms.curvature > 0) * self.direction.scores(shard)
-        dual = dual.clip(*self.loss.limits(shard.targets))
-        return terms._replace(dual=dual, flows=self.loss.flows(dual, shard.targets, shard.weights))
 
 
 @compiled(inline=True)

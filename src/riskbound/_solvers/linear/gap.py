@@ -9,19 +9,23 @@ l1 penalty, until no |v_j| exceeds it. P is computed afresh from the coefficient
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from riskbound._losses.loss import Loss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear.iterate import Iterate
+from riskbound._solvers.linear.iterate import Iterate, new_token
 from riskbound._solvers.linear.problem import NO_PENALTY, Problem
 from riskbound._solvers.linear.surrogate import Expansion, Surrogate
 from riskbound._solvers.solution import Reason, Solution, Stop, relative_gap
+
+#: A picklable function that gives a shard's duals, per unit of weight.
+Duals: TypeAlias = Callable[[Shard], Array]
 
 # Duals that sum to more than this share of their size do not balance, and prove nothing.
 _IMBALANCE = 1e-11
@@ -52,22 +56,21 @@ def objective(problem: Problem, point: Array) -> float:
     return problem.penalty.value(point) + problem.C * loss
 
 
+def sum_flows(shard: Shard, loss: Loss, duals: Duals) -> Array:
+    """What it takes to balance the duals."""
+    return loss.flows(duals(shard), shard.targets, shard.weights)
+
+
 def sum_bounds(
-    shard: Shard,
-    loss: Loss,
-    point: Array,
-    surrogate: Surrogate,
-    at: Iterate,
-    flows: Array,
-    shrink: float,
+    shard: Shard, loss: Loss, point: Array, duals: Duals, flows: Array, token: int, shrink: float
 ) -> Bounds:
-    """Make the duals feasible, keep them, and sum both objectives' terms."""
-    dual = surrogate.terms(shard, at).dual
+    """Make the duals feasible, keep them under the token, and sum both objectives' terms."""
+    dual = duals(shard)
     if shard.matrix.layout.intercept:
         dual = loss.balance(dual, shard.targets, flows)
     if shrink < 1:
         dual = shrink * dual
-    weighted = shard.keep("certified", at.token, dual * shard.weights)
+    weighted = shard.keep("certified", token, dual * shard.weights)
     return Bounds(
         total_loss(shard, loss, point),
         float(shard.weights @ loss.conjugate(dual, shard.targets)),
@@ -76,16 +79,12 @@ def sum_bounds(
     )
 
 
-def certify(
-    problem: Problem, surrogate: Surrogate, at: Iterate, flows: Array, point: Array | None = None
-) -> Solution:
-    """The objective and gap of `point`, by default `at`, against the surrogate's duals at `at`.
-
-    The caller fills in the iterations and the reason.
-    """
-    shards, penalty, C = problem.shards, problem.penalty, problem.C
-    point = at.values if point is None else point
-    sum_with = partial(shards.total, sum_bounds, problem.loss, point, surrogate, at, flows)
+def certify(problem: Problem, point: Array, duals: Duals, flows: Array | None = None) -> Solution:
+    """The point with its objective and gap. The caller fills in the iterations and the reason."""
+    shards, penalty, C, token = problem.shards, problem.penalty, problem.C, new_token()
+    if flows is None:
+        flows = shards.total(sum_flows, problem.loss, duals)
+    sum_with = partial(shards.total, sum_bounds, problem.loss, point, duals, flows, token)
     dual, gap = None, math.nan
     if penalty == NO_PENALTY:
         primal = objective(problem, point)
@@ -101,7 +100,7 @@ def certify(
         useful = balanced and lower > 0
         gap = relative_gap(primal - lower if useful else primal, primal)
         if isinstance(shards, LocalShards):
-            dual = C * useful * shards.gather(Shard.recall, "certified", at.token)
+            dual = C * useful * shards.gather(Shard.recall, "certified", token)
     intercept = point[..., -1] if point.ndim > 1 else float(point[-1])
     return Solution(point[..., :-1], intercept, dual, primal, gap, 0, Reason.STALLED)
 
@@ -132,7 +131,8 @@ class Referee:
         promising &= self.iterations > 0
         if reason is None and not promising:
             return None
-        return self.consider(certify(self.problem, surrogate, at, sums.flows), reason)
+        duals = partial(surrogate.duals, at)
+        return self.consider(certify(self.problem, at.values, duals, sums.flows), reason)
 
     def consider(self, solution: Solution, reason: Reason | None = None) -> Solution | None:
         """Take note of a certified point; return the best, if it will do or there is a `reason`."""

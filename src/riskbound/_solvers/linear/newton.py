@@ -7,6 +7,7 @@ moves no score. If scores keep moving although nothing is left to gain, there is
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -44,7 +45,8 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
             return solution
         direction, slope = system.direction(surrogate, at, sums, _TIGHT if unpenalised else _LOOSE)
         if unpenalised and (reason := _verdict(problem, direction, -slope / scale, stop)):
-            solution = certify(problem, surrogate, at.moved(direction, 1.0), sums.flows)
+            duals = partial(surrogate.duals, at)
+            solution = certify(problem, at.values + direction.values, duals, sums.flows)
             return replace(solution, iterations=referee.iterations + 1, reason=reason)
         at = at.moved(direction, line_search.search(problem, surrogate, at, direction, slope))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from riskbound._losses.loss import BoxLoss
+from riskbound._losses.loss import BoxLoss, PiecewiseLoss
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear import (
     augmented_lagrangian,
@@ -11,28 +11,41 @@ from riskbound._solvers.linear import (
     newton,
     proximal_newton,
 )
-from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.linear.problem import RIDGE, Problem
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Coordinate descent is tried only where Newton's method would cost more than this many passes.
 _FEWEST_PASSES = 300
-_MOST_PASSES = 1000
+# Newton's typical number of steps, and the most passes for descent: with kinks, and without.
+_KINKED = (30, 1000)
+_SMOOTH = (6, 60)
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     """Minimise the problem, from `start` if there is one."""
     if problem.penalty.l1:
         return proximal_newton.solve(problem, start, stop)
-    if not isinstance(problem.loss, BoxLoss):
-        return newton.solve(problem, start, stop)
-    passes = costs.newton_in_passes(problem.shards.layout)
-    if not isinstance(problem.shards, LocalShards) or passes < _FEWEST_PASSES:
-        return augmented_lagrangian.solve(problem, start, stop)
-    first = dual_descent.solve(problem, start, stop, min(passes / 3, _MOST_PASSES))
+    second_order = augmented_lagrangian if isinstance(problem.loss, BoxLoss) else newton
+    passes = _passes_for_descent(problem)
+    if not passes:
+        return second_order.solve(problem, start, stop)
+    first = dual_descent.solve(problem, start, stop, passes)
     if first.reason is not Reason.STALLED:
         return first
-    second = augmented_lagrangian.solve(problem, first, remaining(stop, first.iterations))
+    second = second_order.solve(problem, first, remaining(stop, first.iterations))
     return replace(second, iterations=first.iterations + second.iterations)
+
+
+def _passes_for_descent(problem: Problem) -> float:
+    """How long to try coordinate descent before turning to Newton's method."""
+    loss, shards = problem.loss, problem.shards
+    if not isinstance(loss, PiecewiseLoss) or not isinstance(shards, LocalShards):
+        return 0
+    if problem.penalty != RIDGE:
+        return 0
+    steps, most = _KINKED if isinstance(loss, BoxLoss) else _SMOOTH
+    passes = costs.newton_in_passes(shards.layout, steps)
+    return min(passes / 3, most) if passes >= _FEWEST_PASSES else 0
 
 
 def remaining(stop: Stop, iterations: int) -> Stop:

@@ -64,6 +64,10 @@ class Surrogate(ABC):
             return shard.keep("terms", token, self._terms(shard, at))
         return known
 
+    def duals(self, at: Iterate, shard: Shard) -> Array:
+        """The rows' duals at a point."""
+        return self.terms(shard, at).dual
+
 
 class Exact(Surrogate):
     """A smooth loss stands for itself."""
