@@ -18,6 +18,7 @@ from joblib import cpu_count
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from riskbound._runtime.deadline import Cancelled, cancel_on
+from riskbound._runtime.placement import current_core, leave_core
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -111,7 +112,8 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     failed = threading.Event()
     errors: list[BaseException] = []
 
-    def work() -> None:
+    def work(busy_core: int | None = None) -> None:
+        leave_core(busy_core)
         _allowed.set(allowed // workers)
         cancel_on(failed)
         try:
@@ -123,7 +125,8 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
             errors.append(error)
             failed.set()
 
-    helpers = [_shared.pool.submit(copy_context().run, work) for _ in range(workers - 1)]
+    core = current_core()
+    helpers = [_shared.pool.submit(copy_context().run, work, core) for _ in range(workers - 1)]
     try:
         copy_context().run(work)
         for helper in helpers:
