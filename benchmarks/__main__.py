@@ -14,12 +14,12 @@ from benchmarks.worker import Failed
 from benchmarks.workloads import WORKLOADS
 
 _WORKLOADS = {workload.name: workload for workload in WORKLOADS}
-_TABLES = {name: one.table for name, one in _WORKLOADS.items()} | dict.fromkeys(JOBS, "job")
+TABLES = {name: one.table for name, one in _WORKLOADS.items()} | dict.fromkeys(JOBS, "job")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "python -m benchmarks", description=__doc__, epilog=f"Rows: {', '.join(_TABLES)}."
+        "python -m benchmarks", description=__doc__, epilog=f"Rows: {', '.join(TABLES)}."
     )
     add = parser.add_argument
     add(
@@ -48,7 +48,7 @@ def _selected(patterns: list[str], parser: argparse.ArgumentParser) -> list[str]
     chosen = []
     for pattern in patterns or ["*"]:
         found = [
-            name for name, table in _TABLES.items() if fnmatch(name, pattern) or table == pattern
+            name for name, table in TABLES.items() if fnmatch(name, pattern) or table == pattern
         ]
         chosen += found or parser.error(f"no row matches {pattern!r}; --help lists them")
     return list(dict.fromkeys(chosen))
@@ -82,7 +82,7 @@ def main() -> int:
     if options.publish:
         from benchmarks.publish import publish
 
-        publish(results.Results.read(), list(_TABLES))
+        publish(results.Results.read(), list(TABLES))
         return 0
     sound = True
     for name in _selected(options.rows, parser):

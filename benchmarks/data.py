@@ -34,8 +34,9 @@ _SOURCES = {
     "fashion-mnist/train-labels-idx1-ubyte.gz": _FASHION + "train-labels-idx1-ubyte.gz",
 }
 
-# Copies of a row differ by this much noise, so that no solver can merge them.
+# So that copies of a row differ, dense ones get this much noise and sparse ones lose this share.
 _JITTER = 0.01
+_DROPPED = 0.05
 
 
 class Unavailable(Exception):
@@ -69,8 +70,11 @@ class Data(NamedTuple):
         if factor < 1:
             return self.take(np.sort(random.permutation(count)[: round(factor * count)]))
         X, y = self.take(np.arange(round(factor * count)) % count)
-        values = X.data if sparse.issparse(X) else X
-        values *= random.normal(1, _JITTER, values.shape)
+        if sparse.issparse(X):
+            X.data *= random.random(X.nnz) >= _DROPPED
+            X.eliminate_zeros()
+        else:
+            X += random.normal(0, _JITTER, X.shape)
         return Data(X, y)
 
     @property

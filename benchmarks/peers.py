@@ -57,7 +57,7 @@ def _snap_ml(loss: str, C: float, storage: str) -> list[Setting]:
 
 
 def hinge(C: float, storage: str) -> list[Setting]:
-    ladder = _ladder(2, 0.01)
+    ladder = _ladder(5, 0.01)
     params = {"loss": "hinge", "C": C, "random_state": 0}
     linear_kernel = {"kernel": "linear", "C": C, "cache_size": _CACHE_MEGABYTES}
     capped = ladder + _MORE_ITERATIONS
@@ -80,7 +80,7 @@ def squared_hinge(C: float) -> list[Setting]:
 
 
 def logistic(C: float, forms: Sequence[str], solvers: Sequence[str]) -> list[Setting]:
-    liblinear = Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"C": C}, _ladder(2))
+    liblinear = Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"C": C}, _ladder(5))
     return [
         *[liblinear.having(solver=solver) for solver in (0, 7)],
         *_snap_ml("logistic", C, "sparse"),

@@ -45,7 +45,7 @@ def _next_rung(rung: int, count: int, excess: float) -> int:
 
     A rung about halves the tolerance, which seldom cuts the excess by more than five.
     """
-    hopeless = int(math.log10(max(1, min(excess, 1) / PEER_ALLOWANCE)))
+    hopeless = int(math.log10(max(1, min(excess, 1) / (5 * PEER_ALLOWANCE))))
     return max(rung + 1, min(rung + 1 + hopeless, count - 1))
 
 

@@ -10,12 +10,13 @@ from riskbound._tables.libsvm import read_libsvm
 from tests.interchange.libsvm_runs import theirs, write_problem
 
 KERNELS = ["-t 0", "-t 1 -d 2 -r 1", "-t 2", "-t 3 -g 0.02 -r -0.5", "-t 4"]
+# If nu times the rows is whole, LIBSVM's answer is one of many optima.
 PROBLEMS = [
     ("-s 0 -c 2", (7, -2, 3, 0)),
     ("-s 0 -w0 3", (0, 1)),
     ("-s 0", (-1, 1)),
-    ("-s 1 -n 0.4", (7, -2, 3)),
-    ("-s 1 -n 0.4", (2, 1)),
+    ("-s 1 -n 0.41", (7, -2, 3)),
+    ("-s 1 -n 0.41", (2, 1)),
     ("-s 2 -n 0.3", (1,)),
     ("-s 3 -c 2 -p 0.2", None),
     ("-s 4 -n 0.4", None),
