@@ -48,6 +48,12 @@ def test_a_table_and_a_picture(run, tmp_path, classes):
     assert "<svg" in (tmp_path / "picture.SVG").read_text()
 
 
+def test_rounding_error_is_no_difference(run):
+    x = np.sqrt(np.arange(40))
+    said = run(pl.DataFrame({"x": x, "y": 2 * x + 1})).out
+    assert "regularisation leaves the test mean squared error at 0." in said
+
+
 def test_the_default_name_replaces_nothing_and_the_seed_fixes_the_result(run, tmp_path):
     (tmp_path / "curve.png").write_text("mine")
     first, second = (run(noisy_table(40, 3), "--jobs", jobs).out.splitlines() for jobs in "12")

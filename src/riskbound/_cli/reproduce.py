@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from riskbound._cli.terminal import progress, say
+from riskbound._runtime.files import free_name
 
 _WIDTH = 100
 
@@ -20,13 +21,17 @@ def command(
         ),
     ] = None,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where to write the report, pictures and results.")
-    ] = Path("reproduction"),
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where to write. Default: reproduction, or the next free name."
+        ),
+    ] = None,
     splits: Annotated[int, typer.Option(metavar="N", help="Random splits to average.")] = 20,
 ) -> None:
     """Rerun the experiments of Munoz's paper, and say which of its claims held."""
     from riskbound._studies.reproduction import REPORT, TABLE, reproduce
 
+    out = out or free_name(Path("reproduction"))
     with progress():
         claims = reproduce(data, out, splits)
     for claim in claims:

@@ -68,6 +68,8 @@ def _verdict(comparison: Comparison, step: int) -> str:
     raw, tuned = (comparison.curves[model]["test_error"][:, step] for model in (RAW, TUNED))
     before, after = _error(comparison, raw.mean()), _error(comparison, tuned.mean())
     where = f"At {comparison.curves[RAW]['rows'][0, step]:,} rows regularisation"
+    if before == after:
+        return f"{where} leaves the test {comparison.metric} at {after}."
     if not lower(tuned, raw) and not lower(raw, tuned):
         return f"{where} gives {after} against {before}, which is within the splits' noise."
     change = "lowers" if lower(tuned, raw) else "raises"

@@ -60,13 +60,13 @@ def _is_numeric(values: Array) -> bool:
 def _missing(values: Array) -> Array:
     if _is_numeric(values):
         return ~np.isfinite(values)
-    # NaN is unequal to itself, and pandas' NA answers every comparison with NA.
-    return np.array(
-        [
-            value is None or ((same := value == value) is not True and same is not np.True_)
-            for value in values
-        ]
-    )
+    return np.array([value is None or not _equals_itself(value) for value in values])
+
+
+def _equals_itself(value: Any) -> bool:
+    """NaN does not, and pandas' NA answers every comparison with NA."""
+    answer = value == value
+    return isinstance(answer, bool | np.bool_) and bool(answer)
 
 
 def infer_task(predictor: Any, pair: Pair, task: Task | None) -> Task:
