@@ -65,7 +65,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             )
             tasks = self._tasks(labels, weights)
             kernel = data.kernel(self.gamma, weights)
-            trainer = data.trainer(kernel)
+            trainer = data.trainer(kernel, tasks, 1 + FOLDS if self.probability else 1)
             parts = self._train(trainer, tasks, self._warm_seeds())
             sigmoids = self._calibrate(trainer, labels, weights, tasks, parts)
         self.classes_ = labels.classes
@@ -116,12 +116,12 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         if len(rare := labels.classes[(counts > 0) & (counts < FOLDS)]):
             warn(
                 f"Class {listing(map(repr, rare.tolist()))} has fewer than {FOLDS} rows, too few "
-                "to hold any out. Its probabilities are fitted to training scores; do not trust them."
+                "to hold any out. Its probabilities come from training scores; do not trust them."
             )
         order = check_random_state(self.random_state).permutation(len(weights))
 
         def one(k: int) -> tuple[float, float]:
-            return calibrate(self, trainer, tasks[k], parts[k], weights, order)
+            return calibrate(self, trainer.for_trials(), tasks[k], parts[k], weights, order)
 
         sigmoids = np.array(parallel_map(one, range(len(tasks)))).T
         # With two classes, LIBSVM's sigmoid is of the negated score and for the other class.

@@ -1,6 +1,8 @@
 """A kernel machine's training rows, checked and prepared once for any number of fits."""
 
 import math
+import threading
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,22 +11,27 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskbound._estimators.kernel_trainers import DualTrainer, LinearTrainer, Trainer
+from riskbound._estimators.kernel_trainers import DEAR, DualTrainer, LinearTrainer, Trainer
 from riskbound._estimators.parameters import check_choice, check_integer, check_number
 from riskbound._estimators.validation import check_features, check_finite
 from riskbound._kernels.given import CalledGram, seems_definite
-from riskbound._kernels.gram import ComputedGram, Gram, StoredGram
+from riskbound._kernels.gram import ComputedGram, Gram
 from riskbound._kernels.kernel import NAMES, Kernel
 from riskbound._kernels.originals import originals
 from riskbound._kernels.rows import Frame, Rows
+from riskbound._kernels.stored import StoredGram
 from riskbound._runtime.errors import InputError
-from riskbound._runtime.threads import blocks
+from riskbound._runtime.threads import blocks, usable_cores
 from riskbound._runtime.types import Array
+from riskbound._solvers.dual.batch import LARGEST
+from riskbound._solvers.dual.formulations import Task
 
 # The solver multiplies kernel values by sums of coefficients, and squares what it gets.
 _LARGEST_KERNEL_VALUE = 1e100
 # With fewer rows, merging copies saves less than compiling the search for them takes.
 _FEWEST_MERGED = 1_000
+# Nor does it repay sorting every task for a smaller share of copies.
+_FEWEST_COPIES = 0.08
 _BLOCK_VALUES = 2**16
 
 
@@ -66,6 +73,8 @@ class KernelData:
         self.memory = check_number("cache_size", estimator.cache_size, above=0) * 2**20
         self.X = check_rows(estimator, X, fitting=True)
         self.n_rows = count_rows(self.X)
+        self._matrices: dict[Kernel, Gram] = {}
+        self._lock = threading.Lock()
         if self.name == "precomputed" and self.X.shape[1] != self.n_rows:
             raise InputError(
                 "Precomputed matrix must be a square matrix of the kernel between training rows; "
@@ -104,11 +113,13 @@ class KernelData:
             square -= float(np.square(rows.column_sums() / self.n_rows).sum())
         return square
 
-    def trainer(self, kernel: Kernel | None) -> Trainer:
+    def trainer(self, kernel: Kernel | None, tasks: Sequence[Task], folds: int = 1) -> Trainer:
+        """A trainer for tasks like these, on this many folds that share its kernel values."""
+        memory = self.memory / min(len(tasks) * folds, usable_cores())
         if kernel is None:
-            return DualTrainer(self._given, self.memory)
+            return DualTrainer(self._given, memory)
         if kernel.name == "linear":
-            return LinearTrainer(self.X, self.memory)
+            return LinearTrainer(self.X, memory)
         longest = float(self._rows.squares.max())
         overflows = kernel.name != "rbf" and math.isinf(longest)
         if overflows or not kernel.largest(longest) < _LARGEST_KERNEL_VALUE:
@@ -116,7 +127,20 @@ class KernelData:
                 f"The {kernel.name} kernel overflows on these rows. Standardise the columns, "
                 "or lower gamma or degree."
             )
-        return DualTrainer(ComputedGram(kernel, self._rows), self.memory, self._originals)
+        gram: Gram = ComputedGram(kernel, self._rows)
+        small = sum(len(task.rows) for task in tasks) <= LARGEST * len(tasks)
+        # Half of the cache, since threads may be at two values of gamma.
+        if (small or (folds > 1 and gram.cost > DEAR / 2)) and 16 * self.n_rows**2 <= self.memory:
+            return DualTrainer(self._stored(kernel, gram), memory / 2, self._originals)
+        return DualTrainer(gram, memory, self._originals)
+
+    def _stored(self, kernel: Kernel, gram: Gram) -> Gram:
+        """The whole matrix, which is kept until another kernel's is asked for."""
+        with self._lock:
+            if kernel not in self._matrices:
+                self._matrices.clear()
+                self._matrices[kernel] = StoredGram.of(gram, self.n_rows)
+            return self._matrices[kernel]
 
     @cached_property
     def _rows(self) -> Rows:
@@ -124,7 +148,10 @@ class KernelData:
 
     @cached_property
     def _originals(self) -> Array | None:
-        return originals(self._rows) if self.n_rows >= _FEWEST_MERGED else None
+        if self.n_rows < _FEWEST_MERGED:
+            return None
+        firsts = originals(self._rows)
+        return firsts if np.mean(firsts != np.arange(self.n_rows)) >= _FEWEST_COPIES else None
 
     @cached_property
     def _given(self) -> Gram:

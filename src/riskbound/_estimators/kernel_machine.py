@@ -45,9 +45,15 @@ class KernelMachine(BaseEstimator, ABC):
         self, trainer: Trainer, tasks: Sequence[Task], seeds: Sequence[Seed | None] = ()
     ) -> list[Part]:
         starts = seeds if len(seeds) == len(tasks) else [None] * len(tasks)
-        return parallel_map(
-            lambda k: self._train_one(trainer, tasks[k], starts[k]), range(len(tasks))
-        )
+        stop = check_stop(self.tol, self.max_iter)
+        parts = trainer.train_together(self._formulation(), tasks, starts, stop)
+        left = [k for k in range(len(tasks)) if k not in parts or not parts[k].solution.converged]
+
+        def finish(k: int) -> Part:
+            return self._train_one(trainer, tasks[k], parts[k].seed if k in parts else starts[k])
+
+        parts.update(zip(left, parallel_map(finish, left), strict=True))
+        return [parts[k] for k in range(len(tasks))]
 
     def _warm_seeds(self) -> Sequence[Seed | None]:
         return getattr(self, "_seeds", ()) if check_flag("warm_start", self.warm_start) else ()

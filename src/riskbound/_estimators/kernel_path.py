@@ -99,7 +99,7 @@ class KernelPath(Path):
         weights = self._weights * np.bincount(train, minlength=len(self._weights))
         tasks, test = self._tasks(weights), np.array(test, dtype=np.int64)
         kernel = self._data.kernel(line[0].gamma, weights)
-        trainer = self._data.trainer(kernel)
+        trainer = self._data.trainer(kernel, tasks, max(2, len(self._folds))).for_trials()
         for model in line:
             place = getattr(model, self.axes[-1].name)
             parts = model._train(trainer, tasks, _seeds(self._visits[fold] + visits, kernel, place))

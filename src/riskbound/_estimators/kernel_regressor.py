@@ -22,7 +22,8 @@ class SingleMachine(KernelMachine):
     def _fit(self, data: KernelData, targets: Array, sample_weight: Any) -> None:
         weights = check_weights(sample_weight, data.n_rows)
         kernel = data.kernel(self.gamma, weights)
-        (part,) = self._train(data.trainer(kernel), _tasks(targets, weights), self._warm_seeds())
+        tasks = _tasks(targets, weights)
+        (part,) = self._train(data.trainer(kernel, tasks), tasks, self._warm_seeds())
         self.n_iter_ = part.solution.iterations
         self.n_support_ = np.array([len(part.support)], dtype=np.int32)
         self._keep(data, kernel, [part], part.support, part.coef[None])

@@ -2,7 +2,10 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,13 +14,19 @@ from riskbound._functions.linear import LinearFunction
 from riskbound._kernels.gram import ComputedGram, Gram
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.rows import Frame
+from riskbound._kernels.stored import CachedGram, StoredGram
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.types import Array, Features
+from riskbound._solvers.dual.batch import LARGEST, BatchSolution, solve_batch
 from riskbound._solvers.dual.formulations import Formulation, Task
+from riskbound._solvers.dual.problem import DualProblem
 from riskbound._solvers.dual.solve import solve
-from riskbound._solvers.dual.start import Start
+from riskbound._solvers.dual.start import Start, rescale
 from riskbound._solvers.linear.fit import fit_linear
 from riskbound._solvers.solution import Reason, Solution, Stop
+
+# Nanoseconds for a kernel value above which keeping it in float64 beats recomputing in float32.
+DEAR = 6.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,9 @@ class Seed:
     def without_scores(self) -> "Seed":
         """The seed for another kernel, or for other data."""
         return Seed(self.C, Start(self.start.beta)) if isinstance(self.start, Start) else self
+
+
+Seeds: TypeAlias = Sequence[Seed | None]
 
 
 @dataclass(frozen=True)
@@ -59,25 +71,45 @@ class Part:
 class Trainer(ABC):
     """Fits tasks on the rows of one data set with one kernel."""
 
+    def for_trials(self) -> "Trainer":
+        """The trainer for cross-validation, where only the held-out scores are wanted."""
+        return self
+
     @abstractmethod
     def train(self, formulation: Formulation, task: Task, seed: Seed | None, stop: Stop) -> Part:
         """Fit the task, starting from the seed if that has the right shape."""
+
+    def train_together(
+        self, formulation: Formulation, tasks: Sequence[Task], seeds: Seeds, stop: Stop
+    ) -> dict[int, Part]:
+        """Fit those of the tasks that gain from being batched. Some may end unconverged."""
+        return {}
 
     @abstractmethod
     def scores(self, part: Part, rows: Array) -> Array:
         """A fitted part's scores on any of the rows."""
 
 
+@dataclass(frozen=True)
 class DualTrainer(Trainer):
     """`originals` maps each row to the first that equals it, so that the solver can merge them."""
 
-    def __init__(self, gram: Gram, memory: float, originals: Array | None = None) -> None:
-        self._gram, self._memory, self._originals = gram, memory, originals
+    gram: Gram
+    memory: float
+    originals: Array | None = None
+    trial: bool = False
+
+    def for_trials(self) -> Trainer:
+        return replace(self, trial=True)
 
     def train(self, formulation: Formulation, task: Task, seed: Seed | None, stop: Stop) -> Part:
-        rows = task.rows if self._originals is None else self._originals[task.rows]
-        problem = formulation.pose(self._gram, task._replace(rows=rows))
-        problem = replace(problem, memory=self._memory)
+        rows = task.rows if self.originals is None else self.originals[task.rows]
+        gram = self.gram
+        if gram.cost > DEAR:
+            distinct, rows = np.unique(rows, return_inverse=True)
+            gram = CachedGram(gram, distinct, self.memory)
+        problem = formulation.pose(gram, task._replace(rows=rows))
+        problem = replace(problem, memory=self.memory, trial=self.trial)
         start = None
         if seed and isinstance(seed.start, Start) and len(seed.start.beta) == len(problem.rows):
             start, ratio = seed.start, formulation.C / seed.C
@@ -86,14 +118,62 @@ class DualTrainer(Trainer):
         solution = solve(problem, start, stop)
         coef, intercept, scores = formulation.read(task, solution)
         used = np.flatnonzero(coef)
-        norm = math.sqrt(max(coef @ scores, 0.0)) if self._gram.definite else math.nan
+        norm = math.sqrt(max(coef @ scores, 0.0)) if self.gram.definite else math.nan
         seed = Seed(formulation.C, Start(solution.coef, solution.scores))
         return Part(
             task.rows[used], coef[used], intercept, scores + intercept, norm, solution, seed
         )
 
+    def train_together(
+        self, formulation: Formulation, tasks: Sequence[Task], seeds: Seeds, stop: Stop
+    ) -> dict[int, Part]:
+        small = [k for k, task in enumerate(tasks) if len(task.rows) <= LARGEST]
+        stored = isinstance(self.gram, StoredGram) and self.gram.definite
+        if not (small and stored and formulation.joins and stop.max_iter is None):
+            return {}
+        joined = Task(*map(np.concatenate, zip(*(tasks[k] for k in small), strict=True)))
+        ends = np.cumsum([0, *(len(tasks[k].rows) for k in small)])
+        problem = formulation.pose(self.gram, joined)
+        start = _joined_start(problem, ends, [seeds[k] for k in small], formulation.C)
+        found = solve_batch(problem, ends, start, stop.tol)
+        return dict(
+            zip(small, _split(found, joined.rows, ends, formulation.C, stop.tol), strict=True)
+        )
+
     def scores(self, part: Part, rows: Array) -> Array:
-        return self._gram.product(rows, part.support, part.coef) + part.intercept
+        return self.gram.product(rows, part.support, part.coef) + part.intercept
+
+
+def _joined_start(problem: DualProblem, ends: Array, seeds: Seeds, C: float) -> Array:
+    """The seeds laid end to end and scaled to C, with zeros for any that is not then feasible."""
+    sizes, beta, ratio = np.diff(ends), np.zeros(ends[-1]), 1.0
+    for seed, start, size in zip(seeds, ends.tolist(), sizes.tolist(), strict=False):
+        if seed and isinstance(seed.start, Start) and len(seed.start.beta) == size:
+            beta[start : start + size], ratio = seed.start.beta, C / seed.C
+    if ratio != 1:
+        beta, _ = rescale(problem, ends, beta, ratio)
+    owners = np.arange(len(sizes)).repeat(sizes)
+    outside = np.bincount(owners, (beta < problem.box.lower) | (beta > problem.box.upper))
+    return np.where(outside[owners] > 0, 0.0, beta)
+
+
+def _split(found: BatchSolution, rows: Array, ends: Array, C: float, tol: float) -> list[Part]:
+    used, count = np.flatnonzero(found.beta), len(ends) - 1
+    support, coef = rows[used], found.beta[used]
+    owners = np.arange(count).repeat(np.diff(ends))
+    norms = np.sqrt(np.bincount(owners, found.beta * found.scores, count).clip(0))
+    fitted = found.scores + found.intercepts[owners]
+    figures = np.column_stack([found.intercepts, found.objectives, found.gaps, found.steps, norms])
+    spans, cuts = pairwise(ends.tolist()), pairwise(np.searchsorted(used, ends).tolist())
+    parts = []
+    for span, cut, row in zip(spans, cuts, figures.tolist(), strict=True):
+        intercept, objective, gap, steps, norm = row
+        own, vectors = slice(*span), slice(*cut)
+        beta, reason = found.beta[own], Reason.CONVERGED if gap <= tol else Reason.STALLED
+        solution = Solution(beta, intercept, beta, objective, gap, int(steps), reason)
+        machine = support[vectors], coef[vectors], intercept, fitted[own], norm
+        parts.append(Part(*machine, solution, Seed(C, Start(beta))))
+    return parts
 
 
 class LinearTrainer(Trainer):
@@ -101,10 +181,10 @@ class LinearTrainer(Trainer):
 
     def __init__(self, X: Features, memory: float) -> None:
         require_memory(8 * X.shape[1], "A linear kernel's coef_", "Drop the unused columns.")
-        self._X, self._memory = X, memory
+        self.X, self._memory = X, memory
 
     def train(self, formulation: Formulation, task: Task, seed: Seed | None, stop: Stop) -> Part:
-        X = self._X if len(task.rows) == self._X.shape[0] else self._X[task.rows]
+        X = self.X if len(task.rows) == self.X.shape[0] else self.X[task.rows]
         if formulation.loss is None or math.isinf(formulation.C):
             return self._train_dual(formulation, X, task, seed, stop)
         start = seed.start if seed else None
@@ -138,7 +218,7 @@ class LinearTrainer(Trainer):
     def scores(self, part: Part, rows: Array) -> Array:
         if part.w is None:
             return np.full(len(rows), part.intercept)
-        return _linear_scores(self._X[rows], part.w, part.intercept)
+        return _linear_scores(self.X[rows], part.w, part.intercept)
 
 
 def _linear_scores(X: Features, w: Array, intercept: float) -> Array:

@@ -14,8 +14,8 @@ from riskbound._runtime.types import Array, Features
 
 # Costs are estimates in nanoseconds on one core, in float64. They only choose between methods and
 # split up work, and are never measured, so that a fit does not depend on the machine's load.
-_VALUE_COST = 1.2
-_DENSE_COLUMN_COST = 0.05
+_VALUE_COST = 1.1
+_DENSE_COLUMN_COST = 0.045
 _SPARSE_ENTRY_COST = 0.1
 # Waking another thread costs about a quarter of this.
 _WORTH_A_THREAD = 3e5
@@ -48,9 +48,9 @@ class Pairing:
     def _recipe(self) -> Recipe:
         return Recipe.of(self.kernel, self.X.values.dtype)
 
-    def block(self, rows: Array, vectors: Array, out: Array | None = None) -> Array:
+    def block(self, rows: Array, vectors: Array) -> Array:
         """K(X[rows], Z[vectors])."""
-        block = np.empty((len(rows), len(vectors)), self.X.values.dtype) if out is None else out
+        block = np.empty((len(rows), len(vectors)), self.X.values.dtype)
 
         def fill(part: slice) -> None:
             out_of_time()
@@ -84,6 +84,8 @@ class Pairing:
 
     def _tasks(self, n_rows: int, n_vectors: int) -> list[slice]:
         per_row = max(1, n_vectors) * self.cost
+        if n_rows * per_row < 2 * _WORTH_A_THREAD:
+            return [slice(None)]
         size = min(_MOST_ROWS, max(_FEWEST_ROWS, int(_LONGEST_TASK / per_row)))
         threads = max(1, min(thread_count(), int(n_rows * per_row / _WORTH_A_THREAD)))
         rounds = max(1, -(-n_rows // (size * threads)))

@@ -14,15 +14,16 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.polynomial import Chebyshev, Polynomial
 
 # A line is two AVX2 registers, so six running sums and their operands just fill the sixteen.
 LINE_BYTES = 64
-# A strip is eight: enough independent work to hide the latency of a polynomial.
+# A strip is eight: enough independent sums to hide the latency of a multiply-add.
 STRIP_BYTES = 256
 
-# By float width: the mantissa's bits, the Taylor degree that reaches rounding error on
+# By float width: the mantissa's bits, the degree of a polynomial within a few roundings of 2^x on
 # [-1/2, 1/2], and the exponent below which 2^x is taken as zero, which keeps off subnormals.
-_EXP2 = {32: (23, 6, -60.0), 64: (52, 12, -1000.0)}
+_EXP2 = {32: (23, 5, -60.0), 64: (52, 10, -1000.0)}
 
 
 class Lanes(types.Type):
@@ -116,6 +117,22 @@ def strip(_: Any, array: Any, offset: Any) -> Any:
     return _load(array, STRIP_BYTES)
 
 
+def _count(array: Any, n_bytes: int) -> Any:
+    count = Lanes(array.dtype, n_bytes).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic
+def line_length(_: Any, array: Any) -> Any:
+    """How many of the array's items make a line. Unlike `itemsize`, it is a constant."""
+    return _count(array, LINE_BYTES)
+
+
+@intrinsic
+def strip_length(_: Any, array: Any) -> Any:
+    return _count(array, STRIP_BYTES)
+
+
 @intrinsic
 def item(_: Any, array: Any, offset: Any) -> Any:
     """Load one scalar, without the test for a negative index."""
@@ -194,6 +211,20 @@ def largest(_: Any, lanes: Any) -> Any:
     return _reduction(lanes, lambda builder, a, b: _if_greater(builder, a, b, a, b))
 
 
+def _exp2_terms(degree: int) -> list[float]:
+    """1 + x p(x), where p is the Taylor series of (2^x - 1) / x less its last Chebyshev terms."""
+    taylor = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 18)])
+    economised = taylor.convert(domain=[-0.5, 0.5], kind=Chebyshev).truncate(degree)
+    return [1.0, *economised.convert(kind=Polynomial).coef.tolist()]
+
+
+def _horner(builder: Any, terms: list[Any], x: Any) -> Any:
+    value = terms[-1]
+    for term in terms[-2::-1]:
+        value = builder.fadd(builder.fmul(value, x, flags=["contract"]), term, flags=["contract"])
+    return value
+
+
 @intrinsic
 def exp2(_: Any, lanes: Any) -> Any:
     """2^x for x up to 100: a polynomial in x - round(x), with round(x) added to its exponent."""
@@ -208,10 +239,10 @@ def exp2(_: Any, lanes: Any) -> Any:
         rounder = constant(1.5 * 2**mantissa)
         rounded = builder.fadd(x, rounder)
         fraction = builder.fsub(x, builder.fsub(rounded, rounder))
-        *terms, power = (constant(math.log(2) ** k / math.factorial(k)) for k in range(degree + 1))
-        for term in reversed(terms):
-            product = builder.fmul(power, fraction, flags=["contract"])
-            power = builder.fadd(product, term, flags=["contract"])
+        # Even and odd terms apart: two short chains of dependent steps run faster than one long.
+        terms, square = [*map(constant, _exp2_terms(degree))], builder.fmul(fraction, fraction)
+        halves = [_horner(builder, terms[parity::2], square) for parity in range(2)]
+        power = _horner(builder, halves, fraction)
         exponent = builder.shl(builder.bitcast(rounded, integers), constant(mantissa, integers))
         power = builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)
         return _if_greater(builder, x, constant(floor), power, constant(0.0))

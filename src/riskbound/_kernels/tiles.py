@@ -12,17 +12,17 @@ import numpy as np
 
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.lanes import (
-    LINE_BYTES,
-    STRIP_BYTES,
     exp2,
     filled,
     if_greater,
     item,
     largest,
     line,
+    line_length,
     minimum,
     store,
     strip,
+    strip_length,
     total,
 )
 from riskbound._kernels.rows import Rows
@@ -32,7 +32,7 @@ from riskbound._runtime.types import Array
 _RBF, _POWER, _TANH = range(3)
 _LOG2_E = 1 / math.log(2)
 # Rows to a batch: a multiple of the six that are multiplied at once.
-_BATCH = 24
+_BATCH = 48
 # |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 roundings. Past this many, subtract x - z instead.
 _LOST_ROUNDINGS = {4: 64.0, 8: 1024.0}
 
@@ -74,7 +74,7 @@ def sweep(
 ) -> None:
     """Add K(X[rows], Z[vectors]) coef to `sums` or, if `sums` is empty, write K to `block`."""
     dtype = X.values.dtype
-    lanes = STRIP_BYTES // X.values.itemsize
+    lanes = strip_length(X.values)
     # A sparse strip uses few of the columns. `slots` finds theirs; slot 0 stays zero.
     slots = np.empty(0 if X.dense else X.width, np.int32)
     for column in range(len(slots)):
@@ -98,7 +98,7 @@ def sweep(
         for top in range(0, len(rows), _BATCH):
             batch = rows[top : top + _BATCH]
             if X.dense:
-                _dense_dots(X.values, X.width, batch, panel, buffer)
+                _dense_dots(X.values, X.width, batch, len(chosen), panel, buffer)
             else:
                 _sparse_dots(X.values, X.columns, X.starts, batch, slots, panel, buffer)
             if recipe.form != _RBF:
@@ -121,38 +121,46 @@ def sweep(
 
 @compiled
 def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array) -> None:
-    """Write the scaled vectors into the panel's lanes, with zeros in any lanes left over."""
-    lanes = STRIP_BYTES // panel.itemsize
+    """Write the scaled vectors into the panel's lanes, with zeros in any lanes left over.
+
+    A sparse panel has a strip for each slot. A dense one has all columns' first lines, then all
+    their second lines, and so on, which is the order in which they are read.
+    """
+    lanes, short = strip_length(panel), line_length(panel)
     zeros = filled(strip(panel, 0), 0)
     used = Z.width if Z.dense else 1
     for slot in range(used):
         store(panel, slot * lanes, zeros)
     for lane in range(len(chosen)):
-        start, end = Z.starts[chosen[lane]], Z.starts[chosen[lane] + 1]
+        start, end = item(Z.starts, item(chosen, lane)), item(Z.starts, item(chosen, lane) + 1)
+        first = lane // short * short * Z.width + lane % short
         for entry in range(start, end):
-            slot = entry - start
+            at = first + (entry - start) * short
             if not Z.dense:
-                slot = item(slots, item(Z.columns, entry))
-                if slot == 0:
-                    slot = slots[Z.columns[entry]] = used
-                    store(panel, slot * lanes, zeros)
+                column = item(Z.columns, entry)
+                if item(slots, column) == 0:
+                    slots[column] = used
+                    store(panel, used * lanes, zeros)
                     used += 1
-            panel[slot * lanes + lane] = scale * item(Z.values, entry)
+                at = item(slots, column) * lanes + lane
+            panel[np.uint64(at)] = scale * item(Z.values, entry)
 
 
 @compiled
-def _dense_dots(values: Array, width: int, batch: Array, panel: Array, buffer: Array) -> None:
+def _dense_dots(
+    values: Array, width: int, batch: Array, n_vectors: int, panel: Array, buffer: Array
+) -> None:
     """Six rows against a line of the panel at a time, with all sums in registers."""
-    lanes = STRIP_BYTES // values.itemsize
+    lanes, short = strip_length(values), line_length(values)
     last = len(batch) - 1
     for i in range(0, len(batch), 6):
         x0, x1 = item(batch, i) * width, item(batch, min(i + 1, last)) * width
         x2, x3 = item(batch, min(i + 2, last)) * width, item(batch, min(i + 3, last)) * width
         x4, x5 = item(batch, min(i + 4, last)) * width, item(batch, min(i + 5, last)) * width
-        for lane in range(0, lanes, LINE_BYTES // values.itemsize):
+        for lane in range(0, lanes, short):
             s0 = s1 = s2 = s3 = s4 = s5 = filled(line(panel, 0), 0)
-            for k in range(width):
-                z = line(panel, k * lanes + lane)
+            for k in range(width if lane < n_vectors else 0):
+                z = line(panel, lane * width + k * short)
                 s0 = s0 + item(values, x0 + k) * z
                 s1 = s1 + item(values, x1 + k) * z
                 s2 = s2 + item(values, x2 + k) * z
@@ -178,7 +186,7 @@ def _sparse_dots(
     panel: Array,
     buffer: Array,
 ) -> None:
-    lanes = STRIP_BYTES // values.itemsize
+    lanes = strip_length(values)
     for i in range(len(batch)):
         row = item(batch, i)
         dots = filled(strip(panel, 0), 0)
@@ -191,18 +199,22 @@ def _sparse_dots(
 @compiled
 def _gaussian(recipe: Recipe, squares: Array, batch: Array, shifts: Array, buffer: Array) -> bool:
     """Turn dot products into RBF values, and tell whether any row is too long to trust them."""
-    lanes = STRIP_BYTES // buffer.itemsize
+    lanes = strip_length(buffer)
     doubtful = False
     for i in range(len(batch)):
         length = recipe.decay * item(squares, item(batch, i))
-        exponent = strip(buffer, i * lanes) + strip(shifts, 0) - length
-        values = exp2(minimum(exponent, 0))
-        if not length <= recipe.trusted:
-            # The error is the value times the roundings lost. Mark with -1 where that matters.
-            negligible = math.log2(recipe.trusted / length) - 64 * recipe.rounding * length
-            values = if_greater(negligible, exponent, values, -1)
+        if length <= recipe.trusted:
+            for k in range(0, lanes, line_length(buffer)):
+                at = i * lanes + k
+                store(buffer, at, exp2(line(buffer, at) + line(shifts, k) - length))
+            continue
+        # The error is the value times the roundings lost. Mark with -1 where that matters.
+        negligible = math.log2(recipe.trusted / length) - 64 * recipe.rounding * length
+        for k in range(0, lanes, line_length(buffer)):
+            exponent = line(buffer, i * lanes + k) + line(shifts, k) - length
+            values = if_greater(negligible, exponent, exp2(exponent), -1)
             doubtful |= largest(0 - values) > 0
-        store(buffer, i * lanes, values)
+            store(buffer, i * lanes + k, values)
     return doubtful
 
 
@@ -211,7 +223,7 @@ def _redo_close_pairs(
     recipe: Recipe, X: Rows, batch: Array, Z: Rows, chosen: Array, buffer: Array
 ) -> None:
     """Recompute the marked RBF values from the differences of the coordinates."""
-    lanes = STRIP_BYTES // buffer.itemsize
+    lanes = strip_length(buffer)
     for i in range(len(batch)):
         for lane in range(len(chosen)):
             if item(buffer, i * lanes + lane) >= 0:
@@ -235,8 +247,8 @@ def _redo_close_pairs(
 @compiled
 def _dot_kernel(recipe: Recipe, n_rows: int, shifts: Array, buffer: Array) -> None:
     """Turn dot products into polynomial or sigmoid values."""
-    lanes = STRIP_BYTES // buffer.itemsize
-    for at in range(0, n_rows * lanes, LINE_BYTES // buffer.itemsize):
+    lanes = strip_length(buffer)
+    for at in range(0, n_rows * lanes, line_length(buffer)):
         t = line(buffer, at) + line(shifts, at % lanes)
         if recipe.form == _TANH:
             values = 1 - 2 / (exp2(minimum(t, 100)) + 1)

@@ -2,10 +2,13 @@
 
 An iteration forms the kernel block of a few hundred violators, runs SMO on it until their violation
 has fallen tenfold, and updates the other residuals from only the variables that moved. A variable
-at a limit that is in no violating pair is left out for the rest of the round.
+at a limit that is in no violating pair is left out for the rest of the round. Whenever SMO has
+spent as much on a slow crawl as a Newton step would cost, it takes one.
+
+The constants were tuned on the kernel rows of the benchmark, and on the same data at large C.
 """
 
-import os
+import math
 import time
 from dataclasses import dataclass
 
@@ -17,17 +20,30 @@ from riskbound._runtime.types import Array
 from riskbound._solvers.dual.newton import factor_cost, newton_steps
 from riskbound._solvers.dual.problem import DualProblem, Survey, survey
 from riskbound._solvers.dual.selection import select
-from riskbound._solvers.dual.smo import PADDING, optimise
+from riskbound._solvers.dual.smo import Tile, optimise, padded
 from riskbound._solvers.solution import Reason, Stop
 
-_SIZE = int(os.environ.get("Q", 512))
-_KEPT = float(os.environ.get("KEPT", 0.5))
-_REDUCTION = float(os.environ.get("RED", 0.1))
-_STEPS = int(os.environ.get("STEPS", 10))
-_SHRINK = float(os.environ.get("SHRINK", 0.1))
-_NEWTON = float(os.environ.get("NEWTON", 2))
-TRACE = os.environ.get("TRACE")
-_STEP_COST = 0.12
+# A working set has room for the free variables and as many others, and otherwise is small enough
+# for its block to cost little beside the update of the residuals.
+_SMALLEST, _LARGEST, _LARGEST_FOR_FREE = 128, 768, 2048
+_ACTIVE_PER_MEMBER = 16
+_MEMBERS_PER_FREE = 2.0
+# All the variables in play form the working set once they are at most this many times its size.
+_WHOLE = 1.5
+# The share of a working set that the last one's free variables may fill.
+_KEPT = 0.5
+# SMO cuts the violation by these factors: of a working set, and of all the variables in play.
+_REDUCTION, _WHOLE_REDUCTION = 0.1, 1e-3
+_STEPS_PER_MEMBER = 20
+# Settled variables are dropped once they are this share of those in play.
+_SHRINK = 0.1
+# Estimated nanoseconds: for an SMO step, for each byte of a row of its block, for an iteration.
+_STEP_COST, _STEP_BYTE_COST, _ITERATION_COST = 60.0, 0.1, 1e5
+# A Newton step waits for SMO to spend this many times its price.
+_NEWTON_PATIENCE = 2.0
+# Ctrl-C cannot interrupt a factorisation, and this one takes most of a second.
+_MOST_FACTORISED = 4_000
+TRACE = False
 
 
 @dataclass(frozen=True)
@@ -51,29 +67,27 @@ class Descent:
         self._active, self._rows, self._box = np.arange(len(beta)), problem.rows, problem.box
         self._beta, self._residual = beta.copy(), residual
         self._members = self._active[:0]
-        self._since_newton = 0.0
+        self._tile: Array | None = None  # The block of all the variables in play, if it is known.
+        self._most_free = min(max(math.isqrt(int(problem.memory / 16)), _LARGEST), _MOST_FACTORISED)
+        self._crawled = 0.0
         self._product_cost = self._product_seconds = 0.0
 
     def run(self, state: Survey, goal: Goal, stop: Stop, steps_before: int) -> Reason | None:
         """Iterate until the goal seems met or an exact evaluation is due; say if a budget ended."""
+        # Below this the residuals' own rounding error would be all that is being removed.
         floor = state.violation * (1e-14 if self._gram is self._problem.gram else 1e-6)
-        for _ in range(100 + 20 * len(self._active) // _SIZE):
-            if state.n_settled > _SHRINK * len(self._active):
+        allowed = math.inf if stop.max_iter is None else stop.max_iter - steps_before
+        for _ in range(60 + len(self._active) // 20):
+            if _SHRINK < state.n_settled / len(self._active) < 1:
                 state = self._shrink(state)
             if self._newton_is_due(state):
                 self._newton(state)
-            else:
-                left = (
-                    _STEPS * _SIZE
-                    if stop.max_iter is None
-                    else stop.max_iter - steps_before - self.steps
-                )
-                if not self._smo(state, left):
-                    return None
+            elif not self._smo(state, self._aim(goal, state), allowed - self.steps):
+                return None
             state = survey(self._box, self._beta, self._residual)
             if reason := self._exhausted(stop, steps_before):
                 return reason
-            if not state.violation > floor or self._meets(goal, state):
+            if not state.violation > max(floor, self._aim(goal, state)):
                 return None
         return None
 
@@ -87,108 +101,102 @@ class Descent:
         exact = (self._problem.targets - scores)[self._active]
         return float(np.abs(exact - self._residual).max())
 
-    def _meets(self, goal: Goal, state: Survey) -> bool:
+    def _aim(self, goal: Goal, state: Survey) -> float:
+        """The violation at which the goal should be met, if the gap falls in proportion to it."""
+        if not (self._problem.has_gap and state.gap > 0):
+            return goal.violation
         # Half, to leave room for what the exact evaluation finds.
-        closed = not self._problem.has_gap or state.gap <= goal.gap / 2 * abs(
-            self._dual + state.gap
-        )
-        return closed and state.violation <= goal.violation
+        wanted = goal.gap / 2 * max(abs(self._dual), self._problem.floor)
+        return min(goal.violation, state.violation * wanted / state.gap) if self._dual else 0.0
 
     def _exhausted(self, stop: Stop, steps_before: int) -> Reason | None:
         """As `Stop.exhausted`, but keeping back the time that the exact evaluation will take."""
-        if (left := seconds_left()) < np.inf and self._product_cost:
+        if (left := seconds_left()) < math.inf and self._product_cost:
             entries = len(self._start) * np.count_nonzero(self.solution() != self._start)
-            if (
-                left
-                < entries * self._problem.gram.cost * self._product_seconds / self._product_cost
-            ):
+            pace = self._product_seconds / self._product_cost
+            if left < pace * entries * self._problem.gram.cost:
                 return Reason.TIME_LIMIT
         return stop.exhausted(steps_before + self.steps)
 
     def _shrink(self, state: Survey) -> Survey:
         self.solution()
-        groups = self._box.groups
+        groups = self._box.groups if len(self._problem.totals) > 1 else 0
         stays = (state.rise >= state.bottom[groups]) | (state.fall <= state.top[groups])
-        if not stays.any():
-            return state
-        self._members = (np.cumsum(stays) - 1)[self._members[stays[self._members]]]
         kept = np.flatnonzero(stays)
+        self._members = np.searchsorted(kept, self._members[stays[self._members]])
         self._active, self._rows = self._active[kept], self._rows[kept]
         self._beta, self._residual = self._beta[kept], self._residual[kept]
-        self._box = self._box.take(kept)
+        self._box, self._tile = self._box.take(kept), None
         return state._replace(rise=state.rise[kept], fall=state.fall[kept])
 
-    def _smo(self, state: Survey, steps_left: int) -> bool:
+    def _smo(self, state: Survey, aim: float, steps_left: float) -> bool:
         """Optimise one working set, and tell whether anything moved."""
-        if len(self._active) <= _SIZE:
-            members, reduction = np.arange(len(self._active)), _REDUCTION**2
+        n_active = len(self._active)
+        size = min(max(n_active // _ACTIVE_PER_MEMBER, _SMALLEST), _LARGEST)
+        size = max(size, min(int(_MEMBERS_PER_FREE * state.n_free), _LARGEST_FOR_FREE)) // 64 * 64
+        if n_active <= _WHOLE * size:
+            members, reduction = np.arange(n_active), _WHOLE_REDUCTION
         else:
-            members = select(state, self._box.groups, self._members, _SIZE, int(_KEPT * _SIZE))
+            members = select(state, self._box.groups, self._members, size, int(_KEPT * size))
             reduction = _REDUCTION
         if not len(members):
             return False
-        rows = self._rows[members]
-        padded = np.concatenate([rows, rows[:1].repeat(-len(rows) % PADDING)])
-        tile = self._gram.block(padded, padded)
-        after = self._beta[members]
-        steps = optimise(
-            tile,
-            self._box.take(members),
-            after,
-            self._residual[members] - state.intercepts[self._box.groups[members]],
-            reduction * state.violation,
-            min(steps_left, _STEPS * _SIZE),
-        )
-        self._members = members
-        self.steps += steps
-        if state.n_free and steps > len(members) / 2:
-            self._since_newton += (
-                steps * (50 + len(tile) * tile.itemsize * _STEP_COST)
-                + tile.size * self._gram.cost
-                + 5e4
-            )
+        rows, box, after = padded(self._rows[members]), self._box.take(members), self._beta[members]
+        whole = len(members) == n_active
+        if not (whole and self._tile is not None):
+            self._tile = None  # Frees the last block first.
+        tile = self._gram.block(rows, rows) if self._tile is None else self._tile
+        self._tile = tile if whole else None
+        residual = self._residual[members] - state.intercepts[box.groups]
+        most = int(min(steps_left, _STEPS_PER_MEMBER * size))
+        goal = max(reduction * state.violation, aim / 2)
+        steps = optimise(Tile(tile), box, after, residual, goal, most)
         if TRACE:
             print(
                 f"active {len(self._rows)} free {state.n_free} viol {state.violation:.2g} gap {state.gap:.3g} q {len(members)} steps {steps} moved {np.count_nonzero(after != self._beta[members])}"
             )
-        self._move(members, after)
+        self._members = members
+        self.steps += steps
+        cost = self._move(members, after) + tile.size * self._gram.cost + _ITERATION_COST
+        # With fewer steps than this, SMO is still finding the support vectors.
+        if steps > len(members):
+            self._crawled += cost + steps * (_STEP_COST + _STEP_BYTE_COST * tile.strides[0])
         return steps > 0
 
     def _newton_is_due(self, state: Survey) -> bool:
-        size = state.n_free
-        price = factor_cost(size) + size * (
-            size * self._problem.gram.cost + len(self._rows) * self._gram.cost
-        )
-        affordable = 24 * size**2 <= self._problem.memory
-        return (
-            self._gram.definite and size > 1 and affordable and self._since_newton > _NEWTON * price
-        )
+        size, exact = state.n_free, self._problem.gram
+        if not (exact.definite and 1 < size <= self._most_free):
+            return False
+        price = factor_cost(size) + size * (size * exact.cost + len(self._rows) * self._gram.cost)
+        return self._crawled > _NEWTON_PATIENCE * price
 
     def _newton(self, state: Survey) -> None:
         free = np.flatnonzero(state.rise == state.fall)
         rows, box = self._rows[free], self._box.take(free)
         slope = state.rise[free] - state.intercepts[box.groups]
         block = self._problem.gram.block(rows, rows)
-        after = newton_steps(block, box, self._beta[free], slope, self._since_newton)
         if TRACE:
-            print(
-                "NEWTON",
-                len(free),
-                np.count_nonzero((after == 0) | (after == box.upper) | (after == box.lower)),
-            )
-        self._move(free, after)
-        self._since_newton = 0.0
+            print("NEWTON", len(free))
+        self._move(free, newton_steps(block, box, self._beta[free], slope, self._crawled))
+        self._crawled = 0.0
 
-    def _move(self, members: Array, after: Array) -> None:
-        """Give the members new values, and bring the residuals and the objective up to date."""
+    def _move(self, members: Array, after: Array) -> float:
+        """Give the members new values, update the residuals and the dual, and return the cost."""
         differs = after != self._beta[members]
         moved, after = members[differs], after[differs]
         before, old = self._beta[moved], self._residual[moved]
         change, started = after - before, time.perf_counter()
-        self._residual -= self._gram.product(self._rows, self._rows[moved], change)
-        self._product_seconds = time.perf_counter() - started
-        self._product_cost = len(self._rows) * len(moved) * self._gram.cost
+        if self._tile is None:
+            self._residual -= self._gram.product(self._rows, self._rows[moved], change)
+        else:
+            changes = np.zeros(len(self._tile), self._tile.dtype)
+            changes[moved] = change
+            self._residual -= (changes @ self._tile)[: len(self._rows)]
+        cost = len(self._rows) * len(moved) * self._gram.cost
+        self._product_seconds += time.perf_counter() - started
+        self._product_cost += cost
         self._beta[moved] = after
         self._dual += change @ (old + self._residual[moved]) / 2
         if self._box.epsilon:
             self._dual -= self._box.epsilon * (np.abs(after) - np.abs(before)).sum()
+        return cost

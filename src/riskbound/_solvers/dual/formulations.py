@@ -4,6 +4,7 @@ The nu machines follow Chang and Lin, "LIBSVM: a library for support vector mach
 with each row counted by its weight.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -52,9 +53,10 @@ class Formulation(ABC):
         """The fitted function."""
         return Machine(solution.coef, float(np.ravel(solution.intercept)[0]), solution.scores)
 
-    def variables(self, per_row: Array) -> Array:
-        """Given a value for each row, the value for each variable."""
-        return per_row
+    @property
+    def joins(self) -> bool:
+        """Whether tasks laid end to end pose their problems laid end to end."""
+        return False
 
     @property
     def loss(self) -> Loss | None:
@@ -74,6 +76,10 @@ class Classification(Formulation):
     def pose(self, gram: Gram, task: Task) -> DualProblem:
         box = _signed_box(self.C * task.weights * task.targets, np.zeros(len(task.rows), np.int8))
         return DualProblem(gram, task.rows, task.targets, box, np.zeros(1))
+
+    @property
+    def joins(self) -> bool:
+        return math.isfinite(self.C)
 
     @property
     def loss(self) -> Loss:
@@ -143,16 +149,13 @@ class NuRegression(Formulation):
             np.append(limits, -limits), np.arange(2, dtype=np.int8).repeat(len(limits))
         )
         totals = self.nu * limits.sum() / 2 * np.array([1.0, -1.0])
-        targets = self.variables(task.targets - _level(task))
-        return DualProblem(gram, self.variables(task.rows), targets, box, totals, _spread(targets))
+        targets = np.tile(task.targets - _level(task), 2)
+        return DualProblem(gram, np.tile(task.rows, 2), targets, box, totals, _spread(targets))
 
     def read(self, task: Task, solution: DualSolution) -> Machine:
         above, below = np.split(solution.coef, 2)
         intercept = float(np.mean(solution.intercept)) + _level(task)
         return Machine(above + below, intercept, solution.scores[: len(above)])
-
-    def variables(self, per_row: Array) -> Array:
-        return np.tile(per_row, 2)
 
 
 @dataclass(frozen=True)

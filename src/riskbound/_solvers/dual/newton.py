@@ -8,7 +8,7 @@ step follows, until one is taken in full.
 import math
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
@@ -18,7 +18,7 @@ from riskbound._solvers.dual.problem import Box
 # Added to the diagonal, in proportion, until the factorisation succeeds. It only shortens steps.
 _RIDGES = (1e-14, 1e-12, 1e-9)
 # Nanoseconds per size^3 to factorise, and per size^2 for a step.
-_FACTOR_COST = 0.015
+_FACTOR_COST = 0.011
 _STEP_COST = 0.25
 # Ctrl-C and the time limit are noticed this often, in nanoseconds.
 _LONGEST_CALL = 5e7
@@ -26,7 +26,7 @@ _LONGEST_CALL = 5e7
 
 def factor_cost(size: int) -> float:
     """The estimated nanoseconds before the first step."""
-    return 1e5 + size**2 * (4 + _FACTOR_COST * size)
+    return 1e5 + size**2 * (2 + _FACTOR_COST * size)
 
 
 def newton_steps(block: Array, box: Box, beta: Array, slope: Array, budget: float) -> Array:
@@ -38,7 +38,7 @@ def newton_steps(block: Array, box: Box, beta: Array, slope: Array, budget: floa
     if factor is None:
         return beta
     sides = np.column_stack([box.groups == 0, box.groups == 1, slope])
-    sides = solve_triangular(factor, sides, trans="T", check_finite=False).T.copy()
+    sides = solve_triangular(factor.T, sides, lower=True, check_finite=False).T.copy()
     # No step may cross the kink at zero.
     lower, upper = np.where(beta > 0, 0.0, box.lower), np.where(beta < 0, 0.0, box.upper)
     beta, free = beta.copy(), np.ones(len(beta), dtype=bool)
@@ -52,14 +52,16 @@ def newton_steps(block: Array, box: Box, beta: Array, slope: Array, budget: floa
 
 
 def _factorise(block: Array) -> Array | None:
-    """The upper triangular R with R'R = block, nearly; None if the block is indefinite."""
+    """Put R, with R'R nearly the block, in its upper triangle; None if it is indefinite."""
     diagonal = block.diagonal().copy()
     for ridge in _RIDGES:
         np.fill_diagonal(block, diagonal + ridge * diagonal.max())
-        try:
-            return np.ascontiguousarray(np.linalg.cholesky(block.T, upper=True))
-        except np.linalg.LinAlgError:
-            continue
+        factor, failed = lapack.dpotrf(block.T, lower=True, clean=False, overwrite_a=True)
+        if not failed:
+            return np.asarray(factor.T)
+        # The other triangle is untouched.
+        below = np.tril(block, -1)
+        np.add(below, below.T, out=block)
     return None
 
 

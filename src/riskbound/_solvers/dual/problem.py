@@ -22,7 +22,10 @@ import numpy as np
 from riskbound._kernels.gram import Gram
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
-from riskbound._solvers.solution import Solution
+from riskbound._solvers.solution import OBJECTIVE_FLOOR, Solution
+
+# Makes the default tol of 1e-4 ask for LIBSVM's default violation of 1e-3.
+VIOLATION_PER_TOL = 10.0
 
 
 class Box(NamedTuple):
@@ -42,7 +45,8 @@ class DualProblem:
     """Variable i stands for row `rows[i]` of the Gram matrix; rows may repeat.
 
     `totals` has the sum of each of the one or two groups. `unit` is the size of a residual that
-    matters, and `memory` is the bytes that the solver may spend on kernel values.
+    matters, and `memory` is the bytes that the solver may spend on kernel values. A `trial`
+    is a fit whose gap nobody will see, so it may be judged in float32 where that is close enough.
     """
 
     gram: Gram
@@ -52,16 +56,33 @@ class DualProblem:
     totals: Array
     unit: float = 1.0
     memory: float = 200 * 2**20
+    trial: bool = False
 
     @cached_property
     def has_gap(self) -> bool:
         """Without convexity or with an infinite penalty, P - D bounds nothing."""
         return self.gram.definite and math.isfinite(self.box.upper.max() - self.box.lower.min())
 
+    @cached_property
+    def floor(self) -> float:
+        """The least objective that the gap is measured against.
+
+        Without targets the objective is -|w|^2 / 2, and w may be zero only as a sum of large terms.
+        """
+        if self.targets.any():
+            return OBJECTIVE_FLOOR
+        return OBJECTIVE_FLOOR * max(1.0, float(np.abs(self.totals).sum()) ** 2 * self.diagonal)
+
+    @cached_property
+    def diagonal(self) -> float:
+        """The typical size of K(x, x)."""
+        sample = self.rows[:: -(-len(self.rows) // 16)]
+        return float(np.abs(self.gram.block(sample, sample).diagonal()).mean())
+
 
 @dataclass(frozen=True)
 class DualSolution(Solution):
-    """`coef` and `dual` are both beta, `intercept` has one entry a group, and `scores` is K beta."""
+    """`coef` and `dual` are beta, `intercept` has one entry a group, and `scores` is K beta."""
 
     scores: Array
 
@@ -87,7 +108,7 @@ class Survey(NamedTuple):
 def survey(box: Box, beta: Array, residual: Array) -> Survey:
     """Measure the optimality conditions, and choose the intercepts as LIBSVM does."""
     rise, fall, levels = np.empty(len(beta)), np.empty(len(beta)), np.empty((3, 2))
-    return Survey(rise, fall, *levels, *_survey(box, beta, residual, rise, fall, levels))
+    return Survey(rise, fall, *levels, *survey_into(box, beta, residual, rise, fall, levels))
 
 
 @compiled(inline=True)
@@ -99,9 +120,10 @@ def slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[flo
 
 
 @compiled
-def _survey(
+def survey_into(
     box: Box, beta: Array, residual: Array, rise: Array, fall: Array, levels: Array
 ) -> tuple[float, float, int, int]:
+    """`survey` for compiled callers. The rows of `levels` are top, bottom and the intercepts."""
     lower, upper, groups, epsilon = box
     for i in range(len(beta)):
         up, down = slopes(beta[i], lower[i], upper[i], epsilon)

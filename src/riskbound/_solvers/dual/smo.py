@@ -6,6 +6,7 @@ least fall by no more than a goal. Residuals have the block's float type; beta i
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from riskbound._kernels.lanes import (
     item,
     largest,
     line,
+    line_length,
     maximum,
     minimum,
     positions,
@@ -25,20 +27,34 @@ from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.problem import Box, slopes
 
-# A working set is padded to a multiple of this, so that its loops run over whole lines.
 PADDING = LINE_BYTES // 4
 # A step that stops this close to a limit, in proportion, has only missed it by rounding.
 _SNAP = 1 - 2.0**-46
 
 
+class Tile(NamedTuple):
+    """A padded kernel block. Its `missing` rows are read from matrix[rows, rows] when needed."""
+
+    values: Array
+    matrix: Array = np.frombuffer(b"").reshape(0, 0)
+    rows: Array = np.empty(0, dtype=np.int64)
+    missing: Array = np.empty(0, dtype=bool)
+
+
+def padded(rows: Array) -> Array:
+    """Repeat a row until the loops over them can run in whole lines."""
+    return np.concatenate([rows, rows[:1].repeat(-len(rows) % PADDING)])
+
+
 @compiled
-def optimise(tile: Array, box: Box, beta: Array, residual: Array, goal: float, most: int) -> int:
+def optimise(block: Tile, box: Box, beta: Array, residual: Array, goal: float, most: int) -> int:
     """Improve beta in place by at most `most` steps, and return how many were taken.
 
     `residual` should be less its intercept: those that matter are then near zero, where floats
     are dense.
     """
     lower, upper, groups, epsilon = box
+    tile, matrix, rows, missing = block
     size = len(tile)
     work = np.empty((6, size), tile.dtype)
     # Rows 0 and 1 turn a residual into group 0's rise and fall, rows 2 and 3 into group 1's.
@@ -47,8 +63,8 @@ def optimise(tile: Array, box: Box, beta: Array, residual: Array, goal: float, m
     for k in range(size):
         work[0, k] = work[2, k] = -math.inf
         work[1, k] = work[3, k] = math.inf
-        errors[k], diagonal[k] = 0.0, tile[k, k]
-        flat = max(flat, abs(tile[k, k]))
+        errors[k], diagonal[k] = 0.0, matrix[rows[k], rows[k]] if len(missing) else tile[k, k]
+        flat = max(flat, abs(diagonal[k]))
         if k < len(beta):
             n_groups, row = max(n_groups, groups[k] + 1), 2 * groups[k]
             work[row, k], work[row + 1, k] = slopes(beta[k], lower[k], upper[k], epsilon)
@@ -57,6 +73,8 @@ def optimise(tile: Array, box: Box, beta: Array, residual: Array, goal: float, m
     flat = (flat if flat > 0 else 1.0) * (1e-7 if tile.itemsize == 4 else 1e-16)
 
     steps, i, j, step = 0, 0, 0, 0.0
+    if len(missing) and missing[0]:
+        _fetch(tile, matrix, rows, missing, i)
     while steps < most:
         first, top, bottom = _update(tile, i, j, step, errors, work, 0)
         falls = size
@@ -67,7 +85,11 @@ def optimise(tile: Array, box: Box, beta: Array, residual: Array, goal: float, m
         if not top - bottom > goal:
             break
         i = first
+        if len(missing) and missing[i]:
+            _fetch(tile, matrix, rows, missing, i)
         j = _partner(tile, i, top, 1 / (top - bottom), flat, errors, diagonal, work, falls)
+        if len(missing) and missing[j]:
+            _fetch(tile, matrix, rows, missing, j)
         # The objective has a kink at zero, so a step stops there.
         high, low = beta[i], beta[j]
         ceiling, floor = 0.0 if high < 0 else upper[i], 0.0 if low > 0 else lower[j]
@@ -85,12 +107,20 @@ def optimise(tile: Array, box: Box, beta: Array, residual: Array, goal: float, m
     return steps
 
 
+@compiled
+def _fetch(tile: Array, matrix: Array, rows: Array, missing: Array, i: int) -> None:
+    start = rows[i] * matrix.shape[1]
+    for k in range(len(tile)):
+        tile[i, k] = item(matrix, start + rows[k])
+    missing[i] = False
+
+
 @compiled(inline=True)
 def _update(
     tile: Array, i: int, j: int, step: float, errors: Array, work: Array, rises: int
 ) -> tuple[int, float, float]:
     """Apply the last step; return the place of the greatest rise, that rise, and the least fall."""
-    size, lanes = len(tile), LINE_BYTES // tile.itemsize
+    size, lanes = len(tile), line_length(tile)
     top = filled(line(errors, 0), -math.inf)
     bottom, place, best = filled(top, math.inf), positions(top), filled(top, 0)
     for k in range(0, size, lanes):
@@ -118,7 +148,7 @@ def _partner(
     falls: int,
 ) -> int:
     """The variable whose lowering, against raising i, gains the most."""
-    size, lanes = len(tile), LINE_BYTES // tile.itemsize
+    size, lanes = len(tile), line_length(tile)
     most = filled(line(errors, 0), 0)
     place, best, own = positions(most), most, item(diagonal, i)
     for k in range(0, size, lanes):

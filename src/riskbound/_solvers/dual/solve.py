@@ -6,15 +6,15 @@ no gap exists, the rule is LIBSVM's: no violation of the optimality conditions a
 """
 
 import math
-import os
 from dataclasses import dataclass
 
 import numpy as np
 
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.copies import Merger
-from riskbound._solvers.dual.descent import TRACE, Descent, Goal
+from riskbound._solvers.dual.descent import Descent, Goal
 from riskbound._solvers.dual.problem import (
+    VIOLATION_PER_TOL,
     DualProblem,
     DualSolution,
     Survey,
@@ -24,8 +24,6 @@ from riskbound._solvers.dual.problem import (
 from riskbound._solvers.dual.start import Start, feasible
 from riskbound._solvers.solution import Reason, Stop, relative_gap
 
-# Makes the default tol of 1e-4 ask for LIBSVM's default violation of 1e-3.
-_VIOLATION_PER_TOL = float(os.environ.get("AIM", 10))
 # A round is idle unless it cuts the error by a tenth, or closes this share of the gap from below.
 _SLOWEST_GAIN = 1e-5
 _MOST_IDLE_ROUNDS = 4
@@ -33,6 +31,8 @@ _MOST_IDLE_ROUNDS = 4
 _MOST_DRIFT = 0.1
 # With fewer variables float32 saves less time than compiling for it takes.
 _FEWEST_ROUGH = 700
+# The error of a float32 score, over |beta| and the size of the kernel.
+_FLOAT32_NOISE = 2e-7
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,9 @@ def solve(problem: DualProblem, start: Start | None, stop: Stop) -> DualSolution
 
 
 def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolution:
-    point = best = _move(problem, start, feasible(problem, start.beta))
+    point = best = _move(problem, start, feasible(problem, start.beta), stop)
     gram = problem.gram.rough if len(problem.rows) >= _FEWEST_ROUGH else problem.gram
-    goal = Goal(_VIOLATION_PER_TOL * stop.tol * problem.unit, stop.tol)
+    goal = Goal(VIOLATION_PER_TOL * stop.tol * problem.unit, stop.tol)
     steps, idle, highest = 0, 0, point.dual
     reason = stop.exhausted(steps)
     # A warm start can have a small gap and yet be less exact than a cold fit would end.
@@ -67,11 +67,9 @@ def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolut
         descent = Descent(problem, gram, point.beta, problem.targets - point.scores, point.dual)
         reason = descent.run(point.state, goal, stop, steps)
         steps, polish, last = steps + descent.steps, False, point
-        point = _move(problem, Start(last.beta, last.scores), descent.solution())
+        point = _move(problem, Start(last.beta, last.scores), descent.solution(), stop)
         if stop.tol < point.error and point.state.violation < stop.tol:
             point = min(point, _clear_margin(problem, point), key=lambda each: each.error)
-        if TRACE:
-            print("EXACT", point.error, point.state.violation, point.dual)
 
         worthwhile = _SLOWEST_GAIN * min(
             abs(point.dual), point.state.gap if problem.has_gap else math.inf
@@ -97,13 +95,20 @@ def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolut
     )
 
 
-def _move(problem: DualProblem, origin: Start, beta: Array) -> _Point:
+def _move(problem: DualProblem, origin: Start, beta: Array, stop: Stop) -> _Point:
     """Evaluate beta, from the origin's scores if few of the variables differ."""
     change, base = beta - origin.beta, origin.scores
+    gram = problem.gram
+    if problem.trial and len(beta) >= _FEWEST_ROUGH and gram.rough is not gram:
+        noise = _FLOAT32_NOISE * problem.diagonal * np.linalg.norm(beta)
+        if noise <= VIOLATION_PER_TOL * stop.tol * problem.unit:
+            gram = gram.rough
+        else:
+            base = None
     if base is None or 1.25 * np.count_nonzero(change) > np.count_nonzero(beta):
         change, base = beta, np.zeros(len(beta))
     moved = np.flatnonzero(change)
-    scores = base + problem.gram.product(problem.rows, problem.rows[moved], change[moved])
+    scores = base + gram.product(problem.rows, problem.rows[moved], change[moved])
     return _evaluate(problem, beta, scores)
 
 
@@ -111,9 +116,9 @@ def _evaluate(problem: DualProblem, beta: Array, scores: Array) -> _Point:
     state = survey(problem.box, beta, problem.targets - scores)
     dual = dual_objective(problem, beta, scores)
     if problem.has_gap:
-        error = relative_gap(state.gap, dual + state.gap)
+        error = relative_gap(state.gap, max(abs(dual + state.gap), problem.floor))
     else:
-        error = state.violation / (_VIOLATION_PER_TOL * problem.unit)
+        error = state.violation / (VIOLATION_PER_TOL * problem.unit)
     return _Point(beta, scores, state, dual, error)
 
 

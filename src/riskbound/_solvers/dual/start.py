@@ -9,6 +9,7 @@ from riskbound._solvers.dual.problem import DualProblem
 
 # A sum or a limit that is missed by this little, in proportion, is missed only by rounding.
 _ROUNDING = 1e-13
+_BOUNDED_SHARE = 0.5
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -20,18 +21,28 @@ class Start:
     scores: Array | None = None
 
     def rescaled(self, ratio: float, problem: DualProblem) -> "Start":
-        """A guess for a problem whose box is `ratio` times as large as this one's was.
+        """A guess for a problem whose box is `ratio` times as large as this one's was."""
+        beta, (factor,) = rescale(problem, np.array([0, len(self.beta)]), self.beta, ratio)
+        return Start(beta, None if self.scores is None else factor * self.scores)
 
-        Variables at a limit tend to stay there, and the others to keep their values. Scaling all
-        or none keeps the sums right and the scores known, so the larger party has its way.
-        """
-        scaled, box = ratio * self.beta, problem.box
-        limits = np.where(scaled > 0, box.upper, box.lower)
-        bounded = (np.abs(scaled) >= np.abs(limits) * (1 - _ROUNDING)) & (scaled != 0)
-        if 2 * bounded.sum() < np.count_nonzero(scaled) and not problem.totals.any():
-            return self
-        scores = None if self.scores is None else ratio * self.scores
-        return Start(np.where(bounded, limits, scaled), scores)
+
+def rescale(problem: DualProblem, ends: Array, beta: Array, ratio: float) -> tuple[Array, Array]:
+    """Fit the problems between `ends` to a box `ratio` times as large; also return their factors.
+
+    Variables at a limit tend to stay there, and the others to keep their values. Scaling all or
+    none keeps the sums right and the scores known, so the larger party has its way.
+    """
+    limits = np.where(beta > 0, problem.box.upper, problem.box.lower)
+    sizes, room = np.abs(beta), np.abs(limits)
+    bounded = (ratio * sizes >= room * (1 - _ROUNDING)) & (sizes > 0)
+
+    def counts(flags: Array) -> Array:
+        return np.diff(np.append(0, np.cumsum(flags))[ends])
+
+    scaled = (_BOUNDED_SHARE * counts(sizes > 0) < counts(bounded)) | problem.totals.any()
+    factors = np.where(scaled | (counts(sizes > room) > 0), ratio, 1.0)
+    each = factors.repeat(np.diff(ends))
+    return np.where(bounded & (each == ratio), limits, each * beta), factors
 
 
 def feasible(problem: DualProblem, guess: Array) -> Array:
