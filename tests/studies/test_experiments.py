@@ -80,6 +80,8 @@ def test_a_difference_within_the_noise_does_not_count():
     base = np.array([0.1, 0.5, 0.9, 0.3])
     assert lower(base, base + 0.01)
     assert not lower(base, base)
+    # Three standard errors are too few when only two splits estimate them.
+    assert not lower(np.zeros(2), np.array([1, 2]))
     assert not lower(base, base + np.array([0.2, -0.1, 0.1, -0.1]))
 
 

@@ -1,7 +1,7 @@
 """What the two works assert, each put to the results.
 
-One figure counts as lower than another if their mean difference over the splits exceeds two
-standard errors. The splits share one data set, so a verdict is about that data set alone.
+One figure counts as lower than another if a paired t-test over the splits says so, at 5%.
+The splits share one data set, so a verdict is about that data set alone.
 """
 
 from dataclasses import dataclass

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy.special import stdtrit
 from sklearn.base import is_classifier
 
 from riskbound._estimators.hinge_erm import HingeERMClassifier
@@ -90,6 +91,7 @@ def regularised_model(classify: bool) -> Any:
 
 
 def lower(first: Array, second: Array) -> Array:
-    """Whether `first` is below `second` by two standard errors. Rows are paired splits."""
+    """Whether `first` is below `second` by a paired t-test at 5%. A row is a split."""
     lead = second - first
-    return np.asarray(lead.mean(axis=0) > 2 * lead.std(axis=0, ddof=1) / np.sqrt(len(lead)))
+    noise = lead.std(axis=0, ddof=1) / np.sqrt(len(lead))
+    return np.asarray(lead.mean(axis=0) > stdtrit(len(lead) - 1, 0.975) * noise)
