@@ -5,7 +5,7 @@ import numpy as np
 from riskbound._runtime.types import Array
 from riskbound._tables.table import Table
 from riskbound._tables.target import group_keys
-from riskbound._workflow.fingerprint import _mix as mix
+from riskbound._workflow.fingerprint import mix
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.split import DEFAULT_HOLDOUT, MOST_HELD_OUT
 

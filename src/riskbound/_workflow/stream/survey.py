@@ -13,7 +13,7 @@ from riskbound._tables.limits import MAX_CLASSES
 from riskbound._tables.parts.block import SparseBlock
 from riskbound._tables.parts.words import rarity
 from riskbound._tables.table import Table, concatenate
-from riskbound._workflow.fingerprint import _mix as mix
+from riskbound._workflow.fingerprint import mix
 from riskbound._workflow.roles import Roles
 from riskbound._workflow.stream.holdout import salts
 from riskbound._workflow.stream.spool import Batch

@@ -1,0 +1,86 @@
+"""Dask input with no cluster, which is computed once and streamed from disk."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+from riskbound import LinearSVC, LogisticRegression, Ridge
+from riskbound._runtime.errors import InputError
+
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(600, 3))
+X = X[np.argsort(X[:, 0])] + np.array([0, 0, 1e9])
+quantity = 1e6 + 3 * X[:, 0] + rng.normal(size=600)
+labels = np.where(quantity > 1e6 + 1, "yes", "no")
+weights = np.where(np.arange(600) < 100, 0, rng.integers(1, 4, 600)).astype(float)
+blocks = da.from_array(X, (100, -1))
+
+
+def assert_same(there, here):
+    assert there.converged_
+    gap = max(here.duality_gap_, there.duality_gap_, 1e-9)
+    assert there.objective_ == pytest.approx(here.objective_, rel=gap)
+    assert there.coef_.shape == here.coef_.shape
+    assert np.shape(there.intercept_) == np.shape(here.intercept_)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [
+        (LogisticRegression(class_weight="balanced", tol=1e-9), labels),
+        (LogisticRegression(l1_ratio=1), labels),
+        (LinearSVC(class_weight={0: 3}), np.digitize(quantity - 1e6, [-1, 2])),
+        (Ridge(5), quantity),
+    ],
+)
+def test_weights_and_raw_columns_mean_what_they_do_in_memory(estimator, y):
+    there = clone(estimator).fit(blocks, y, da.from_array(weights, 250))
+    here = clone(estimator).fit(X, y, weights)
+    assert_same(there, here)
+    if estimator.tol == 1e-9:
+        assert there.margin_ == pytest.approx(here.margin_, rel=1e-3)
+
+
+def test_frames_keep_their_names_and_may_have_empty_partitions():
+    frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(y=labels)
+    lazy = dd.from_pandas(frame, npartitions=6)
+    frame, lazy = (each[each.a > -0.5] for each in (frame, lazy))
+    here = LogisticRegression().fit(frame.drop(columns="y"), frame.y)
+    for y in (lazy.y, frame.y, lazy.y.repartition(npartitions=2)):
+        there = LogisticRegression().fit(lazy.drop(columns="y"), y)
+        assert_same(there, here)
+    assert list(there.feature_names_in_) == ["a", "b", "c"]
+    assert np.array_equal(
+        there.predict(lazy[["a", "b", "c"]]), there.predict(frame[["a", "b", "c"]])
+    )
+    with pytest.raises(ValueError, match="feature names"):
+        there.predict(lazy[["b", "a", "c"]])
+
+
+def test_a_warm_start_carries_on():
+    model = LogisticRegression(warm_start=True).fit(blocks, labels)
+    assert model.n_iter_[0] > 0
+    assert model.fit(blocks, labels).n_iter_[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("estimator", "arguments", "message"),
+    [
+        (Ridge(), (blocks, quantity[1:]), "600 rows but y has 599"),
+        (Ridge(), (blocks, np.ones((600, 2))), "y must be one column"),
+        (Ridge(), (blocks, None), "requires y"),
+        (Ridge(), (blocks[:, 0], quantity), "two dimensions"),
+        (Ridge(), (blocks, quantity, np.zeros(600)), "zero for every"),
+        (Ridge(), (blocks, quantity, -weights), r"partition \d .* negative"),
+        (Ridge(positive=True), (blocks, quantity), "positive=True"),
+        (LinearSVC(), (blocks, np.ones(600)), "only one class"),
+        (LinearSVC(), (blocks, quantity), "Unknown label type"),
+    ],
+)
+def test_refusals(estimator, arguments, message):
+    with pytest.raises(InputError, match=message):
+        estimator.fit(*arguments)
