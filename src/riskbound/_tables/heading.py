@@ -170,8 +170,7 @@ def _is_units(row: Record, valued: Sequence[int]) -> bool:
 
 def _is_dashes(row: Record) -> bool:
     """A rule under the names, or units for columns that have none."""
-    marks = set("".join(row.cells))
-    return marks <= set("-=[]():")
+    return set("".join(row.cells)) <= set("-=[]():")
 
 
 def _recurs(rows: Sequence[Record], column: int) -> bool:

@@ -116,7 +116,8 @@ class Table:
         codes = self.typed or series.str.contains(r"^0\d|^[+-]?\d{16}").any()
         if not codes and (readable == written).all():
             whole = not series.filter(readable).str.contains(rf"[{self.decimal}eE%]").any()
-            return parsed.cast(pl.Int64) if whole and not np.nansum(values % 1) else parsed
+            exact = not np.nansum(values % 1) and np.nanmax(np.abs(values)) < 2**53
+            return parsed.cast(pl.Int64) if whole and exact else parsed
         respelled = readable & (values != series.cast(pl.Float64, strict=False).to_numpy())
         return parsed.cast(pl.String).str.strip_suffix(".0").zip_with(pl.Series(respelled), series)
 
