@@ -27,7 +27,7 @@ from riskbound._solvers.adaboost import Ending, Settings
 # Under a time limit the folds get this share of it, which leaves enough for the final fit.
 _FOLDS_SHARE = 0.7
 # What a tree may set and still be the stump that is fitted here.
-_STUMP = {
+_STUMP: dict[str, Any] = {
     "max_depth": 1,
     "criterion": "gini",
     "splitter": "best",
@@ -163,7 +163,8 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
                 n_rounds = int(held_out_errors.argmin()) + 1
             training = Training(X, labels, weights, settings, earlier)
             finished = training.booster.run_to(n_rounds)
-        self._record(training.committee(n_rounds), most)
+            self._sharpness = training.sharpness(committee := training.committee(n_rounds))
+        self._record(committee, most)
         self.held_out_errors_ = held_out_errors
         stopped = f"AdaBoostClassifier stopped after round {self.n_estimators_} because"
         if not self.n_estimators_:
@@ -185,14 +186,14 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[codes]
 
     def predict_proba(self, X: Any) -> Array:
-        """Return the softmax of the classes' votes, which minimises the exponential loss."""
+        """Return the softmax of the classes' votes, at a temperature fitted in training."""
         scores = self._scores(X)
-        return self._committee.probabilities(scores)
+        return self._committee.probabilities(scores, self._sharpness)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`."""
         scores = self._scores(X)
-        return np.asarray(log_softmax(self._committee.log_odds(scores), axis=1))
+        return np.asarray(log_softmax(self._sharpness * self._committee.by_class(scores), axis=1))
 
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         """Yield `decision_function` after each round."""
@@ -204,10 +205,15 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         return (self.classes_[winners(scores)] for scores in self.staged_decision_function(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
-        """Yield `predict_proba` after each round."""
+        """Yield probabilities after each round; the last are `predict_proba`.
+
+        Only the last round's temperature was fitted. An earlier round's votes are taken at face
+        value until they would be sharper than that.
+        """
         X = check_features(self, X, fitting=False)
-        stages = enumerate(self._committee.staged_scores(X), 1)
-        return (self._committee.part(0, done).probabilities(scores) for done, scores in stages)
+        committee, final = self._committee, self._sharpness
+        so_far = np.cumsum(committee.rounds["vote"]) * max(1.0, final / (committee.votes or 1.0))
+        return map(committee.probabilities, committee.staged_scores(X), np.minimum(so_far, final))
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield the accuracy after each round."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -19,9 +20,30 @@ from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.adaboost import Settings
 
-# Held-out error changes little between one number of rounds and its double, and by the upper
-# limit it has flattened on every table that was tried.
+# Held-out error changes little between one number of rounds and its double.
 _ROUNDS = Axis("n_estimators", start=128, step=2.0, limits=(1, 8192), integer=True)
+
+
+class _Result(FoldResult):
+    """Probabilities take a pass over the training rows, so they wait until a scorer asks."""
+
+    _training: Training
+    _committee: Committee
+    _columns: Array
+
+    def __init__(
+        self, training: Training, committee: Committee, scores: Array, done: bool, seconds: float
+    ) -> None:
+        predictions = committee.classes[winners(flat(scores))]
+        vars(self).update(predictions=predictions, scores=flat(scores), converged=done)
+        vars(self).update(
+            seconds=seconds, _training=training, _committee=committee, _columns=scores
+        )
+
+    @cached_property
+    def probabilities(self) -> Array:
+        sharpness = self._training.sharpness(self._committee)
+        return self._committee.probabilities(self._columns, sharpness)
 
 
 class _FoldRun:
@@ -42,13 +64,7 @@ class _FoldRun:
         finished = self.training.booster.run_to(n_rounds)
         committee = self.training.committee(n_rounds)
         scores = self._scores(committee)
-        return FoldResult(
-            committee.classes[winners(flat(scores))],
-            flat(scores),
-            committee.probabilities(scores),
-            finished,
-            time.perf_counter() - started,
-        )
+        return _Result(self.training, committee, scores, finished, time.perf_counter() - started)
 
     def mistakes(self, truth: Array, weights: Array, start: int, stop: int) -> Array:
         """The weight of the test rows that are wrong after rounds start + 1, ..., stop."""

@@ -16,6 +16,7 @@ class AgainstRest:
 
     labels: Labels
     weights: Array
+    class_factors: Array  # already part of the weights
     outputs: Array
     positives: Array
 
@@ -40,11 +41,12 @@ class AgainstRest:
 def against_rest(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> AgainstRest:
     """Check the labels and weights, and pose the problems."""
     labels, weights = check_labels(y, n_rows), check_weights(sample_weight, n_rows)
-    weights *= labels.class_factors(class_weight, weights)[labels.codes]
+    factors = labels.class_factors(class_weight, weights)
+    weights *= factors[labels.codes]
     present = labels.weighted_classes(weights)
     if len(labels.classes) == 2:
-        return AgainstRest(labels, weights, np.array([0]), np.array([1]))
-    return AgainstRest(labels, weights, present, present)
+        return AgainstRest(labels, weights, factors, np.array([0]), np.array([1]))
+    return AgainstRest(labels, weights, factors, present, present)
 
 
 def rest_log_probabilities(log_odds: Array) -> Array:

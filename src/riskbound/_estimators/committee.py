@@ -1,6 +1,5 @@
 """The weighted vote of AdaBoost's stumps, as scores and as probabilities."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,6 +10,7 @@ from riskbound._estimators.validation import Labels
 from riskbound._functions.stumps import StumpSum
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.adaboost import Booster, Settings
+from riskbound._solvers.temperature import best_factor
 
 # Scores lie within [-2, 2], so multiples of this add up without rounding, and a tied vote is
 # exactly tied in whatever order it is counted.
@@ -24,7 +24,6 @@ class Committee:
     rounds: Array
     classes: Array
     present: Array  # the classes that had any weight
-    total_weight: float
 
     def part(self, start: int, stop: int) -> "Committee":
         return replace(self, rounds=self.rounds[start:stop])
@@ -57,20 +56,19 @@ class Committee:
         for share, scores in zip(so_far, self.function().running_scores(X), strict=False):
             yield scores / share
 
-    def log_odds(self, scores: Array) -> Array:
-        """Each class's votes, which under the exponential loss are log-probabilities.
-
-        A stump with no mistakes has a nominal vote, so its odds come from the rule of succession.
-        """
-        perfect = len(self.rounds) == 1 and self.rounds["error"][0] == 0
-        votes = math.log(2 + self.total_weight) if perfect else self.votes
-        scaled = scores * (votes * (1 - 1 / len(self.present)))
+    def by_class(self, scores: Array) -> Array:
+        """Each class's share of the votes, up to a constant; minus infinity if it had no weight."""
+        shares = scores * (1 - 1 / len(self.present))
         if len(self.classes) == 2:
-            return np.column_stack([np.zeros(len(scores)), scaled])
-        return np.where(np.isin(np.arange(len(self.classes)), self.present), scaled, -np.inf)
+            return np.column_stack([np.zeros(len(scores)), shares])
+        return np.where(np.isin(np.arange(len(self.classes)), self.present), shares, -np.inf)
 
-    def probabilities(self, scores: Array) -> Array:
-        return np.asarray(softmax(self.log_odds(scores), axis=1))
+    def probabilities(self, scores: Array, sharpness: float) -> Array:
+        """The exponential loss makes the votes log-probabilities, with `sharpness` their sum.
+
+        Long runs overstate them, so the factor is fitted instead; see `Training.sharpness`.
+        """
+        return np.asarray(softmax(sharpness * self.by_class(scores), axis=1))
 
 
 def flat(scores: Array) -> Array:
@@ -95,18 +93,24 @@ class Training:
             rows = np.flatnonzero(weights)
             X, codes, weights = X[rows], codes[rows], weights[rows]
         start = weights if earlier is None else _weights_after(earlier, X, codes, weights)
-        self.booster = Booster(X, np.searchsorted(present, codes), start, len(present), settings)
+        self._X, self._codes, self._weights = X, np.searchsorted(present, codes), weights
+        self.booster = Booster(X, self._codes, start, len(present), settings)
         if earlier is not None:
             self.booster.carry_on_from(earlier.rounds)
-        self._empty = Committee(self.booster.rounds[:0], labels.classes, present, weights.sum())
+        self._empty = Committee(self.booster.rounds[:0], labels.classes, present)
 
     def committee(self, n_rounds: int) -> Committee:
         """The first `n_rounds` rounds, or as many as there are."""
         return replace(self._empty, rounds=self.booster.rounds[:n_rounds])
 
+    def sharpness(self, committee: Committee) -> float:
+        """The factor on the shares of the vote that gives the training rows the least log loss."""
+        shares = committee.by_class(committee.function().scores(self._X))
+        return best_factor(shares[:, committee.present], self._codes, self._weights)
+
 
 def _weights_after(earlier: Committee, X: Features, codes: Array, weights: Array) -> Array:
     """A row's weight has grown by the exponential of the votes against its class."""
-    own = earlier.log_odds(earlier.function().scores(X))
-    own = (own - own.mean(axis=1, where=np.isfinite(own), keepdims=True))[range(len(codes)), codes]
-    return np.asarray(weights * np.exp(own.min() - own))
+    shares = earlier.by_class(earlier.function().scores(X))
+    own = shares[np.arange(len(codes)), codes] - shares[:, earlier.present].mean(axis=1)
+    return np.asarray(weights * np.exp(earlier.votes * (own.min() - own)))

@@ -87,7 +87,7 @@ class HingeERMClassifier(LinearClassifier):
         self.coef_ = task.spread([solution.coef for solution in solutions], 0.0)
         self.intercept_ = task.spread([solution.intercept for solution in solutions], NEVER)
         self.n_iter_ = max(solution.iterations for solution in solutions)
-        vars(self).pop("margin_", None)
+        self.__dict__.pop("margin_", None)
         if task.binary:
             margins = task.signs(1) * self._function.scores(X)[:, 0]
             self.margin_ = float(np.min(distances(margins[task.weights > 0], self.coef_)))

@@ -28,7 +28,8 @@ from riskbound._solvers.stump_cuts import Cuts
 # The edge that a stump has by chance grows as the root of the number of rows. alpha="scale" is
 # this multiple of that root, and a search tries no multiple below the second.
 _SCALE = 0.25
-_LEAST_SCALE = 2.0**-7
+_LEAST_SCALE = 2.0**-6
+_DECIMALS = 10
 
 
 class L1BoostClassifier(ClassifierMixin, BaseEstimator):
@@ -43,7 +44,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
     ----------
     alpha : float or "scale", default="scale"
         The penalty; a larger one leaves fewer stumps. "scale" is a quarter of the square root of
-        the rows' total weight.
+        the number of rows, each counted by its weight and the square of its class's.
     class_weight : dict, "balanced" or None, default=None
         Multiplies the loss of each class's rows.
     tol : float, default=1e-4
@@ -119,7 +120,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> Array:
         """Return f for each class; for two classes, one f that favours the second."""
         X = check_features(self, X, fitting=False)
-        return flat(self._function.scores(X))
+        return _decisions(self._function, X)
 
     def predict(self, X: Any) -> Array:
         """Return the class with the highest score."""
@@ -154,7 +155,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
 
 def _penalty(alpha: Any, task: AgainstRest) -> float:
     if isinstance(alpha, str) and alpha == "scale":
-        return _SCALE * math.sqrt(task.weights.sum())
+        return _SCALE * math.sqrt(task.labels.totals(task.weights) @ task.class_factors)
     return check_number("alpha", alpha, above=0)
 
 
@@ -172,6 +173,11 @@ def _stump_sum(by_output: Sequence[Array]) -> StumpSum:
     above[np.arange(len(stumps)), outputs] = stumps["weight"]
     below = np.where(stumps["feature"][:, None] < 0, above, -above)
     return StumpSum(np.maximum(stumps["feature"], 0), stumps["threshold"].copy(), below, above)
+
+
+def _decisions(function: StumpSum, X: Features) -> Array:
+    """Stumps often tie the classes exactly, and rounding error must not choose between them."""
+    return np.round(flat(function.scores(X)), _DECIMALS)
 
 
 def _probabilities(scores: Array) -> Array:
@@ -236,7 +242,7 @@ class _PenaltyPath(Path):
         nearest = min(fits, key=lambda done: abs(math.log(done / alpha)), default=alpha)
         solutions = fitter.solve(alpha, fits.get(nearest, []), self._stop)
         fits[alpha] = _by_output(fitter.task, solutions)
-        scores = flat(_stump_sum(fits[alpha]).scores(self._tests[fold]))
+        scores = _decisions(_stump_sum(fits[alpha]), self._tests[fold])
         return FoldResult(
             fitter.task.labels.classes[winners(scores)],
             scores,

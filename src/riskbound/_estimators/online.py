@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -66,6 +66,8 @@ class OnlineModel(LinearModel, ABC):
     validation_fraction: float
     n_iter_no_change: int
     warm_start: bool
+
+    _UNFINISHED = "while it was still improving. Raise max_iter."
 
     @abstractmethod
     def _rule(self) -> Rule: ...
@@ -134,16 +136,21 @@ class OnlineModel(LinearModel, ABC):
         if self.early_stopping:
             raise InputError("early_stopping must be False with partial_fit.")
         learners = copy.deepcopy(getattr(self, "_learners", None)) or self._started(batch)
+        if len(learners[0].weights) != batch.matrix.layout.width:
+            raise InputError("X's number of features is not the one that the model was fitted to.")
         plan = self._plan(1)
         if hasattr(self, "coef_") and plan.rule.average_from == math.inf:
             _load(learners, self.coef_, self.intercept_)
-        if plan.seed is not None:
-            plan = replace(plan, seed=plan.seed + int(learners[0].next_step))
         self._train(batch, batch.weights, learners, plan, None)
         return self
 
     def _train(
-        self, batch: Batch, weights: Array, learners: list[Learner], plan: Plan, watch: Any
+        self,
+        batch: Batch,
+        weights: Array,
+        learners: list[Learner],
+        plan: Plan,
+        watch: Callable[[Learner, Rows], Watch | None] | None,
     ) -> None:
         """`watch` builds each output's stopping rule, and is None in a partial fit."""
         matrix = batch.matrix
@@ -152,7 +159,10 @@ class OnlineModel(LinearModel, ABC):
 
         def train_one(output: int) -> Course:
             rows = Rows(matrix, batch.targets(output), weights, squares)
-            return train(learners[output], rows, plan, watch and watch(learners[output], rows))
+            # Each class, and each call of partial_fit, gets a shuffle of its own.
+            learner = learners[output]
+            own = replace(plan, seed=plan.seed and (*plan.seed, output, int(learner.next_step)))
+            return train(learner, rows, own, watch(learner, rows) if watch else None)
 
         with budget(self):
             courses = parallel_map(train_one, batch.outputs)
@@ -160,7 +170,7 @@ class OnlineModel(LinearModel, ABC):
             self.n_iter_ = max(course.epochs for course in courses)
             self.t_ = max(learner.next_step for learner in learners)
             results = np.array([learner.result() for learner in learners])
-            self._warn_of(courses, np.count_nonzero(weights), whole=watch is not None)
+            self._warn_of(courses, int(np.count_nonzero(weights)), whole=watch is not None)
             self._keep(batch, results, courses, whole=watch is not None)
 
     def _warn_of(self, courses: Sequence[Course], n_rows: int, whole: bool) -> None:
@@ -179,8 +189,6 @@ class OnlineModel(LinearModel, ABC):
         elif whole and Reason.MAX_ITER in reasons and self.tol is not None:
             warn(f"{name} reached max_iter {self._UNFINISHED}", ConvergenceWarning)
 
-    _UNFINISHED = "while it was still improving. Raise max_iter."
-
     def _watch(
         self, learner: Learner, rows: Rows, tol: float | None, patience: int
     ) -> Watch | None:
@@ -193,7 +201,7 @@ class OnlineModel(LinearModel, ABC):
     def _plan(self, max_epochs: int) -> Plan:
         seed = None
         if check_flag("shuffle", self.shuffle):
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            seed = (int(check_random_state(self.random_state).randint(2**31 - 1)),)
         adaptive = getattr(self, "learning_rate", None) == "adaptive"
         return Plan(self._rule(), max_epochs, adaptive, seed)
 

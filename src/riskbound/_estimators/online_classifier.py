@@ -87,7 +87,7 @@ class OnlineClassifier(LinearClassifier, OnlineModel):
         self.intercept_ = np.full(batch.n_outputs, NEVER)
         self.intercept_[batch.outputs] = weights[batch.outputs, -1]
         scores = np.array([batch.matrix.matvec(row) for row in weights[batch.outputs]])
-        vars(self).pop("margin_", None)
+        self.__dict__.pop("margin_", None)
         if batch.n_outputs == 1:
             margins = scores[0] * batch.targets(0)
             least = np.min(margins, where=batch.weights > 0, initial=np.inf, keepdims=True)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -42,7 +41,7 @@ def prefetch_row(
         first, count = soon * width, width
     else:
         prefetch(starts, later)
-        first, count = np.int64(starts[soon]), np.int64(starts[soon + 1] - starts[soon])
+        first, count = types.int64(starts[soon]), types.int64(starts[soon + 1] - starts[soon])
     for offset in range(0, min(count, _MOST_VALUES) + _LINE_VALUES - 1, _LINE_VALUES):
         prefetch(values, first + offset)
         if columns is not None:

@@ -75,7 +75,7 @@ class _Changes(NamedTuple):
 
     rows: Array
     amounts: Array
-    count: Array  # (1,)
+    pending: Array  # (1,) how many of them there are
     marked: Array  # (rows,) scratch, all False between uses
     peak: Array  # (classes,) the largest total since the sums were rebuilt
     wear: Array  # (1,) the sums are rebuilt when this reaches 1
@@ -133,7 +133,7 @@ class Booster:
             self._rebuild()
         step, reached = math.ceil(_WORK_A_CALL / (len(columns.rows) + tally.inside.size)), -1.0
         if len(columns.row_starts) > 1:
-            pending = slice(changes.count[0])
+            pending = slice(changes.pending[0])
             rows, amounts = changes.rows[pending], changes.amounts[pending]
             step, reached = 1, update_on_threads(columns, tally, gini, rows, amounts)
         rounds = np.empty(min(step, most, _MOST_ROUNDS), ROUND)
@@ -149,7 +149,7 @@ class Booster:
         changes.amounts[:] = np.maximum(weights, _LEAST_WEIGHT, out=weights)
         changes.peak[:] = tally.total[:] = np.bincount(tally.codes, weights, len(tally.total))
         changes.rows[:] = np.arange(len(weights), dtype=np.uint32)
-        changes.count[0], changes.wear[0] = len(weights), 0.0
+        changes.pending[0], changes.wear[0] = len(weights), 0.0
         tally.scale[:], tally.inside[:], tally.stale[:] = 1.0, 0.0, True
 
 
@@ -170,7 +170,7 @@ def _boost(
     others, zero = len(tally.scale) - 1, np.int64(0)
     for t in range(len(rounds)):
         if t > 0 or reached < 0:
-            count = changes.count[0]
+            count = changes.pending[0]
             add_to_bins(columns, tally, zero, changes.rows[:count], changes.amounts[:count])
             if gini:
                 reached = rate_by_gini(columns, tally, zero)
@@ -250,7 +250,7 @@ def _raise_mistakes(
         total[unlisted] += raised
         if total[unlisted] > changes.peak[unlisted]:
             changes.peak[unlisted] = total[unlisted]
-    changes.count[0] = count
+    changes.pending[0] = count
 
     mass = passed = 0.0
     for k in range(len(scale)):

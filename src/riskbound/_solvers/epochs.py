@@ -81,7 +81,7 @@ class Plan:
     rule: Rule
     max_epochs: int
     adaptive: bool
-    seed: int | None
+    seed: tuple[int, ...] | None
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,7 @@ def _simplex(constraints: Features, limits: Array, stop: Stop) -> Any:
         except Exception as error:
             outcome.set_exception(error)
 
+    out_of_time()
     threading.Thread(target=run, daemon=True).start()
     while not wait([outcome], _POLL_SECONDS).done:
         out_of_time()

@@ -25,8 +25,10 @@ from riskbound._solvers.stump_cuts import Chosen, Cuts
 # An iteration adds up to this many stumps, or this share of those in use if that is more.
 _FEWEST_ADDED = 32
 _ADDED_SHARE = 0.5
-# Stumps can be linearly dependent; this share of the diagonal keeps the Newton system definite.
-_DAMPING = 1e-9
+# Stumps can be linearly dependent. This multiple of the penalty on the Hessian's diagonal keeps it
+# definite and stops rounding error from steering; the least is a share of the diagonal, Z.
+_DAMPING = 1e-5
+_LEAST_DAMPING = 1e-10
 # Edges are compared to this many digits of Z, so that rounding does not break their ties.
 _EDGE_DIGITS = 11
 _SHORTEST_STEP = 2.0**-30
@@ -124,6 +126,7 @@ def _newton_step(
     polarity = np.sign(np.where(weights == 0, edges, weights))
     chosen, mass = Chosen(cuts, working), point.u.sum()
     hessian = chosen.gram(point.u / mass) * polarity * polarity[:, None]
+    hessian[np.diag_indices(len(working))] += max(_DAMPING * penalty / mass, _LEAST_DAMPING)
     descent = (polarity * edges - penalty) / mass
     move = polarity * (_bounded_minimum(hessian, descent, np.abs(weights)) - np.abs(weights))
 
@@ -146,7 +149,6 @@ def _bounded_minimum(hessian: Array, descent: Array, origin: Array) -> Array:
     minimum. With H = L L', holding an entry is one more orthogonal projection of L'x.
     """
     size = len(origin)
-    hessian[np.diag_indices(size)] += _DAMPING
     factor = np.asfortranarray(linalg.cholesky(hessian, lower=True, check_finite=False))
     held, normals = np.zeros(size, bool), np.empty((size, size))
     image = linalg.blas.dtrsv(factor, descent, lower=1)

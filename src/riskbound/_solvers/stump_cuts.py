@@ -75,7 +75,8 @@ class Chosen:
     """The matrix H of the values of some cuts, in rising order, without forming it.
 
     The cuts divide each column into cells. All but the home cell are the columns of a sparse 0-1
-    matrix B, which has at most one entry a row for each column of X, and H = [B 1] A.
+    matrix B, which has at most one entry a row for each column of X. A cut's side away from home
+    is a run of cells, so sums over H are differences of running sums over B.
     """
 
     def __init__(self, cuts: Cuts, chosen: Array) -> None:
@@ -88,18 +89,27 @@ class Chosen:
         parts = np.ones(len(rows)), rows, np.r_[0, np.cumsum(end - start)]
         self._cells = as_matrix(sparse.csc_array(parts, (cuts.n_rows, len(chosen))).tocsr())
 
-        side = 2 * column + lists_below
-        covers = (side[:, None] == side) & ((chosen[:, None] <= chosen) == lists_below)
-        np.fill_diagonal(covers, True)
-        sign = np.where(lists_below, -1.0, 1.0)
-        blocks = [sparse.csr_array(covers).multiply(2 * sign), sparse.csr_array(-sign[None])]
-        self._map = sparse.vstack(blocks, format="csr")
+        place = np.arange(len(chosen))
+        self._first = np.where(lists_below, np.searchsorted(column, column), place)
+        self._end = np.where(lists_below, place + 1, np.searchsorted(column, column, "right"))
+        self._sign = np.where(lists_below, -1.0, 1.0)
 
     def scores(self, weights: Array) -> Array:
         """H weights."""
-        return self._cells.matvec(self._map @ weights)
+        rises, size = 2 * self._sign * weights, len(weights) + 1
+        levels = np.cumsum(
+            np.bincount(self._first, rises, size) - np.bincount(self._end, rises, size)
+        )
+        levels[-1] = -self._sign @ weights
+        return self._cells.matvec(levels)
 
     def gram(self, row_weights: Array) -> Array:
         """H' diag(row_weights) H."""
-        half = self._map.T @ self._cells.gram(row_weights)
-        return np.asarray(self._map.T @ half.T)
+        return self._by_cut(self._by_cut(self._cells.gram(row_weights)).T)
+
+    def _by_cut(self, by_cell: Array) -> Array:
+        """Turn a row for each cell, and a last for all of X's rows, into a row for each cut."""
+        running = np.zeros(by_cell.shape)
+        np.cumsum(by_cell[:-1], axis=0, out=running[1:])
+        sides = running[self._end] - running[self._first]
+        return np.asarray(self._sign[:, None] * (2 * sides - by_cell[-1]))

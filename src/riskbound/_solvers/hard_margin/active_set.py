@@ -82,7 +82,7 @@ class ActiveSet:
             mixture = self._solve(projection.along + shift * e)
             rates = -self._signs[row] * self._signs[self.rows] * mixture
             spanned = self._space.is_spanned(place, projection, mixture)
-            curvature = 0.0 if spanned else projection.square + shift**2 * (e @ e)
+            curvature = 0.0 if spanned else projection.square + float(shift**2 * (e @ e))
             full = math.inf if spanned else max(shortfall, 0.0) / curvature
 
             noise = _NEGLIGIBLE * np.abs(rates).max()

@@ -164,4 +164,4 @@ class InnerProducts(Space):
         return self.length(active, coef)
 
     def length(self, rows: Array, factors: Array) -> float:
-        return math.sqrt(max(factors @ self.scores(factors, rows, rows), 0.0))
+        return math.sqrt(max(float(factors @ self.scores(factors, rows, rows)), 0.0))
