@@ -98,6 +98,13 @@ def test_balancing_only_shrinks_and_leaves_a_sum_of_zero(name):
     assert shares.max() == pytest.approx(1)
 
 
+def test_the_logistic_series_are_as_accurate_as_the_library():
+    scores, targets = draw(LOSSES["Logistic"], 0, 30)
+    assert_allclose(
+        LOSSES["Logistic"].value(scores, targets), np.logaddexp(0, -scores * targets), 2e-15
+    )
+
+
 def test_tiny_log_losses_keep_their_digits():
     assert LOSSES["Logistic"].value(np.array([50.0]), np.ones(1)) / np.exp(-50) == pytest.approx(1)
     scores = np.array([[50.0], [0], [0], [0]])

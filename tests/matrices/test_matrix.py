@@ -42,6 +42,8 @@ def test_every_operation_agrees_with_plain_numpy(store, density, dtype, intercep
         (matrix.rmatvec(weights), weights @ A),
         (matrix.rmatvec(v), v @ A),
         (matrix.gram(weights), gram),
+        (matrix.signed_gram(v[0]), A.T @ (v[0][:, None] * A)),
+        (dense(matrix.extended(w[:, :-1])), np.vstack([A, w])[:, :-1]),
         (matrix.gram_product(weights, w[0]), gram @ w[0]),
         (matrix.squares(weights).by_column, gram.diagonal()),
         (matrix.squares(weights).by_row, weights * (A[:, :-1] ** 2).sum(axis=1)),

@@ -12,7 +12,8 @@ from riskbound._estimators.validation import check_labels
 from riskbound._matrices.design import as_matrix
 from riskbound._matrices.shards import LocalShards, Shard, Shards, add
 from riskbound._runtime.threads import blocks, use_threads
-from riskbound._solvers.linear import costs, dual_descent, newton_system, proximal_newton
+from riskbound._solvers.linear import costs, dual_descent, hessian, newton_system, proximal_newton
+from riskbound._solvers.linear import solve as choice
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.solve import solve
 from riskbound._solvers.solution import Stop
@@ -129,3 +130,26 @@ def test_the_duals_are_feasible_sparse_and_give_the_coefficients(name):
     residuals = posed.y - posed.X @ solution.coef - solution.intercept
     depth = posed.y * residuals if name == "hinge" else abs(residuals) - posed.kind.epsilon
     assert not solution.dual[depth < -1e-3].any()
+
+
+@pytest.mark.parametrize("near", [0.2, 1.0])
+@pytest.mark.parametrize("shape", [{}, {"density": 0.5}])
+@pytest.mark.parametrize("name", KINKED)
+def test_screening_with_enough_near_rows_and_with_too_few(name, shape, near, monkeypatch):
+    monkeypatch.setattr(choice, "_TALL", 0)
+    monkeypatch.setattr(choice, "_NEAR", near)
+    posed = Posed(name, rows=1000, columns=3, **shape)
+    solution = solve(posed.problem, None, Stop(1e-8))
+    posed.check(solution, 1e-8)
+    assert solution.dual @ posed.X == pytest.approx(solution.coef, abs=1e-2)
+    for steps in (0, 2, 5):
+        posed.check(solve(posed.problem, None, Stop(0, steps)), 1)
+
+
+@pytest.mark.parametrize("shape", [{}, {"density": 0.1}])
+@pytest.mark.parametrize("name", L2)
+def test_a_start_from_a_sample_and_updated_hessians(name, shape, monkeypatch):
+    monkeypatch.setattr(choice, "_TALL", 0)
+    monkeypatch.setattr(choice, "_ROWS_A_COLUMN", 1)
+    monkeypatch.setattr(hessian, "_WORTH_UPDATING", 0)
+    Posed(name, rows=600, columns=10, **shape).solve_and_check(1e-10)

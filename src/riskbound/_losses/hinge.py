@@ -12,4 +12,6 @@ class Hinge(BoxLoss):
     box = Box(0.0, 1.0, -1.0, 0.0)
 
     def value(self, scores: Array, targets: Array) -> Array:
-        return np.maximum(1 - targets * scores, 0)
+        shortfall = targets * scores
+        np.subtract(1, shortfall, out=shortfall)
+        return shortfall.clip(0, np.inf, out=shortfall)

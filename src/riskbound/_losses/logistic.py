@@ -1,35 +1,82 @@
-"""The logistic loss."""
+"""The logistic loss.
+
+Library calls to exp and log do not vectorise, and would take most of a fit's time. The series here
+do, and are accurate to a few units in the last place.
+"""
+
+import math
 
 import numpy as np
 
 from riskbound._losses.loss import Derivatives, SmoothLoss
+from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
 
-# Keep exp() finite, and logarithms off zero, without changing any sum that they enter.
-_LARGEST_MARGIN = 700.0
+# Keep logarithms off zero without changing any sum that they enter.
 TINY = 1e-300
 ALMOST_ONE = 1 - 2.0**-53
-
-
-def log1p(x: Array) -> Array:
-    """log(1 + x), with the rounding of 1 + x put back: as accurate as NumPy's, and faster."""
-    rounded = 1 + x
-    return np.log(rounded) + (x - (rounded - 1)) / rounded
+# Beyond this margin the loss is held constant, which keeps it a normal number.
+_LARGEST_MARGIN = 600.0
+# Adding this rounds a number to an integer, and leaves that in the low bits.
+_ROUNDER = 1.5 * 2.0**52
+# log(2), in two parts of which the first can be multiplied by a small integer exactly.
+_LOG2_HIGH, _LOG2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+# In pairs of terms, as the compiler unrolls only a short loop.
+_ARTANH_SERIES = tuple((1 / power, 1 / (power - 2)) for power in range(31, 0, -4))
 
 
 class Logistic(SmoothLoss):
     """log(1 + exp(-y f)), for targets y of -1 and +1."""
 
     def value(self, scores: Array, targets: Array) -> Array:
-        margins = targets * scores
-        return log1p(np.exp(-np.abs(margins))) - np.minimum(margins, 0)
+        values = np.empty(len(scores))
+        _values(scores, targets, values)
+        return values
 
     def derivatives(self, scores: Array, targets: Array) -> Derivatives:
-        odds = np.exp(np.minimum(targets * scores, _LARGEST_MARGIN))
-        wrong = 1 / (1 + odds)
-        return Derivatives(targets * wrong, odds * wrong * wrong)
+        found = Derivatives(np.empty(len(scores)), np.empty(len(scores)))
+        _derivatives(scores, targets, found.dual, found.curvature)
+        return found
 
     def conjugate(self, dual: Array, targets: Array) -> Array:
         wrong = dual * targets
-        right_term = (wrong - 1) * log1p(-np.minimum(wrong, ALMOST_ONE))
+        right_term = (wrong - 1) * np.log1p(-np.minimum(wrong, ALMOST_ONE))
         return right_term - wrong * np.log(np.maximum(wrong, TINY))
+
+
+@compiled(inline=True)
+def _decay(margin: float) -> float:
+    """exp(-|margin|), as 2^k exp(r) with |r| <= log(2) / 2."""
+    x = -_LARGEST_MARGIN if abs(margin) > _LARGEST_MARGIN else -abs(margin)
+    rounded = x * (1 / _LOG2_HIGH) + _ROUNDER
+    k = rounded - _ROUNDER
+    r = x - k * _LOG2_HIGH - k * _LOG2_LOW
+    series = 0.0
+    for coefficient in _EXP_SERIES:
+        series = series * r + coefficient
+    exponent = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52)
+    return series * exponent.view(np.float64)
+
+
+@compiled
+def _values(scores: Array, targets: Array, values: Array) -> None:
+    for row in range(len(scores)):
+        values[row] = _decay(scores[row])
+    for row in range(len(scores)):
+        # log(1 + x) = 2 artanh(x / (2 + x))
+        ratio, margin = values[row] / (2 + values[row]), targets[row] * scores[row]
+        square, series = ratio * ratio, 0.0
+        for higher, lower in _ARTANH_SERIES:
+            series = series * (square * square) + (higher * square + lower)
+        values[row] = 2 * ratio * series - (margin if margin < 0 else 0.0)
+
+
+@compiled
+def _derivatives(scores: Array, targets: Array, duals: Array, curvature: Array) -> None:
+    for row in range(len(scores)):
+        target, margin = targets[row], targets[row] * scores[row]
+        decay = _decay(margin)
+        likelier = 1 / (1 + decay)
+        duals[row] = target * likelier * (decay if margin > 0 else 1.0)
+        curvature[row] = decay * likelier * likelier

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from riskbound._losses.hinge import Hinge
 from riskbound._losses.loss import Box, Derivatives, PiecewiseLoss, SmoothLoss
 from riskbound._runtime.types import Array
 
@@ -13,8 +14,8 @@ class SquaredHinge(PiecewiseLoss, SmoothLoss):
     softness = 0.5
 
     def value(self, scores: Array, targets: Array) -> Array:
-        return np.maximum(1 - targets * scores, 0) ** 2
+        return Hinge().value(scores, targets) ** 2
 
     def derivatives(self, scores: Array, targets: Array) -> Derivatives:
-        shortfall = np.maximum(1 - targets * scores, 0)
+        shortfall = Hinge().value(scores, targets)
         return Derivatives(2 * targets * shortfall, 2.0 * (shortfall > 0))

@@ -29,6 +29,9 @@ class DenseMatrix(Matrix):
             X -= shifts.astype(X.dtype)
         return DenseMatrix(X, self.layout.intercept)
 
+    def extended(self, extra: Array) -> "DenseMatrix":
+        return DenseMatrix(np.concatenate([self._X, extra]), self.layout.intercept)
+
     def outer(self, rows: Array, scales: Array) -> Array:
         parts = blocks(len(scales), block_rows(max(1, len(rows))))
 

@@ -87,6 +87,10 @@ class Matrix(ABC):
         """
 
     @abstractmethod
+    def extended(self, extra: Array) -> "Matrix":
+        """A float64 copy, followed by some dense rows of features."""
+
+    @abstractmethod
     def outer(self, rows: Array, scales: Array) -> Array:
         """Inner products of the chosen rows of X, after multiplying each feature by its scale."""
 
@@ -130,6 +134,10 @@ class Matrix(ABC):
             block = self.dense_rows(rows[part], roots[part])
             total += block.T @ block
         return total
+
+    def signed_gram(self, weights: Array) -> Array:
+        """The same for weights of either sign."""
+        return self.gram(np.maximum(weights, 0)) - self.gram(np.maximum(-weights, 0))
 
     def dense_rows(self, rows: Array, factors: Array) -> Array:
         """The chosen rows of A, each times its factor."""

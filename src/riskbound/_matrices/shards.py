@@ -24,7 +24,9 @@ Result = TypeVar("Result")
 _ENTRIES_A_THREAD = 200_000
 _ENTRIES_A_ROW = 8
 # A step that is quicker than this on all shards together is not worth waking a thread for.
-_SECONDS_FOR_THREADS = 1e-3
+_SECONDS_FOR_THREADS = 1.5e-3
+# Until a step has been timed, it is taken to cost this much for each entry.
+_SECONDS_AN_ENTRY = 1e-9
 # Values for this many rows stay in cache from one operation to the next.
 _ROWS_A_SHARD = 2**16
 
@@ -88,7 +90,8 @@ class LocalShards(Shards):
         self.whole = whole
         self.sharers = sharers
         self.layout = layout = whole.matrix.layout
-        worth = (layout.stored + _ENTRIES_A_ROW * layout.rows) // _ENTRIES_A_THREAD
+        self._entries = layout.stored + _ENTRIES_A_ROW * layout.rows
+        worth = self._entries // _ENTRIES_A_THREAD
         threads = max(1, min(usable_cores() // sharers, worth))
         count = threads * -(-layout.rows // (threads * _ROWS_A_SHARD))
         self._cuts = blocks(layout.rows, -(-layout.rows // count))
@@ -102,19 +105,19 @@ class LocalShards(Shards):
 
     def gather(self, step: Callable[..., Array], *arguments: Any) -> Array:
         """Join the values that a step returns for each of its shard's rows."""
-        results = [step(shard, *arguments) for shard in self._parts]
+        results = list(self._run(step, arguments))
         return results[0] if len(results) == 1 else np.concatenate(results, axis=-1)
 
     def _run(self, step: Callable[..., Result], arguments: tuple[Any, ...]) -> Iterator[Result]:
         """Each shard's result in order. Where a step runs has no bearing on what it returns."""
 
         def timed(shard: Shard) -> Result:
-            began = time.perf_counter()
+            began = time.thread_time()
             result = step(shard, *arguments)
-            self._seconds[step] = (time.perf_counter() - began) * len(self._parts)
+            self._seconds[step] = (time.thread_time() - began) * len(self._parts)
             return result
 
-        if self._seconds.get(step, _SECONDS_FOR_THREADS) < _SECONDS_FOR_THREADS:
+        if self._seconds.get(step, _SECONDS_AN_ENTRY * self._entries) < _SECONDS_FOR_THREADS:
             yield from map(timed, self._parts)
             return
         # Results can be as large as d x d, so only a few are alive at a time.

@@ -13,6 +13,8 @@ from riskbound._runtime.types import Array, Features
 DENSE_GRAM_SHARE = 0.2
 # Products of two entries between looks at the clock: about a tenth of a second.
 _PRODUCTS_A_CALL = 2**26
+# All outputs share one reading of X while their coefficients fit in cache together.
+_INTERLEAVED_VALUES = 2**19
 
 
 class SparseMatrix(Matrix):
@@ -76,15 +78,25 @@ class SparseMatrix(Matrix):
                 values[part] -= shifts[columns[part]]
         return SparseMatrix(values, columns, starts, len(kept), self.layout.intercept)
 
+    def extended(self, extra: Array) -> "SparseMatrix":
+        X = sparse.vstack([self.features(), sparse.csr_array(extra)], "csr", np.float64)
+        return SparseMatrix.of(X, self.layout.intercept)
+
     def outer(self, rows: Array, scales: Array) -> Array:
         chosen = self.features()[rows]
         chosen.data = chosen.data * scales[chosen.indices]
         return np.asarray((chosen @ chosen.T).toarray())
 
     def gram(self, weights: Array) -> Array:
+        return super().gram(weights) if self._is_full() else self.signed_gram(weights)
+
+    def _is_full(self) -> bool:
+        return self.layout.stored >= DENSE_GRAM_SHARE * self.layout.rows * (self.layout.width - 1)
+
+    def signed_gram(self, weights: Array) -> Array:
+        if self._is_full():
+            return super().signed_gram(weights)
         layout = self.layout
-        if layout.stored >= DENSE_GRAM_SHARE * layout.rows * (layout.width - 1):
-            return super().gram(weights)
         upper = np.zeros((layout.width, layout.width))
         size = int(_PRODUCTS_A_CALL / (1 + layout.stored / layout.rows) ** 2) + 1
         for part in blocks(layout.rows, size):
@@ -95,11 +107,15 @@ class SparseMatrix(Matrix):
         return full
 
     def _multiply_many(self, w: Array) -> Array:
+        if w.size > _INTERLEAVED_VALUES:
+            return np.array([self.matvec(np.ascontiguousarray(output)) for output in w])
         out = np.zeros((self.layout.rows, len(w)))
         _multiply_many(*self.storage, np.ascontiguousarray(w.T), out)
         return np.add(out.T, self.constant * w[:, -1:], order="C")
 
     def _combine_many(self, v: Array) -> Array:
+        if len(v) * self.layout.width > _INTERLEAVED_VALUES:
+            return np.array([self.rmatvec(np.ascontiguousarray(output)) for output in v])
         out = np.zeros((self.layout.width, len(v)))
         _combine_many(*self.storage, np.ascontiguousarray(v.T), out)
         out[-1] = self.constant * v.sum(axis=1)

@@ -4,7 +4,6 @@ Each builder returns a function that applies an inverse of H, or of a part of it
 """
 
 from collections.abc import Callable
-from itertools import combinations
 from typing import TypeAlias
 
 import numpy as np
@@ -13,8 +12,6 @@ from scipy.linalg import lapack
 from riskbound._matrices.matrix import Matrix
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear.iterate import Iterate
-from riskbound._solvers.linear.surrogate import Expansion, Surrogate, bend, expand
 
 Inverse: TypeAlias = Callable[[Array], Array]
 
@@ -35,46 +32,6 @@ def cholesky(hessian: Array, spare: float = 1.0) -> Inverse:
         if not failed:
             return lambda right: lapack.dpotrs(factor, right, lower=True)[0]
     return lambda right: (right.T / diagonal).T
-
-
-def hessian_diagonal(shard: Shard, surrogate: Surrogate, at: Iterate) -> Array:
-    """The diagonal of the loss's Hessian, in the shape of a point."""
-    curvature = surrogate.terms(shard, at).curvature
-    diagonals = [shard.matrix.squares(row).by_column for row in np.atleast_2d(curvature)]
-    return np.reshape(diagonals, at.values.shape)
-
-
-def hessian_product(shard: Shard, surrogate: Surrogate, at: Iterate, vector: Array) -> Array:
-    """The loss's Hessian times a vector."""
-    terms = surrogate.terms(shard, at)
-    if terms.coupling is None:
-        return shard.matrix.gram_product(terms.curvature, vector)
-    return shard.matrix.rmatvec(bend(terms.curvature, terms.coupling, shard.matrix.matvec(vector)))
-
-
-def hessian(shard: Shard, surrogate: Surrogate, at: Iterate, kept: Array | None = None) -> Array:
-    """The loss's Hessian in the flattened point, or in the `kept` features and the intercept."""
-    terms = surrogate.terms(shard, at)
-    matrix = shard.matrix if kept is None else shard.matrix.recode(kept)
-    if terms.coupling is None:
-        return matrix.gram(terms.curvature)
-    outputs, width = len(terms.curvature), matrix.layout.width
-    blocks = np.empty((outputs, width, outputs, width))
-    for a in range(outputs):
-        blocks[a, :, a] = matrix.gram(terms.curvature[a])
-    for a, b in combinations(range(outputs), 2):
-        blocks[a, :, b] = blocks[b, :, a] = -matrix.gram(terms.coupling[a] * terms.coupling[b])
-    return blocks.reshape(outputs * width, -1)
-
-
-def expand_with_hessian(shard: Shard, surrogate: Surrogate, at: Iterate) -> Expansion:
-    """Two steps in one pass."""
-    return expand(shard, surrogate, at)._replace(hessian=hessian(shard, surrogate, at))
-
-
-def row_curvature(shard: Shard, surrogate: Surrogate, at: Iterate) -> Array:
-    """Each row's weighted second derivatives."""
-    return surrogate.terms(shard, at).curvature
 
 
 def thin(curvature: Array, rows: int) -> Array:

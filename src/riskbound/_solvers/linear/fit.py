@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,16 @@ from riskbound._solvers.linear.solve import solve
 from riskbound._solvers.solution import Reason, Solution, Stop, relative_gap
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large block that was never touched.
+
+    glibc sets how much freed memory it keeps by the largest block freed so far. Otherwise it hands
+    back every iteration's temporaries, and faulting them in again takes longer than the arithmetic.
+    """
+    np.empty(30 * 2**20, dtype=np.uint8)
+
+
 class Design:
     """Validated features, recoded once for any number of problems.
 
@@ -22,6 +33,7 @@ class Design:
     """
 
     def __init__(self, X: Features, weights: Array, intercept: bool) -> None:
+        _keep_freed_memory()
         matrix = compact(as_matrix(X, intercept))
         self.recoding = Recoding.plan(matrix.ranges(weights), intercept, X.dtype)
         self.matrix = self.recoding.apply(matrix)

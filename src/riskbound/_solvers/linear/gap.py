@@ -145,6 +145,10 @@ class Referee:
             return None
         return replace(solution, iterations=self.iterations, reason=reason)
 
+    def forgive(self) -> None:
+        """Judge progress afresh, after a step that was not meant to descend."""
+        self._least_objective = math.inf
+
     def _estimate(self, at: Iterate, sums: Expansion) -> bool:
         """Find the gap that the duals would give if they balanced; say whether it is a record."""
         penalty, C = self.problem.penalty, self.problem.C

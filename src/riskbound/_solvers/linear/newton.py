@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from riskbound._losses.loss import SmoothLoss
+from riskbound._losses.loss import PiecewiseLoss, SmoothLoss
 from riskbound._matrices.shards import Shard
 from riskbound._solvers.linear import line_search
 from riskbound._solvers.linear.gap import Referee, certify, objective
@@ -22,6 +22,11 @@ from riskbound._solvers.linear.surrogate import Exact
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 _PATIENCE = 6
+# With a piecewise quadratic loss and a large C, a line search stops at the first rows to enter, and
+# admits a few a step. The whole step admits them all. Where there are columns enough to fit every
+# row, that settles quickly, so a few such steps are taken although they go uphill.
+_SHORT = 0.3
+_LEAPS = 12
 # The loosest and the tightest that conjugate gradients are asked to solve.
 _LOOSE = 0.2
 _TIGHT = 1e-2
@@ -39,6 +44,8 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     at = Iterate(point - point.mean(axis=0) if point.ndim > 1 else point)
     unpenalised = problem.penalty == NO_PENALTY
     scale = objective(problem, np.zeros_like(point)) if unpenalised else math.nan
+    wide = problem.shards.layout.rows <= problem.shards.layout.width
+    leaps = _LEAPS if wide and isinstance(problem.loss, PiecewiseLoss) else 0
     while True:
         sums = system.expand(surrogate, at)
         if (solution := referee.judge(surrogate, at, sums)) is not None:
@@ -48,7 +55,11 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
             duals = partial(surrogate.duals, at)
             solution = certify(problem, at.values + direction.values, duals, sums.flows)
             return replace(solution, iterations=referee.iterations + 1, reason=reason)
-        at = at.moved(direction, line_search.search(problem, surrogate, at, direction, slope))
+        step = line_search.search(problem, surrogate, at, direction, slope)
+        if 0 < step < _SHORT and leaps:
+            step, leaps = 1.0, leaps - 1
+            referee.forgive()
+        at = at.moved(direction, step)
 
 
 def count_moving(shard: Shard, direction: Direction) -> int:

@@ -16,7 +16,7 @@ from riskbound._matrices.shards import LocalShards
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear import costs, factors
+from riskbound._solvers.linear import costs, factors, hessian
 from riskbound._solvers.linear.factors import Inverse, RowSpace
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.problem import Problem
@@ -67,7 +67,7 @@ class NewtonSystem:
         if not isinstance(shards, LocalShards):
             every_row = layout.rows * at.values.size // layout.width
             if self._offers(surrogate, at, every_row)[0].price <= _CHEAP:
-                return shards.total(factors.expand_with_hessian, surrogate, at)
+                return shards.total(hessian.with_expansion, surrogate, at)
         return shards.total(expand, surrogate, at)
 
     def direction(
@@ -130,25 +130,26 @@ class NewtonSystem:
 
     def _multiply(self, surrogate: Surrogate, at: Iterate, vector: Array) -> Array:
         problem = self.problem
-        bent = problem.shards.total(factors.hessian_product, surrogate, at, vector)
+        bent = problem.shards.total(hessian.product, surrogate, at, vector)
         return problem.C * bent + problem.penalty.smooth_gradient(vector)
 
     def _diagonal(self, surrogate: Surrogate, at: Iterate) -> Inverse:
         problem = self.problem
-        diagonal = problem.shards.total(factors.hessian_diagonal, surrogate, at)
+        diagonal = problem.shards.total(hessian.diagonal, surrogate, at)
         diagonal *= _DIAGONAL_SHARE * problem.C
         diagonal += problem.penalty.smooth_gradient(np.ones_like(diagonal))
         diagonal[diagonal <= 0] = problem.C
         return lambda right: right / diagonal
 
     def _through_columns(self, surrogate: Surrogate, at: Iterate) -> Inverse:
-        return self._factorise(self.problem.shards.total(factors.hessian, surrogate, at))
+        ridge = self.problem.penalty.l2 / self.problem.C
+        return self._factorise(self.problem.shards.total(hessian.updated, surrogate, at, ridge))
 
-    def _factorise(self, hessian: Array) -> Inverse:
+    def _factorise(self, matrix: Array) -> Inverse:
         problem = self.problem
-        hessian *= problem.C
+        matrix *= problem.C
         width = problem.shards.layout.width
-        inverse = factors.through_columns(hessian, problem.penalty.l2, width, problem.C)
+        inverse = factors.through_columns(matrix, problem.penalty.l2, width, problem.C)
         return lambda right: inverse(right.ravel()).reshape(right.shape)
 
     def _through_rows(self, surrogate: Surrogate, at: Iterate) -> Inverse:
@@ -173,7 +174,7 @@ class NewtonSystem:
     def _by_output(
         self, surrogate: Surrogate, at: Iterate, invert: Callable[[Array], Inverse]
     ) -> Inverse:
-        curvature = self.problem.C * self._local().gather(factors.row_curvature, surrogate, at)
+        curvature = self.problem.C * self._local().gather(hessian.row_curvature, surrogate, at)
         if curvature.ndim == 1:
             return invert(curvature)
         inverses = parallel_map(invert, curvature)

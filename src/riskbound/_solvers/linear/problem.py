@@ -12,7 +12,7 @@ import numpy as np
 from riskbound._losses.loss import Loss
 from riskbound._matrices.shards import Shards
 from riskbound._runtime.types import Array
-from riskbound._solvers.solution import Solution
+from riskbound._solvers.solution import Solution, Stop
 
 
 @dataclass(frozen=True)
@@ -64,3 +64,8 @@ class Problem:
             point[..., :-1] = start.coef
             point[..., -1] = start.intercept if layout.intercept else 0.0
         return point
+
+
+def after(stop: Stop, iterations: int) -> Stop:
+    """The stopping rule for a solver that takes over after some iterations."""
+    return stop if stop.max_iter is None else Stop(stop.tol, max(0, stop.max_iter - iterations))

@@ -11,7 +11,7 @@ from scipy import sparse
 from riskbound._losses.loss import SmoothLoss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear import costs, factors, lasso, line_search
+from riskbound._solvers.linear import costs, hessian, lasso, line_search
 from riskbound._solvers.linear.gap import Referee
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.problem import Problem
@@ -52,17 +52,17 @@ def _direction(problem: Problem, surrogate: Surrogate, at: Iterate, gradient: Ar
     thresholds[:, -1] = 0
     shards = problem.shards
     if isinstance(shards, LocalShards) and _hessian_is_dear(shards, *now.shape):
-        curvature = problem.C * shards.gather(factors.row_curvature, surrogate, at)
+        curvature = problem.C * shards.gather(hessian.row_curvature, surrogate, at)
         coupling = None
         if len(now) > 1:
-            coupling = np.sqrt(problem.C) * shards.gather(_row_coupling, surrogate, at)
+            coupling = np.sqrt(problem.C) * shards.gather(hessian.row_coupling, surrogate, at)
         rows = (_columns(shards.whole, kept), np.atleast_2d(curvature), coupling)
         best = lasso.solve_on_columns(*rows, problem.penalty.l2, slope, thresholds, now)
     else:
-        hessian = problem.C * shards.total(factors.hessian, surrogate, at, kept)
+        matrix = problem.C * shards.total(hessian.whole, surrogate, at, kept)
         ridge = problem.penalty.smooth_gradient(np.ones_like(now)).ravel()
-        np.fill_diagonal(hessian, hessian.diagonal() + ridge)
-        best = lasso.solve_with_hessian(hessian, slope.ravel(), thresholds.ravel(), now.ravel())
+        np.fill_diagonal(matrix, matrix.diagonal() + ridge)
+        best = lasso.solve_with_hessian(matrix, slope.ravel(), thresholds.ravel(), now.ravel())
     direction = np.zeros_like(point)
     direction[:, places] = best.reshape(now.shape) - now
     if len(direction) > 1:
@@ -91,12 +91,6 @@ def _hessian_is_dear(shards: LocalShards, outputs: int, width: int) -> bool:
     price = outputs * (outputs + 1) / 2 * costs.gram(layout, layout.rows)
     price += 5 * costs.factor(outputs * width)
     return price > _SWEEPS * outputs * costs.column_sweep(layout)
-
-
-def _row_coupling(shard: Shard, surrogate: Surrogate, at: Iterate) -> Array:
-    coupling = surrogate.terms(shard, at).coupling
-    assert coupling is not None
-    return coupling
 
 
 def _columns(whole: Shard, kept: Array) -> sparse.csc_array:

@@ -1,6 +1,14 @@
-"""The choice of solver, from the loss, the penalty and the shape."""
+"""The choice of solver, from the loss, the penalty and the shape.
 
+Every problem has a Newton method that is sure to finish. For rows in memory, a quicker method may
+be tried first, and hands over its best point if it stalls.
+"""
+
+import math
+from collections.abc import Callable
 from dataclasses import replace
+
+import numpy as np
 
 from riskbound._losses.loss import BoxLoss, PiecewiseLoss
 from riskbound._matrices.shards import LocalShards
@@ -10,8 +18,9 @@ from riskbound._solvers.linear import (
     dual_descent,
     newton,
     proximal_newton,
+    screening,
 )
-from riskbound._solvers.linear.problem import RIDGE, Problem
+from riskbound._solvers.linear.problem import RIDGE, Problem, after
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Coordinate descent is tried only where Newton's method would cost more than this many passes.
@@ -19,35 +28,75 @@ _FEWEST_PASSES = 300
 # Newton's typical number of steps, and the most passes for descent: with kinks, and without.
 _KINKED = (30, 1000)
 _SMOOTH = (6, 60)
+# A sample is worth its overhead from this many rows, if it is at most this share of them.
+_TALL = 20_000
+_SAMPLE_SHARE = 0.22
+# With kinks the sample has this many times sqrt(d) n^(2/3) rows; without, this many a coefficient.
+_NEAR = 2.5
+_ROWS_A_COLUMN = 30
+_ROUGHLY = Stop(tol=0.01, max_iter=30)
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     """Minimise the problem, from `start` if there is one."""
-    if problem.penalty.l1:
-        return proximal_newton.solve(problem, start, stop)
-    second_order = augmented_lagrangian if isinstance(problem.loss, BoxLoss) else newton
-    passes = _passes_for_descent(problem)
-    if not passes:
-        return second_order.solve(problem, start, stop)
-    first = dual_descent.solve(problem, start, stop, passes)
+    finish = _newton_method(problem)
+    shards = problem.shards
+    if not isinstance(shards, LocalShards) or problem.penalty != RIDGE:
+        return finish(problem, start, stop)
+    first = None
+    if size := _sample_size(problem):
+        start = start or _solve_sample(problem, shards, size)
+        if isinstance(problem.loss, BoxLoss) and start is not None:
+            first = screening.solve(problem, start, stop, size)
+    elif passes := _passes_for_descent(problem):
+        first = dual_descent.solve(problem, start, stop, passes)
+    if first is None:
+        return finish(problem, start, stop)
     if first.reason is not Reason.STALLED:
         return first
-    second = second_order.solve(problem, first, remaining(stop, first.iterations))
+    second = finish(problem, first, after(stop, first.iterations))
     return replace(second, iterations=first.iterations + second.iterations)
+
+
+def _newton_method(problem: Problem) -> Callable[[Problem, Solution | None, Stop], Solution]:
+    if problem.penalty.l1:
+        return proximal_newton.solve
+    return augmented_lagrangian.solve if isinstance(problem.loss, BoxLoss) else newton.solve
+
+
+def _sample_size(problem: Problem) -> int:
+    """Rows enough for a good start; 0 if the data are not that tall.
+
+    With kinks, a fit to this many misplaces about as many again.
+    """
+    layout = problem.shards.layout
+    if isinstance(problem.loss, BoxLoss):
+        size = _NEAR * math.sqrt(layout.width) * layout.rows ** (2 / 3)
+    else:
+        size = max(
+            _ROWS_A_COLUMN * layout.width * math.prod(problem.loss.outputs), layout.rows / 20
+        )
+    return int(size) if layout.rows >= _TALL and size <= _SAMPLE_SHARE * layout.rows else 0
+
+
+def _solve_sample(problem: Problem, shards: LocalShards, size: int) -> Solution | None:
+    """A rough start from one random row in each of `size` stretches, if the sample is fit for it."""
+    whole = shards.whole
+    places = np.arange(size) + np.random.default_rng(0).random(size)
+    sample = whole.take((places * ((shards.layout.rows - 1) / size)).astype(np.intp))
+    weighted = sample.targets[sample.weights > 0]
+    outputs = problem.loss.outputs
+    if len(np.unique(weighted)) < (outputs[0] if outputs else 2):
+        return None
+    C = problem.C * float(whole.weights.sum() / sample.weights.sum())
+    small = replace(problem, shards=LocalShards(sample, shards.sharers), C=C)
+    return replace(_newton_method(problem)(small, None, _ROUGHLY), dual=None)
 
 
 def _passes_for_descent(problem: Problem) -> float:
     """How long to try coordinate descent before turning to Newton's method."""
-    loss, shards = problem.loss, problem.shards
-    if not isinstance(loss, PiecewiseLoss) or not isinstance(shards, LocalShards):
+    if not isinstance(problem.loss, PiecewiseLoss):
         return 0
-    if problem.penalty != RIDGE:
-        return 0
-    steps, most = _KINKED if isinstance(loss, BoxLoss) else _SMOOTH
-    passes = costs.newton_in_passes(shards.layout, steps)
+    steps, most = _KINKED if isinstance(problem.loss, BoxLoss) else _SMOOTH
+    passes = costs.newton_in_passes(problem.shards.layout, steps)
     return min(passes / 3, most) if passes >= _FEWEST_PASSES else 0
-
-
-def remaining(stop: Stop, iterations: int) -> Stop:
-    """The stopping rule for what follows some iterations."""
-    return stop if stop.max_iter is None else Stop(stop.tol, max(0, stop.max_iter - iterations))
