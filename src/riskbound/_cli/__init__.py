@@ -1,15 +1,14 @@
 """The command line. Commands import their work lazily, so that `--help` is quick."""
 
 import io
-import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from riskbound import __version__
+from riskbound._cli import curve, evaluate, export, fit, libsvm, predict, reproduce, show
 from riskbound._cli.terminal import say, tell, warnings_told
 from riskbound._runtime.errors import InputError
 
@@ -20,15 +19,10 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help"]},
 )
-for _name in ("fit", "predict", "evaluate", "show", "curve", "reproduce", "export", "libsvm"):
-    if os.path.exists(os.path.join(os.path.dirname(__file__), _name + ".py")):
-        _module = import_module(f"riskbound._cli.{_name}")
-        if _name == "libsvm":
-            app.add_typer(_module.app, name=_name)
-        else:
-            app.command(_name)(_module.command)
+for _module in (fit, predict, evaluate, show, curve, reproduce, export):
+    app.command(_module.__name__.rpartition(".")[2])(_module.command)
+app.add_typer(libsvm.app, name="libsvm")
 
 
 def _show_version(asked: bool) -> None:

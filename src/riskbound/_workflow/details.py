@@ -7,7 +7,7 @@ import numpy as np
 from riskbound import __version__
 from riskbound._workflow.calibration import threshold_probability
 from riskbound._workflow.evaluation import Evaluation, Outcomes, roc_curve
-from riskbound._workflow.families import LOGISTIC
+from riskbound._workflow.families import LOGISTIC, Family
 from riskbound._workflow.influence import influence
 from riskbound._workflow.learn import Learnt
 from riskbound._workflow.learning_curve import learning_curve
@@ -56,13 +56,17 @@ def summarise(
         "other_certificates": result.get("other_certificates", []),
         "scores": result.get("scores", {}),
         "seed": int(options.seed),
-        "notes": [*prepared.train.notes, *prepared.encoder.notes, *_notes(prepared.roles)],
+        "notes": [
+            *prepared.train.notes,
+            *prepared.encoder.notes,
+            *_notes(prepared.roles, winner.family),
+        ],
         "warnings": list(dict.fromkeys(warnings)),
     }
 
 
-def _notes(roles: Roles) -> list[str]:
-    notes = []
+def _notes(roles: Roles, family: Family) -> list[str]:
+    notes = [family.note] if family.note else []
     if roles.weight is not None:
         notes.append(
             f"{roles.weight!r} weights the training only; the certificate counts each row once."

@@ -13,7 +13,7 @@ _SKETCH_SIZE = 2048
 _BLOCK_VALUES = 2**20
 
 
-def _mix(values: Array) -> Array:
+def mix(values: Array) -> Array:
     """The SplitMix64 finaliser. Model files hold its results, so it must never change."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -28,13 +28,13 @@ def _bits(values: Array) -> Array:
 
 def row_hashes(X: Features, y: Array) -> Array:
     """A 64-bit hash of each encoded row with its target."""
-    keys = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64))
+    keys = mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64))
     if sparse.issparse(X):
         sums = sparse.csr_array((_bits(X.data), X.indices, X.indptr), shape=X.shape) @ keys
     else:
         parts = blocks(len(X), max(1, _BLOCK_VALUES // X.shape[1]))
         sums = np.concatenate([_bits(X[rows]) @ keys for rows in parts])
-    return _mix(_mix(sums) + _bits(y))
+    return mix(mix(sums) + _bits(y))
 
 
 @dataclass(frozen=True)

@@ -258,6 +258,5 @@ def certify_fit(
     announce("Explaining the model", 0.96)
     count = 0 if outcomes is None else len(outcomes.truth)
     summary = summarise(prepared, learnt, options, evaluation, count, warnings)
-    summary["notes"] += filter(None, [learnt.race.winner.family.note])
     details = explain(prepared, learnt, options, summary, outcomes, source)
     return Contents(predictor, protocol, fingerprint, summary, details)

@@ -16,15 +16,19 @@ from riskbound._runtime.errors import collecting_warnings, warn
 from riskbound._runtime.progress import announce
 from riskbound._workflow.approximation import approximate_if_needed
 from riskbound._workflow.calibration import fit_slopes, fit_threshold
-from riskbound._workflow.families import LOGISTIC, Family, contenders
+from riskbound._workflow.families import KERNEL_RIDGE, LOGISTIC, Family, contenders
 from riskbound._workflow.predictor import Function
-from riskbound._workflow.race import Entry, Race, race
+from riskbound._workflow.race import Entry, Race, enter, race
 from riskbound._workflow.training import Training
 
 # The rest of a time limit is kept for the final fit and the certificate.
 _SEARCH_SHARE = 0.6
 # Squared errors are capped at this quantile of the out-of-fold ones, so that they can be bounded.
 _CLIP_QUANTILE = 0.99
+# Kernel ridge on this many rows estimates the noise; an SVR's tube is a share of that wide.
+_PILOT_ROWS = 300
+_TUBE_SHARE = 0.3
+_NARROWEST_TUBE = 0.005
 
 
 @dataclass(frozen=True)
@@ -105,9 +109,26 @@ def learn(training: Training, model: str, metric: str) -> Learnt:
 def choose(families: list[Family], posed: Training, n_rows: int) -> Race:
     """The model to fit on `n_rows` rows, of which `posed` may be only a sample."""
     with time_limit(_SEARCH_SHARE * seconds_left()):
+        families = _with_tube_for_noise(families, posed)
         found = approximate_if_needed(race(families, posed), posed, n_rows)
     announce(f"Fitting the {found.winner.family.title}", 0.85)
     return found
+
+
+def _with_tube_for_noise(families: list[Family], posed: Training) -> list[Family]:
+    """Narrow the SVRs' tube on a nearly noiseless target, where it would limit their accuracy."""
+    if not any("epsilon" in family.settings for family in families) or out_of_time():
+        return families
+    pilot = posed.head(_PILOT_ROWS)
+    with time_limit(seconds_left() / len(families) / 2):
+        noise = math.sqrt(enter(KERNEL_RIDGE, pilot, pilot.folds(), None).loss)
+    epsilon = float(f"{max(_TUBE_SHARE * noise, _NARROWEST_TUBE):.1g}")
+    return [
+        replace(family, settings={**family.settings, "epsilon": epsilon})
+        if family.settings.get("epsilon", 0) > epsilon
+        else family
+        for family in families
+    ]
 
 
 def conclude(found: Race, posing: Posing, fitted: Fitted) -> Learnt:

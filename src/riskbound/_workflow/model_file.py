@@ -149,7 +149,7 @@ def _put_together(
     values = {}
     for field in fields(kind):
         name = f"{prefix}.{field.name}"
-        value = arrays[name] if name in arrays else plain[field.name]
+        value: Any = arrays[name] if name in arrays else plain[field.name]
         if field.name == "kernel":
             value = Kernel(**value)
         elif isinstance(value, dict):

@@ -129,7 +129,7 @@ def _sample_sizes(n_rows: int, affordable: float) -> list[int]:
     """Growing sizes that end at all the rows, and start where every family can be tuned."""
     most = min(n_rows, MOST_TUNING_ROWS)
     size = int(min(_FIRST_ROWS, affordable))
-    sizes = []
+    sizes: list[int] = []
     while size * _NEARLY_ALL < most or (not sizes and most > affordable):
         sizes.append(size)
         size *= _GROWTH
@@ -140,7 +140,9 @@ def _settled(running: list[Entry], size: int) -> bool:
     """Whether a sample of this size would cost too much for what it could still change."""
     limits = [entry.family.tuning_rows(entry.sample.X) for entry in running]
     if len(running) == 1:
-        return size > limits[0]
+        # A kernel's best settings barely move when the rows double, and its search is the dearest.
+        tuned_enough = math.isfinite(limits[0]) and size <= 2 * running[0].tuned_rows
+        return size > limits[0] or tuned_enough
     # One candidate costs far less than a search, so families are compared beyond their limits.
     return size > _GROWTH * min(limits)
 

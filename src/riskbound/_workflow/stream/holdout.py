@@ -25,10 +25,10 @@ class Holdout:
     """
 
     def __init__(self, options: FitOptions, group: str | None) -> None:
-        self.wanted = options.test is None and not options.refit
+        wanted = options.test is None and not options.refit
         self._group, self._salt = group, salts(options.seed)[0]
         self._capped = options.holdout is None
-        self._cut = np.uint64(int((options.holdout or DEFAULT_HOLDOUT) * _KEYS) * self.wanted)
+        self._cut = np.uint64(int((options.holdout or DEFAULT_HOLDOUT) * _KEYS) * wanted)
         self._least = np.empty(0, np.uint64)
 
     @property

@@ -13,7 +13,9 @@ from riskbound._tables.limits import MAX_CLASSES
 from riskbound._tables.parts.block import SparseBlock
 from riskbound._tables.parts.words import rarity
 from riskbound._tables.table import Table, concatenate
+from riskbound._tables.target import infer_task
 from riskbound._workflow.fingerprint import mix
+from riskbound._workflow.options import CLASSIFICATION, FitOptions
 from riskbound._workflow.roles import Roles
 from riskbound._workflow.stream.holdout import salts
 from riskbound._workflow.stream.spool import Batch
@@ -118,13 +120,13 @@ class _Variation:
         if not self._constant or not eligible.any():
             return
         first = self._first = self._first or _rows(batch, [int(eligible.argmax())])
-        frame = concatenate([first.table, replace(batch.table)]).frame
-        differing = frame.select(
-            (pl.nth(at).ne_missing(pl.nth(at).first()).slice(1) & pl.Series(eligible))
-            .arg_true()
-            .first()
-            for at in map(_places(frame).__getitem__, self._constant)
-        ).row(0)
+        frames = [first.table.frame, batch.table.frame]
+        frame = pl.concat(
+            [pl.DataFrame([each[name] for name in self._constant]) for each in frames],
+            how="vertical_relaxed",
+        )
+        differs = pl.all().ne_missing(pl.all().first()).slice(1) & pl.Series(eligible)
+        differing = frame.select(differs.arg_true().first()).row(0)
         self._constant = [
             n for n, row in zip(self._constant, differing, strict=True) if row is None
         ]
@@ -142,10 +144,6 @@ class _Variation:
             if sample.text(name).head(100).n_unique() == 1
         )
         return [kept] if missed else []
-
-
-def _places(frame: pl.DataFrame) -> dict[str, int]:
-    return {name: at for at, name in enumerate(frame.columns)}
 
 
 def _rows(batch: Batch, rows: list[int]) -> Batch:
@@ -188,8 +186,9 @@ class _SparseFeatures:
 class Survey:
     """Sees each training row once, in bounded memory."""
 
-    def __init__(self, roles: Roles, seed: int) -> None:
-        self._reservoir = _Reservoir(seed)
+    def __init__(self, roles: Roles, options: FitOptions) -> None:
+        self._target, self._task = roles.target, options.task
+        self._reservoir = _Reservoir(options.seed)
         self._labels = _Labels(roles.target)
         self._variation = _Variation([*roles.features, roles.target])
         self._sparse = _SparseFeatures()
@@ -203,7 +202,9 @@ class Survey:
         """The sample in the source's order, with every label and every varying column in it."""
         if (uniform := self._reservoir.trimmed()) is None:
             return None
-        extra = self._labels.lacking(uniform.table) + self._variation.lacking(uniform.table)
+        extra = self._variation.lacking(uniform.table)
+        if (self._task or infer_task(uniform.table.column(self._target))) == CLASSIFICATION:
+            extra += self._labels.lacking(uniform.table)
         table, positions = _join([uniform, *extra])
         return table.take(np.unique(positions, return_index=True)[1])
 
