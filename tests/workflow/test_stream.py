@@ -168,6 +168,16 @@ def test_weights_and_the_balanced_metric_reach_the_final_fit(monkeypatch):
     assert_optimal(model, table, weights * (3000 / 2 / np.bincount(y, weights))[y])
 
 
+def test_a_quantity_with_few_values_is_sampled_uniformly():
+    table = scored_table(classes=0).with_columns(pl.col("y").round().cast(int))
+    assert "a sample of 300 training rows" in str(fit(table, model="ridge"))
+
+
+def test_column_names_are_never_read_as_patterns():
+    table = scored_table().rename({"u": "*", "v": "^v.*$"})
+    assert {"*", "^v.*$"} < set(fit(table).coefficients)
+
+
 def test_groups_stay_whole():
     model = fit(visits(400).sample(fraction=1, shuffle=True, seed=0), group="patient")
     assert model.certificate.unit == "group"

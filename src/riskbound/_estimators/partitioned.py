@@ -41,14 +41,14 @@ class Census:
     @classmethod
     def of(cls, part: Partition, n_classes: int) -> "Census":
         """`part.y` holds class indices unless `n_classes` is 0."""
-        is_sparse, y = sparse.issparse(part.X), part.y[part.weights > 0].astype(np.float64)
+        is_sparse, y = sparse.issparse(part.X), part.y[part.weights > 0]
         return cls(
             len(part),
             part.X.shape[1],
             part.X.nnz if is_sparse else part.X.size,
             is_sparse,
             np.bincount(part.y, part.weights, n_classes) if n_classes else np.empty(0),
-            np.array([y.min(initial=np.inf), y.max(initial=-np.inf)]),
+            np.array([y.min(), y.max()] if len(y) else [np.inf, -np.inf], dtype=np.float64),
         )
 
     def __add__(self, other: "Census") -> "Census":

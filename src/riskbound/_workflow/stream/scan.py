@@ -32,7 +32,7 @@ class Scan:
         first = next(batches)
         self.roles = Roles.of(first.table, options)
         self.holdout = Holdout(options, self.roles.group)
-        self.survey = Survey(self.roles, options.seed)
+        self.survey = Survey(self.roles, options)
         self.rows = 0
         self.notes: tuple[str, ...] = ()
         self._doubtful = Spool(scratch.enter_context(Spill()))
@@ -55,13 +55,15 @@ class Scan:
         announce(f"Reading the table: {self.rows:,} rows")
         if self._copy is not None:
             self._copy.add(batch)
-        if (target := batch.table.text(self.roles.target)).has_nulls():
+        target = batch.table.text(self.roles.target)
+        if (target := target.fill_nan(None) if target.dtype.is_float() else target).has_nulls():
             batch = batch.keep(target.is_not_null().to_numpy())
         keys = self.holdout.keys(*batch)
         self.holdout.see(keys)
         # The cut may yet fall, so the rows below it wait until the end.
         doubtful = self.holdout.holds(keys)
-        self._doubtful.add(batch.keep(doubtful))
+        if doubtful.any():
+            self._doubtful.add(batch.keep(doubtful))
         self.survey.add(batch, ~doubtful & self._has_weight(batch.table))
 
     def _has_weight(self, table: Table) -> Array:

@@ -22,7 +22,13 @@ class Batch(NamedTuple):
 
     def keep(self, mask: Array) -> "Batch":
         """The rows under the mask."""
-        return self if mask.all() else Batch(self.table.take(mask), self.positions[mask])
+        if mask.all():
+            return self
+        # Filtering copies runs of rows, and is several times quicker than Table.take's gather.
+        table, frame = self.table, self.table.frame.filter(pl.Series(mask))
+        block = None if table.block is None else table.block[np.flatnonzero(mask)]
+        kept = replace(table, frame=frame, places=table.places[mask], block=block)
+        return Batch(kept, self.positions[mask])
 
 
 class _Entry(NamedTuple):
@@ -40,8 +46,6 @@ class Spool:
 
     def add(self, batch: Batch) -> None:
         table, block = batch.table, batch.table.block
-        if not len(table):
-            return
         cells = io.BytesIO()
         table.frame.write_ipc(cells)
         arrays = [np.frombuffer(cells.getbuffer(), np.uint8), table.places, batch.positions]
