@@ -11,6 +11,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from riskbound import LinearRegression, Ridge
 from riskbound._runtime.errors import InputError
+from riskbound._solvers.ridge import mixed_precision
+from riskbound._solvers.ridge.problem import LeastSquares
 from tests.awkward import AWKWARD
 from tests.least_squares import reference_ridge, regression_problem, sparse_problem
 
@@ -209,8 +211,10 @@ def test_large_sparse_problems_cope_with_a_timestamp(text, estimator):
     clock = 1.7e12 + np.rint(3e10 * Y[:, :1])
     X = sparse.hstack([X, clock], format="csr")
     y = Y.sum(axis=1)
-    model, exact = estimator().fit(X, y), estimator().fit(X.toarray(), y)
-    np.testing.assert_allclose(model.predict(X), exact.predict(X), atol=2e-3)
+    # In these units the clock's coefficient is still too small for the penalty to matter.
+    tame = X.toarray() * np.append(np.ones(X.shape[1] - 1), 1e-9)
+    model, exact = estimator().fit(X, y), estimator().fit(tame, y)
+    np.testing.assert_allclose(model.predict(X), exact.predict(tame), atol=2e-3)
 
 
 def test_millions_of_unused_columns_cost_only_their_coefficients():
@@ -251,3 +255,24 @@ def test_values_too_large_to_square_are_refused(shape):
     X, Y, _ = regression_problem(*shape)
     with pytest.raises(InputError, match="Rescale"):
         Ridge().fit(1e200 * X, Y)
+
+
+@pytest.mark.parametrize(
+    ("intercept", "scale", "collinear"),
+    [(True, 1, 0), (False, 1, 0), (True, 1, 1e3), (True, 1e25, 0)],
+)
+def test_a_float32_preconditioner_costs_no_accuracy(monkeypatch, intercept, scale, collinear):
+    monkeypatch.setattr(mixed_precision, "_LEAST_COLUMNS", 1)
+    X, Y, weights = regression_problem(600, 50, targets=2)
+    X = scale * (X + collinear * X[:, :1] + 1e6 * intercept)
+    problem = LeastSquares(X, Y, weights, intercept)
+    assert mixed_precision.suits(problem)
+    too_coarse = mixed_precision.solve(problem, 0.1, 1e-8) is None
+    assert too_coarse == (scale > 1 or collinear > 0)
+    model = Ridge(0.1, fit_intercept=intercept).fit(X, Y, weights)
+    coef, offset = reference_ridge(X, Y, weights, 0.1, intercept)
+    np.testing.assert_allclose(scale * model.coef_, scale * coef.T, atol=1e-8)
+    np.testing.assert_allclose(model.predict(X), X @ coef + offset, atol=1e-5)
+    objective = weights @ ((Y - model.predict(X)) ** 2).sum(axis=1) + 0.1 * (model.coef_**2).sum()
+    assert model.objective_ == pytest.approx(objective, rel=1e-6)
+    assert model.duality_gap_ <= 1e-8

@@ -138,3 +138,18 @@ def test_no_grid_is_as_good_as_a_wide_one(cv, scale):
     ]:
         free, wide = (PathSearchCV(estimator, each, cv=cv).fit(X, y) for each in (None, grid))
         assert free.best_score_ >= wide.best_score_ - 0.005
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", ["ridge_timestamp_column", "ridge_float32_collinear"])
+def test_no_grid_finds_a_signal_far_below_the_columns_scale(name, seed):
+    case = AWKWARD[name](seed)
+    assert PathSearchCV(Ridge()).fit(case.X, case.y).best_score_ > 0.99
+
+
+def test_no_grid_copes_with_hashed_columns():
+    case = AWKWARD["huge_sparse_index"](0)
+    hashed, plain = (
+        PathSearchCV(KernelRidge(kernel="rbf")).fit(c.X, c.y) for c in (case, case.twin)
+    )
+    assert hashed.best_score_ == pytest.approx(plain.best_score_)

@@ -201,7 +201,7 @@ def test_bad_data_is_refused_with_the_callers_row(name, grid):
         PathSearchCV(SVC(), grid).fit(case.X, case.y)
 
 
-@pytest.mark.parametrize("estimator", [SVC(), LogisticRegression(), SVC(probability=True)])
+@pytest.mark.parametrize("estimator", [SVC(), LogisticRegression()])
 def test_a_class_of_one_row_is_named_and_kept(estimator):
     case = AWKWARD["singleton_class"](0)
     with pytest.warns(DataWarning, match=r"2 \(1 row\)"):
@@ -245,6 +245,13 @@ def test_a_winner_on_an_edge_is_warned_about():
         PathSearchCV(Ridge(), scoring=flatness, cv=2).fit(X, SIGNS)
 
 
+def test_a_calibrated_svm_needs_no_grid():
+    model = SVC(kernel="linear", probability=True, random_state=0)
+    search = PathSearchCV(model, scoring="neg_log_loss", cv=2).fit(X, NAMES)
+    assert search.best_score_ > -0.5
+    assert search.predict_proba(X).shape == (90, 2)
+
+
 def test_without_axes_there_is_one_candidate():
     search = PathSearchCV(LinearRegression()).fit(X, SIGNS)
     assert search.best_params_ == {}
@@ -284,7 +291,7 @@ def test_it_offers_only_what_the_best_estimator_has():
         ({"scoring": ["accuracy", "roc_auc"]}, "refit must be"),
         ({"scoring": 3}, "scoring must be"),
         ({"scoring": "precise"}, "scoring"),
-        ({"scoring": lambda model, X, y: "good"}, "must return a number"),
+        ({"scoring": lambda model, X, y: "good", "param_grid": {}}, "must return a number"),
         ({"error_score": "ignore"}, "error_score"),
         ({"time_limit": -1}, "time_limit"),
         ({"n_jobs": 0}, "n_jobs"),

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
 from riskbound._estimators.ridge_path import left_out_results
-from riskbound._estimators.ridge_task import RidgeTask, solve_by_penalty
+from riskbound._estimators.ridge_task import RidgeTask, solve_by_penalty, used_columns
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.memory import require_memory
@@ -136,7 +136,7 @@ def _typical_gamma(kernel: str, X: Any, shares: Array) -> float:
     """One over the size of what gamma multiplies, for rows with these shares of the weight."""
     X = X.astype(np.float64)
     if sparse.issparse(X):
-        X = X[:, np.unique(X.indices)].toarray()
+        X = used_columns(X)[0].toarray()
     if kernel == "rbf":
         size = shares @ np.square(X - shares @ X).sum(axis=1)
     elif kernel in ("laplacian", "chi2"):

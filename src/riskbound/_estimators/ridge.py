@@ -14,7 +14,12 @@ from riskbound._estimators.linear_model import LinearRegressor
 from riskbound._estimators.parameters import check_flag, check_stop
 from riskbound._estimators.path import Fold, Path
 from riskbound._estimators.ridge_path import RidgeFolds, RidgeLeaveOneOut
-from riskbound._estimators.ridge_task import RidgeTask, check_penalties, solve_by_penalty
+from riskbound._estimators.ridge_task import (
+    RidgeTask,
+    check_penalties,
+    solve_by_penalty,
+    used_columns,
+)
 from riskbound._estimators.validation import check_features, check_targets, check_weights
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.memory import require_memory
@@ -44,9 +49,10 @@ class _LeastSquaresModel(LinearRegressor, ABC):
                 "Drop the columns that are never used.",
             )
             solver = RidgeSolver(task.problem())
+            solve = solver.solve if np.ptp(task.alphas) else solver.solve_once
             start = self._start(task)
             solutions = solve_by_penalty(
-                lambda alpha: solver.solve(alpha, task.stop, start), task.alphas, task.stop.tol
+                lambda alpha: solve(alpha, task.stop, start), task.alphas, task.stop.tol
             )
             self._describe(solver, solutions)
         coef = np.zeros((n_targets, n_features))
@@ -71,7 +77,7 @@ class _LeastSquaresModel(LinearRegressor, ABC):
         Y = y.reshape(len(y), -1)
         columns: Any = slice(None)
         if sparse.issparse(X):
-            X, columns = _used_columns(X)
+            X, columns = used_columns(X)
         weights = check_weights(sample_weight, len(y))
         alphas = check_penalties(getattr(self, "alpha", 0.0), Y.shape[1])
         return RidgeTask(X, Y, weights, alphas, y.ndim == 1, intercept, stop, columns)
@@ -106,7 +112,7 @@ class Ridge(_LeastSquaresModel):
     """Least squares with an L2 penalty: ``sum(weight * (y - X w - b)**2) + alpha * |w|**2``.
 
     The method follows from the data. Dense problems, and sparse ones with a short side, are
-    solved directly and in float64; other sparse ones by conjugate gradients.
+    solved by factorisation, to float64 accuracy; other sparse ones by conjugate gradients.
 
     Parameters
     ----------
@@ -253,22 +259,8 @@ class LinearRegression(_LeastSquaresModel):
     def _describe(self, solver: RidgeSolver, solutions: list[Solution]) -> None:
         if solver.problem.is_sparse:
             for stale in ("rank_", "singular_"):
-                vars(self).pop(stale, None)
+                self.__dict__.pop(stale, None)
             return
         values = solver.singular_values()
         self.rank_ = len(values)
         self.singular_ = np.pad(values, (0, solver.problem.order - len(values)))
-
-
-def _used_columns(X: Any) -> tuple[Any, Any]:
-    """X without the columns that store nothing, and where the others were."""
-    if X.shape[1] <= 4 * X.nnz:
-        used = np.bincount(X.indices, minlength=X.shape[1]) > 0
-        if used.all():
-            return X, slice(None)
-        columns, indices = np.flatnonzero(used), (np.cumsum(used) - 1)[X.indices]
-    else:
-        columns, indices = np.unique(X.indices, return_inverse=True)
-    columns = columns if len(columns) else np.zeros(1, np.intp)
-    stored = (X.data, indices.astype(X.indptr.dtype), X.indptr)
-    return sparse.csr_array(stored, (X.shape[0], len(columns))), columns

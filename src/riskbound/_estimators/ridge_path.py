@@ -11,6 +11,7 @@ import numpy as np
 
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
 from riskbound._estimators.ridge_task import RidgeTask, solve_by_penalty
+from riskbound._estimators.swept_axis import SweptAxis
 from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.errors import InputError
@@ -27,6 +28,9 @@ from riskbound._solvers.ridge.wide import DualEquations, row_products
 _KEPT_BYTES = 2**30
 # The first penalty tried, as a share of a typical non-zero eigenvalue of X'X.
 _FIRST_SHARE = 0.05
+# The signal may lie in a small column, or in small differences between large ones. Scores stay
+# level until the penalty falls that far, so a direct solver tries it all the way down.
+_FAINTEST_DIRECTION = 1e-6
 # From a penalty that changes no digit of the fit, to one that leaves only the intercept.
 _RANGE = (1e-14, 1e12)
 
@@ -45,7 +49,11 @@ def penalty_axis(problem: LeastSquares) -> Axis:
     if len(squares) == 0:
         squares = np.ones(1)
     start = _FIRST_SHARE * float(np.median(squares)) * max(1, len(squares) / problem.total)
-    return Axis("alpha", start, 1 / 4, (_RANGE[0] * squares.min(), _RANGE[1] * squares.sum()))
+    limits = (_RANGE[0] * float(squares.min()), _RANGE[1] * float(squares.sum()))
+    if not is_direct(problem):
+        return Axis("alpha", start, 1 / 4, limits)
+    end = min(_FAINTEST_DIRECTION * float(np.median(squares)), _FIRST_SHARE * float(squares.min()))
+    return SweptAxis("alpha", start, 1 / 4, limits, end=end)
 
 
 class RidgeFolds(Path):

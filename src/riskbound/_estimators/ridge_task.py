@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from riskbound._estimators.parameters import check_number
 from riskbound._runtime.errors import InputError
@@ -64,3 +65,17 @@ def solve_by_penalty(
         found = solve(alpha).solutions(max(tol, _DIRECT_TOLERANCE))
         solutions |= {target: found[target] for target in np.flatnonzero(alphas == alpha).tolist()}
     return [solutions[target] for target in range(len(alphas))]
+
+
+def used_columns(X: Features) -> tuple[Features, Array | slice]:
+    """X without the columns that store nothing, and where the others were."""
+    if X.shape[1] <= 4 * X.nnz:
+        used = np.bincount(X.indices, minlength=X.shape[1]) > 0
+        if used.all():
+            return X, slice(None)
+        columns, indices = np.flatnonzero(used), (np.cumsum(used) - 1)[X.indices]
+    else:
+        columns, indices = np.unique(X.indices, return_inverse=True)
+    columns = columns if len(columns) else np.zeros(1, np.intp)
+    stored = (X.data, indices.astype(X.indptr.dtype), X.indptr)
+    return sparse.csr_array(stored, (X.shape[0], len(columns))), columns

@@ -9,13 +9,15 @@ from typing import Any
 from riskbound._report import model_figures, model_tables
 from riskbound._report.page import inline_image, render
 
-_MOST_CLASSES_IN_HALF_A_PAGE = 8
+# What half a line holds: narrow columns, or letters across the headings of wide ones.
+_MOST_CLASSES = 8
+_MOST_LETTERS = 30
 
 
 def render_page(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
     """A whole HTML document that refers to no other file."""
     confusion = model_tables.confusion(summary, details)
-    wide_confusion = len(confusion) > _MOST_CLASSES_IN_HALF_A_PAGE
+    wide_confusion = _needs_a_whole_line([str(label) for label, _ in confusion])
     # The margins share a line with the confusion matrix if nothing else does and there is room.
     wide_margins = wide_confusion or not confusion or "roc" in details["held_out"]
     figures = model_figures.draw(summary, details, wide_margins)
@@ -46,3 +48,8 @@ def render_card(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
         headline=model_tables.headline(summary),
         scores=model_tables.scores(summary),
     )
+
+
+def _needs_a_whole_line(labels: list[str]) -> bool:
+    """Whether the confusion matrix is too wide to share one. Two classes never are."""
+    return len(labels) > _MOST_CLASSES or (len(labels) > 2 and len("".join(labels)) > _MOST_LETTERS)

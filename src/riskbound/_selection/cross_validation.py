@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
-from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.deadline import out_of_time, seconds_left
 from riskbound._runtime.threads import use_threads
 from riskbound._selection import paths
 from riskbound._selection.folds import LeaveOneOutFolds
@@ -26,6 +26,8 @@ from riskbound._selection.trial import Params, Trial
 _MOST_PATH_ENTRIES = 10**8
 # Held-out outputs that one call of a path may return, which bounds the memory of a large grid.
 _MOST_OUTPUTS = 2 * 10**7
+# A path may finish one fold before it starts the next, so a time limit can cost a whole batch.
+_BATCH_UNDER_TIME_LIMIT = 3
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,8 @@ class CrossValidation:
         if opened is None or opened.path is None:
             return list(self._refit(group))
         group = group[: max(1, _MOST_OUTPUTS // max(len(self.sample), np.size(self.sample.y)))]
+        if math.isfinite(seconds_left()):
+            group = group[:_BATCH_UNDER_TIME_LIMIT]
         try:
             with use_threads(self.settings.n_jobs):
                 results = paths.evaluate(opened.path, [opened.on_axes(each) for each in group])

@@ -13,6 +13,7 @@ from itertools import product
 from typing import TypeAlias
 
 from riskbound._estimators.path import Axis
+from riskbound._estimators.swept_axis import SweptAxis
 from riskbound._runtime.deadline import out_of_time
 from riskbound._selection.trial import Params, Trial
 
@@ -97,7 +98,7 @@ class _Explorer:
         low, high = self.ranges[depth]
         centre = min(max(guess[depth], low), high)
         line: dict[float, Point] = {}
-        steps = [centre, centre - 1, centre + 1]
+        steps = [centre, centre - 1, *(centre + k for k in range(1, 1 + _reach(self.axes[depth])))]
         while steps := [k for k in steps if low <= k <= high]:
             if depth == len(self.axes) - 1:
                 line |= {k: (*outer, k) for k in steps}
@@ -183,6 +184,13 @@ def _promising(trials: Sequence[Trial], patience: int) -> bool:
         return False
     climbed = level[0] > 0
     return end - level[0] < (patience if climbed else _PLATEAU_SPAN)
+
+
+def _reach(axis: Axis) -> int:
+    """The steps upwards that are taken before any score has been seen."""
+    if not isinstance(axis, SweptAxis):
+        return 1
+    return max(1, math.ceil(math.log(axis.end / axis.start, axis.step)))
 
 
 def _lattice_range(axis: Axis) -> tuple[float, float]:

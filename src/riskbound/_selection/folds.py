@@ -37,7 +37,7 @@ def make_folds(cv: Any, sample: Sample, groups: Any, *, classifier: bool) -> Seq
     if type(cv) is LeaveOneOut and len(sample) > 1:
         return LeaveOneOutFolds(len(sample), np.flatnonzero(weighted))
     splitter = check_cv(cv, sample.y, classifier=classifier)
-    if type(splitter) is StratifiedKFold and len(sample) >= splitter.n_splits:
+    if classifier and type(splitter) is StratifiedKFold and len(sample) >= splitter.n_splits:
         folds = _stratified(splitter, sample, groups, repair=cv is None or isinstance(cv, Integral))
     else:
         rows = np.arange(len(sample))

@@ -63,8 +63,8 @@ class LeaveOneOut:
             residuals[:, rows] = misfit.transpose(1, 0, 2)
 
         parallel_map(fill, problem.row_blocks())
-        for row in np.flatnonzero(slack.min(axis=1) < _LEAST_SLACK):
-            doubtful = np.flatnonzero(slack[row] < _LEAST_SLACK)
+        for row in np.flatnonzero(slack.min(axis=1) < _LEAST_SLACK).tolist():
+            doubtful = np.flatnonzero(slack[row] < _LEAST_SLACK).tolist()
             residuals[doubtful, row] = self._refit_without(row, [alphas[i] for i in doubtful])
         return residuals
 

@@ -42,11 +42,11 @@ class Moments:
         )
 
 
-def accumulate(problem: LeastSquares) -> Moments:
-    """One pass over the rows, in float64 whatever their type."""
+def accumulate(problem: LeastSquares, precision: type = np.float64) -> Moments:
+    """One pass over the rows. Whatever their type, a block's products are taken in `precision`."""
     d, targets = problem.n_features, problem.centred_targets
     with np.errstate(over="ignore", invalid="ignore"):
-        sums = _products(problem, np.column_stack([np.ones(problem.n_rows), targets]))
+        sums = _products(problem, np.column_stack([np.ones(problem.n_rows), targets]), precision)
         offset = sums[:, d] / problem.total if problem.intercept else np.zeros(d)
         return Moments(
             problem.total,
@@ -58,7 +58,7 @@ def accumulate(problem: LeastSquares) -> Moments:
         )
 
 
-def _products(problem: LeastSquares, extra: Array) -> Array:
+def _products(problem: LeastSquares, extra: Array, precision: type) -> Array:
     """X' W [X extra], for the shifted X."""
     d, width = problem.n_features, problem.n_features + extra.shape[1]
     if problem.is_sparse and problem.X.nnz < _DENSE_ENOUGH * problem.n_rows * d:
@@ -66,12 +66,13 @@ def _products(problem: LeastSquares, extra: Array) -> Array:
         return np.hstack([(weighted @ problem.shifted).toarray(), weighted @ extra])
 
     def term(rows: slice) -> Array:
-        block = np.empty((rows.stop - rows.start, width))
+        block = np.empty((rows.stop - rows.start, width), precision)
         with np.errstate(over="ignore", invalid="ignore"):
             problem.block(rows, out=block[:, :d])
             block[:, d:] = extra[rows]
             problem.weigh(block, rows)
             # A symmetric product costs half as much, unless it is mostly of targets.
-            return (block.T @ block)[:d] if width <= 2 * d else block[:, :d].T @ block
+            sums = (block.T @ block)[:d] if width <= 2 * d else block[:, :d].T @ block
+        return sums.astype(np.float64, copy=False)
 
     return add_up(term, problem.row_blocks(), 8 * d * width)

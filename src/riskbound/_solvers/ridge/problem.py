@@ -20,8 +20,10 @@ from riskbound._solvers.solution import OBJECTIVE_FLOOR, Reason, Solution
 
 # Rows are widened to float64 in blocks of this many values, which fit the last-level cache.
 _BLOCK_VALUES = 2**19
-# BLAS needs this many rows to reach its full speed, however wide they are.
-_LEAST_BLOCK_ROWS = 256
+# With fewer rows than this, adding up the blocks' products costs a noticeable share of the time.
+_LEAST_BLOCK_ROWS = 2048
+# But Ctrl-C is noticed between blocks, so one may take no more multiplications than this.
+_MOST_BLOCK_WORK = 10**10
 # Sums are split into a fixed number of shares, so that the thread count cannot change a result.
 _MOST_SHARES = 16
 _SHARE_BYTES = 2**26
@@ -127,10 +129,10 @@ class LeastSquares:
         return self.weights @ values / self.total if self.intercept else np.zeros(values.shape[1:])
 
     def row_blocks(self) -> list[slice]:
-        return blocks(self.n_rows, max(_LEAST_BLOCK_ROWS, _BLOCK_VALUES // self.n_features))
+        return blocks(self.n_rows, _block_length(self.n_features))
 
     def column_blocks(self) -> list[slice]:
-        return blocks(self.n_features, max(_LEAST_BLOCK_ROWS, _BLOCK_VALUES // self.n_rows))
+        return blocks(self.n_features, _block_length(self.n_rows))
 
     def block(self, rows: slice, columns: slice = slice(None), out: Array | None = None) -> Array:
         """A dense float64 part of the shifted X."""
@@ -187,6 +189,11 @@ class LeastSquares:
         """A few rows, drawn evenly by weight."""
         marks = (np.arange(_MEDIAN_ROWS) + 0.5) * (self.total / _MEDIAN_ROWS)
         return np.searchsorted(np.cumsum(self.weights), marks)
+
+
+def _block_length(width: int) -> int:
+    least = min(_LEAST_BLOCK_ROWS, 64 + _MOST_BLOCK_WORK // width**2)
+    return max(least, _BLOCK_VALUES // width)
 
 
 def _median(rows: Array) -> Array:

@@ -15,8 +15,11 @@ from riskbound._solvers.ridge.factors import SpectralFactor, Spectrum
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, shares
 from riskbound._solvers.ridge.tall import measure
 
-# Columns whose norms differ by more than this need Jacobi's method, which is several times slower.
+# Columns whose norms differ by more than this need Jacobi's method, which is ten times slower.
+# So large matrices are allowed more, which still leaves their smallest columns eight digits.
 _UNEVEN_SCALES = 1e4
+_UNEVEN_SCALES_IF_LARGE = 1e7
+_LARGE_ORDER = 300
 # Each QR takes in at least this many rows for every column, or the carried triangle dominates.
 _ROWS_PER_COLUMN = 4
 _EPSILON = np.finfo(np.float64).eps
@@ -84,7 +87,8 @@ def _triangulate(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 def _decompose(matrix: Array, norms: Array) -> tuple[Array, Array, Array, Array]:
     """U, the singular values, V, and the size that each value's rounding error is a share of."""
-    if matrix.size and norms.max() > _UNEVEN_SCALES * norms.min():
+    uneven = _UNEVEN_SCALES_IF_LARGE if min(matrix.shape) > _LARGE_ORDER else _UNEVEN_SCALES
+    if matrix.size and norms.max() > uneven * norms.min():
         tall = matrix.shape[0] >= matrix.shape[1]
         # joba=2 keeps small values accurate under any scaling of the rows and the columns.
         values, left, right, scaling, _, status = linalg.lapack.dgejsv(

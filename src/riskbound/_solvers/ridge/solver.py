@@ -6,7 +6,7 @@ import numpy as np
 
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.types import Array
-from riskbound._solvers.ridge import tall
+from riskbound._solvers.ridge import mixed_precision, tall
 from riskbound._solvers.ridge.factors import CholeskyFactor
 from riskbound._solvers.ridge.iterative import ConjugateGradients
 from riskbound._solvers.ridge.moments import accumulate
@@ -68,6 +68,12 @@ class RidgeSolver:
         """Say how many more penalties are coming."""
         if is_direct(self.problem):
             self.equations.system.expect(penalties)
+
+    def solve_once(self, alpha: float, stop: Stop, start: Array | None) -> RidgeFit:
+        """As `solve`, for a problem with no other penalty to share work with."""
+        if alpha > 0 and mixed_precision.suits(self.problem):
+            return mixed_precision.solve(self.problem, alpha, stop.tol) or self.solve(alpha, stop)
+        return self.solve(alpha, stop, start)
 
     def solve(self, alpha: float, stop: Stop, start: Array | None = None) -> RidgeFit:
         """Only the iterative route heeds `stop` and `start`, which defaults to its last result."""
