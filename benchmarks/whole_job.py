@@ -28,6 +28,8 @@ _ADULT_WORST_ERROR = 0.137
 
 
 def _seconds(arguments: list[str], folder: str, **environment: str) -> float:
+    # An installed package has its bytecode, which a checkout gets only by being allowed to write.
+    environment["PYTHONDONTWRITEBYTECODE"] = ""
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=os.environ | environment, capture_output=True
