@@ -190,6 +190,8 @@ def test_targets_far_from_zero_move_only_the_intercept():
     near = LinearSVR(epsilon=0.3, tol=1e-6).fit(X, (y + 1e9) - 1e9)
     assert_allclose(far.coef_, near.coef_, atol=1e-3)
     assert far.objective_ == pytest.approx(near.objective_, rel=3e-6)
+    stored = KINDS["tube"].objective(far.coef_, far.intercept_ - 1e9, X, (y + 1e9) - 1e9, 1)
+    assert far.objective_ == pytest.approx(stored, rel=1e-12)
 
 
 def test_one_against_the_rest_is_a_binary_fit_for_each_class():

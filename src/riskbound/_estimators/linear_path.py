@@ -39,7 +39,7 @@ def solve_task(
         shards = design.shards(task.targets(index), task.weights, sharers * task.count)
         problem = Problem(shards, task.loss, recipe.C, recipe.penalty)
         start = None if starts is None else starts[index]
-        solution = solve_recoded(problem, design.recoding, start, recipe.stop)
+        solution = solve_recoded(problem, design.recoding, start, recipe.stop, task.offset)
         # Only the piecewise losses start from their duals.
         return solution if isinstance(task.loss, PiecewiseLoss) else replace(solution, dual=None)
 

@@ -37,6 +37,7 @@ class Task(ABC):
     loss: Loss
     weights: Array
     count: int = 1
+    offset: float = 0.0  # taken from the targets, and given back to the intercept
 
     @abstractmethod
     def targets(self, index: int) -> Array:
@@ -58,18 +59,18 @@ class RegressionTask(Task):
         self.loss, self.weights = recipe.loss, weights
         least, greatest = y[weights > 0].min(), y[weights > 0].max()
         narrow = recipe.intercept and greatest - least <= max(least, -greatest)
-        self._shift = least + (greatest - least) / 2 if narrow else 0.0
-        self._targets = y - self._shift
+        self.offset = least + (greatest - least) / 2 if narrow else 0.0
+        self._targets = y - self.offset
 
     def targets(self, index: int) -> Array:
         return self._targets
 
     def join(self, solutions: Sequence[Solution]) -> LinearFunction:
         only = solutions[0]
-        return LinearFunction(only.coef[None, :], np.array([only.intercept + self._shift]))
+        return LinearFunction(only.coef[None, :], np.array([only.intercept + self.offset]))
 
     def split(self, model: LinearFunction) -> list[Solution]:
-        return [_start(model.coef[0], model.intercept[0] - self._shift)]
+        return [_start(model.coef[0], model.intercept[0] - self.offset)]
 
 
 class ClassTask(Task):

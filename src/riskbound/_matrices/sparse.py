@@ -172,12 +172,23 @@ def _add_gram(
         weight = weights[row]
         if weight == 0:
             continue
-        end = starts[row + 1]
-        for entry in range(starts[row], end):
-            j, factor = columns[entry], weight * values[entry]
-            for other in range(entry, end):
-                upper[j, columns[other]] += factor * values[other]
-            upper[j, edge] += factor * constant
+        entry, end, one = starts[row], starts[row + 1], np.uint64(1)
+        # Two entries at a time share the reading of those that follow them.
+        while entry + one < end:
+            j, k = columns[entry], columns[entry + one]
+            left, right = weight * values[entry], weight * values[entry + one]
+            upper[j, j] += left * values[entry]
+            for other in range(entry + one, end):
+                column, value = columns[other], values[other]
+                upper[j, column] += left * value
+                upper[k, column] += right * value
+            upper[j, edge] += left * constant
+            upper[k, edge] += right * constant
+            entry += one + one
+        if entry < end:
+            j, left = columns[entry], weight * values[entry]
+            upper[j, j] += left * values[entry]
+            upper[j, edge] += left * constant
         upper[edge, edge] += weight * constant
 
 

@@ -48,16 +48,19 @@ class Design:
 
 
 def solve_recoded(
-    problem: Problem, recoding: Recoding, start: Solution | None, stop: Stop
+    problem: Problem, recoding: Recoding, start: Solution | None, stop: Stop, offset: float = 0.0
 ) -> Solution:
-    """Solve a problem over recoded columns, with `start` and the result in the caller's."""
+    """Solve a problem over recoded columns, with `start` and the result in the caller's.
+
+    The gap allows for the rounding of the intercept, to which the caller will add `offset`.
+    """
     if start is not None:
         coef, intercept = recoding.from_caller(start.coef, start.intercept)
         start = replace(start, coef=coef, intercept=intercept)
     found = solve(problem, start, stop)
     coef, intercept = recoding.to_caller(found.coef, found.intercept)
-    if recoding.shifts is not None:
-        found = remeasure(problem, found, recoding.from_caller(coef, intercept)[1], stop)
+    intercept = (intercept + offset) - offset
+    found = remeasure(problem, found, recoding.from_caller(coef, intercept)[1], stop)
     return replace(found, coef=coef, intercept=intercept)
 
 

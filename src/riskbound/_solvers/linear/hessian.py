@@ -11,7 +11,7 @@ from riskbound._solvers.linear.iterate import Iterate
 from riskbound._solvers.linear.surrogate import Expansion, Surrogate, bend, expand
 
 # A row's term is brought up to date only if its curvature has changed by more than this share.
-_DRIFT = 0.1
+_DRIFT = 0.2
 # Updating pays only if it touches at most this share of the rows, and they hold enough entries.
 _UPDATE_SHARE = 0.7
 _WORTH_UPDATING = 100_000

@@ -131,7 +131,9 @@ class NewtonSystem:
     def _multiply(self, surrogate: Surrogate, at: Iterate, vector: Array) -> Array:
         problem = self.problem
         bent = problem.shards.total(hessian.product, surrogate, at, vector)
-        return problem.C * bent + problem.penalty.smooth_gradient(vector)
+        bent *= problem.C
+        bent += problem.penalty.smooth_gradient(vector)
+        return bent
 
     def _diagonal(self, surrogate: Surrogate, at: Iterate) -> Inverse:
         problem = self.problem

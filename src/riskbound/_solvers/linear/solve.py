@@ -80,7 +80,7 @@ def _sample_size(problem: Problem) -> int:
 
 
 def _solve_sample(problem: Problem, shards: LocalShards, size: int) -> Solution | None:
-    """A rough start from one random row in each of `size` stretches, if the sample is fit for it."""
+    """A rough start from one random row in each of `size` stretches, unless a class is missed."""
     whole = shards.whole
     places = np.arange(size) + np.random.default_rng(0).random(size)
     sample = whole.take((places * ((shards.layout.rows - 1) / size)).astype(np.intp))
