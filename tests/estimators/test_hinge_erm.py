@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from riskbound import HingeERMClassifier
+from riskbound._solvers import hinge_lp
 from tests.awkward import overlapping
 
 
@@ -62,3 +63,10 @@ def test_a_limit_gives_a_constant_and_a_warning(limit, words):
     with pytest.warns(ConvergenceWarning, match=words):
         model = HingeERMClassifier(**limit).fit(*overlapping(0))
     assert (model.converged_, model.duality_gap_, model.coef_.any()) == (False, 1, False)
+
+
+def test_a_slow_solve_gives_the_same_plane_from_a_child_process(monkeypatch):
+    X, signs = overlapping(0)
+    direct = HingeERMClassifier().fit(X, signs)
+    monkeypatch.setattr(hinge_lp, "_QUICK_SECONDS", 0.0)
+    np.testing.assert_array_equal(HingeERMClassifier().fit(X, signs).coef_, direct.coef_)
