@@ -128,7 +128,7 @@ def _linear_rows() -> list[Workload]:
             Dataset("fashion", 20_000),
             tasks.LinearFit("softmax", 0.1),
             _ours("LogisticRegression", "dense64", C=0.1),
-            peers.softmax(0.1, ["dense32"], newton[1:], loosest=1e-3),
+            peers.softmax(0.1, ["dense32"], newton[1:], loosest=2e-4),
             4,
         ),
         (

@@ -169,7 +169,7 @@ def _classes(data: LibsvmData, source: str) -> tuple[Array, Array]:
 
 
 def _estimator(options: Options, model: LibsvmModel) -> Any:
-    shared = {
+    shared: dict[str, Any] = {
         "kernel": model.kernel.name,
         "degree": model.degree,
         "gamma": model.gamma,
