@@ -73,7 +73,7 @@ class KernelData:
         self.memory = check_number("cache_size", estimator.cache_size, above=0) * 2**20
         self.X = check_rows(estimator, X, fitting=True)
         self.n_rows = count_rows(self.X)
-        self._matrices: dict[Kernel, Gram] = {}
+        self._matrices: dict[tuple[Kernel, float], Gram] = {}
         self._lock = threading.Lock()
         if self.name == "precomputed" and self.X.shape[1] != self.n_rows:
             raise InputError(
@@ -129,18 +129,22 @@ class KernelData:
             )
         gram: Gram = ComputedGram(kernel, self._rows)
         small = sum(len(task.rows) for task in tasks) <= LARGEST * len(tasks)
-        # Half of the cache, since threads may be at two values of gamma.
-        if (small or (folds > 1 and gram.cost > DEAR / 2)) and 16 * self.n_rows**2 <= self.memory:
-            return DualTrainer(self._stored(kernel, gram), memory / 2, self._originals)
+        # A stored matrix may take half of the cache, since threads may be at two values of gamma.
+        room = self.memory / 2 / self.n_rows**2
+        if room >= 8 and (small or (folds > 1 and gram.cost > DEAR)):
+            gram, memory = self._stored(kernel, gram), memory / 2
+        elif room >= 4 and folds > 1 and gram.cost > DEAR and gram.rough is not gram:
+            gram = ComputedGram(kernel, self._rows, self._stored(kernel, gram.rough))
+            memory /= 2
         return DualTrainer(gram, memory, self._originals)
 
     def _stored(self, kernel: Kernel, gram: Gram) -> Gram:
         """The whole matrix, which is kept until another kernel's is asked for."""
         with self._lock:
-            if kernel not in self._matrices:
+            if (key := (kernel, gram.cost)) not in self._matrices:
                 self._matrices.clear()
-                self._matrices[kernel] = StoredGram.of(gram, self.n_rows)
-            return self._matrices[kernel]
+                self._matrices[key] = StoredGram.of(gram, self.n_rows)
+            return self._matrices[key]
 
     @cached_property
     def _rows(self) -> Rows:

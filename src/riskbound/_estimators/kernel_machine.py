@@ -33,6 +33,7 @@ class KernelMachine(BaseEstimator, ABC):
     max_iter: int | None
     warm_start: bool
     n_jobs: int | None
+    _function: LinearFunction | KernelExpansion | None
 
     @abstractmethod
     def _formulation(self) -> Formulation:
@@ -115,12 +116,9 @@ class KernelMachine(BaseEstimator, ABC):
         with use_threads(check_jobs(self.n_jobs)):
             if self._function is None:
                 return self._given_scores(X)
-            if self._function_is_linear():
+            if isinstance(self._function, LinearFunction) or self._function.kernel.name == "linear":
                 return LinearFunction(self._weights(), self.intercept_).scores(X)
             return self._function.scores(X)
-
-    def _function_is_linear(self) -> bool:
-        return isinstance(self._function, LinearFunction) or self._function.kernel.name == "linear"
 
     def _given_scores(self, X: Any) -> Array:
         scores = np.tile(self.intercept_, (count_rows(X), 1))

@@ -104,12 +104,13 @@ class DualTrainer(Trainer):
 
     def train(self, formulation: Formulation, task: Task, seed: Seed | None, stop: Stop) -> Part:
         rows = task.rows if self.originals is None else self.originals[task.rows]
-        gram = self.gram
-        if gram.cost > DEAR:
+        gram, memory = self.gram, self.memory
+        if gram.cost > DEAR and gram.rough.cost > DEAR / 2:
             distinct, rows = np.unique(rows, return_inverse=True)
-            gram = CachedGram(gram, distinct, self.memory)
+            gram = CachedGram(gram, distinct, 0.75 * memory)
+            memory /= 4
         problem = formulation.pose(gram, task._replace(rows=rows))
-        problem = replace(problem, memory=self.memory, trial=self.trial)
+        problem = replace(problem, memory=memory, trial=self.trial)
         start = None
         if seed and isinstance(seed.start, Start) and len(seed.start.beta) == len(problem.rows):
             start, ratio = seed.start, formulation.C / seed.C

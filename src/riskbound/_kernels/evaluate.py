@@ -50,6 +50,7 @@ class Pairing:
 
     def block(self, rows: Array, vectors: Array) -> Array:
         """K(X[rows], Z[vectors])."""
+        rows, vectors = _indices(rows), _indices(vectors)
         block = np.empty((len(rows), len(vectors)), self.X.values.dtype)
 
         def fill(part: slice) -> None:
@@ -63,6 +64,7 @@ class Pairing:
 
     def product(self, rows: Array, vectors: Array, coef: Array) -> Array:
         """K(X[rows], Z[vectors]) coef, in float64. No row's sum depends on the other rows."""
+        rows, vectors, coef = _indices(rows), _indices(vectors), np.ascontiguousarray(coef)
         sums, no_block = np.zeros(len(rows)), np.empty((0, 0), self.X.values.dtype)
 
         def add(part: slice) -> None:
@@ -90,6 +92,10 @@ class Pairing:
         threads = max(1, min(thread_count(), int(n_rows * per_row / _WORTH_A_THREAD)))
         rounds = max(1, -(-n_rows // (size * threads)))
         return blocks(n_rows, max(1, -(-n_rows // (rounds * threads))))
+
+
+def _indices(values: Array) -> Array:
+    return np.ascontiguousarray(values, dtype=np.int64)
 
 
 def kernel_block(kernel: Kernel, X: Features, vectors: Features) -> Array:

@@ -40,9 +40,10 @@ class Gram(ABC):
 
 
 class ComputedGram(Gram):
-    """Computes each entry when it is needed, and stores none."""
+    """Computes each entry when it is needed, and stores none. `rough` may be given."""
 
-    def __init__(self, kernel: Kernel, rows: Rows) -> None:
+    def __init__(self, kernel: Kernel, rows: Rows, rough: Gram | None = None) -> None:
+        self._rough = rough
         self._pairing = Pairing(kernel, rows, rows)
         self.definite = kernel.definite
 
@@ -56,11 +57,14 @@ class ComputedGram(Gram):
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return self._pairing.product(rows, columns, coef)
 
-    @cached_property
+    @property
     def rough(self) -> Gram:
-        kernel, rows = self._pairing.kernel, self._pairing.X
-        longest = float(rows.squares.max())
+        if self._rough is None and self._fits_float32:
+            self._rough = ComputedGram(self._pairing.kernel, self._pairing.X.in_float32())
+        return self._rough or self
+
+    @cached_property
+    def _fits_float32(self) -> bool:
+        kernel, longest = self._pairing.kernel, float(self._pairing.X.squares.max())
         sizes = np.array([longest, kernel.gamma, kernel.largest(longest)])
-        if np.all((sizes < _FLOAT32_RANGE) & (sizes > 1 / _FLOAT32_RANGE)):
-            return ComputedGram(kernel, rows.in_float32())
-        return self
+        return bool(np.all((sizes < _FLOAT32_RANGE) & (sizes > 1 / _FLOAT32_RANGE)))

@@ -89,6 +89,11 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
+def _is_flat(array: Any) -> bool:
+    """A strided array fails to compile, instead of being misread."""
+    return bool(array.layout == "C")
+
+
 def _address(context: Any, builder: Any, array: Any, values: Any, lanes: Lanes) -> Any:
     data = context.make_array(array)(context, builder, values[0]).data
     pointer = builder.gep(data, [values[1]])
@@ -102,7 +107,7 @@ def _load(array: Any, n_bytes: int) -> Any:
         address = _address(context, builder, array, values, lanes)
         return builder.load(address, align=4, typ=context.get_value_type(lanes))
 
-    return lanes(array, types.intp), generate
+    return (lanes(array, types.intp), generate) if _is_flat(array) else None
 
 
 @intrinsic
@@ -141,7 +146,7 @@ def item(_: Any, array: Any, offset: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
         return builder.load(builder.gep(data, [values[1]]))
 
-    return array.dtype(array, types.intp), generate
+    return (array.dtype(array, types.intp), generate) if _is_flat(array) else None
 
 
 @intrinsic
@@ -149,7 +154,8 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, array, values, lanes), align=4)
 
-    return (types.void(array, types.intp, lanes), generate) if array.dtype == lanes.dtype else None
+    fits = _is_flat(array) and array.dtype == lanes.dtype
+    return (types.void(array, types.intp, lanes), generate) if fits else None
 
 
 @intrinsic

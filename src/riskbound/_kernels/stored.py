@@ -31,7 +31,8 @@ class StoredGram(Gram):
     @classmethod
     def of(cls, source: Gram, size: int) -> "StoredGram":
         """Compute one triangle of `source`, and mirror it."""
-        matrix, rows = np.empty((size, size)), np.arange(size)
+        rows = np.arange(size)
+        matrix = np.empty((size, size), source.block(rows[:1], rows[:1]).dtype)
 
         def fill(start: int) -> None:
             band = slice(start, start + _BAND)
@@ -118,7 +119,7 @@ def _read_only(matrix: Array) -> Array:
 
 
 def _block(matrix: Array, rows: Array, columns: Array) -> Array:
-    block = np.empty((len(rows), len(columns)))
+    block = np.empty((len(rows), len(columns)), matrix.dtype)
     _gather(matrix, rows, columns, block)
     return block
 

@@ -213,8 +213,8 @@ def _gaussian(recipe: Recipe, squares: Array, batch: Array, shifts: Array, buffe
         for k in range(0, lanes, line_length(buffer)):
             exponent = line(buffer, i * lanes + k) + line(shifts, k) - length
             values = if_greater(negligible, exponent, exp2(exponent), -1)
-            doubtful |= largest(0 - values) > 0
             store(buffer, i * lanes + k, values)
+        doubtful |= largest(0 - strip(buffer, i * lanes)) > 0
     return doubtful
 
 
@@ -225,7 +225,8 @@ def _redo_close_pairs(
     """Recompute the marked RBF values from the differences of the coordinates."""
     lanes = strip_length(buffer)
     for i in range(len(batch)):
-        for lane in range(len(chosen)):
+        marked = largest(0 - strip(buffer, i * lanes)) > 0
+        for lane in range(len(chosen) if marked else 0):
             if item(buffer, i * lanes + lane) >= 0:
                 continue
             p, p_end = item(X.starts, item(batch, i)), item(X.starts, item(batch, i) + 1)

@@ -1,7 +1,7 @@
 """One round of working-set SMO, on a set of variables that shrinks as they settle.
 
 An iteration forms the kernel block of a few hundred violators, runs SMO on it until their violation
-has fallen tenfold, and updates the other residuals from only the variables that moved. A variable
+has fallen fivefold, and updates the other residuals from only the variables that moved. A variable
 at a limit that is in no violating pair is left out for the rest of the round. Whenever SMO has
 spent as much on a slow crawl as a Newton step would cost, it takes one.
 
@@ -23,27 +23,26 @@ from riskbound._solvers.dual.selection import select
 from riskbound._solvers.dual.smo import Tile, optimise, padded
 from riskbound._solvers.solution import Reason, Stop
 
-# A working set has room for the free variables and as many others, and otherwise is small enough
-# for its block to cost little beside the update of the residuals.
-_SMALLEST, _LARGEST, _LARGEST_FOR_FREE = 128, 768, 2048
-_ACTIVE_PER_MEMBER = 16
-_MEMBERS_PER_FREE = 2.0
-# All the variables in play form the working set once they are at most this many times its size.
-_WHOLE = 1.5
+# A working set is small enough for its block to cost little beside the update of the residuals.
+_SMALLEST, _LARGEST, _ACTIVE_PER_MEMBER = 320, 768, 16
+# It grows, towards twice the free variables, while SMO takes this many steps for each member.
+_HARD_STEPS, _LARGEST_WHEN_HARD = 2.0, 2048
+# All the variables in play form the working set once they are few, or largely free.
+_WHOLE_PER_MEMBER, _WHOLE_PER_FREE, _LARGEST_WHOLE = 1.5, 3.0, 3600
 # The share of a working set that the last one's free variables may fill.
-_KEPT = 0.5
+_KEPT = 0.6
 # SMO cuts the violation by these factors: of a working set, and of all the variables in play.
-_REDUCTION, _WHOLE_REDUCTION = 0.1, 1e-3
+_REDUCTION, _WHOLE_REDUCTION = 0.2, 1e-3
 _STEPS_PER_MEMBER = 20
-# Settled variables are dropped once they are this share of those in play.
-_SHRINK = 0.1
+# Settled variables are dropped once they are this share of those in play; later if that would
+# cost a block that is already known.
+_SHRINK, _SHRINK_WHOLE = 0.1, 0.4
 # Estimated nanoseconds: for an SMO step, for each byte of a row of its block, for an iteration.
 _STEP_COST, _STEP_BYTE_COST, _ITERATION_COST = 60.0, 0.1, 1e5
 # A Newton step waits for SMO to spend this many times its price.
 _NEWTON_PATIENCE = 2.0
 # Ctrl-C cannot interrupt a factorisation, and this one takes most of a second.
 _MOST_FACTORISED = 4_000
-TRACE = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,13 @@ class Descent:
         self._beta, self._residual = beta.copy(), residual
         self._members = self._active[:0]
         self._tile: Array | None = None  # The block of all the variables in play, if it is known.
-        self._most_free = min(max(math.isqrt(int(problem.memory / 16)), _LARGEST), _MOST_FACTORISED)
+        # A working set's block and a Newton step's may be held together.
+        entries = problem.memory / (8 if gram is problem.gram else 4)
+        self._widest = max(math.isqrt(int(0.6 * entries)), 2 * _SMALLEST)
+        self._most_free = min(
+            max(math.isqrt(int(0.4 * problem.memory / 8)), _LARGEST), _MOST_FACTORISED
+        )
+        self._least_size = 0
         self._crawled = 0.0
         self._product_cost = self._product_seconds = 0.0
 
@@ -78,7 +83,11 @@ class Descent:
         floor = state.violation * (1e-14 if self._gram is self._problem.gram else 1e-6)
         allowed = math.inf if stop.max_iter is None else stop.max_iter - steps_before
         for _ in range(60 + len(self._active) // 20):
-            if _SHRINK < state.n_settled / len(self._active) < 1:
+            if (
+                (_SHRINK if self._tile is None else _SHRINK_WHOLE)
+                < state.n_settled / len(self._active)
+                < 1
+            ):
                 state = self._shrink(state)
             if self._newton_is_due(state):
                 self._newton(state)
@@ -129,35 +138,33 @@ class Descent:
         self._box, self._tile = self._box.take(kept), None
         return state._replace(rise=state.rise[kept], fall=state.fall[kept])
 
-    def _smo(self, state: Survey, aim: float, steps_left: float) -> bool:
-        """Optimise one working set, and tell whether anything moved."""
+    def _working_set(self, state: Survey) -> Array:
         n_active = len(self._active)
         size = min(max(n_active // _ACTIVE_PER_MEMBER, _SMALLEST), _LARGEST)
-        size = max(size, min(int(_MEMBERS_PER_FREE * state.n_free), _LARGEST_FOR_FREE)) // 64 * 64
-        if n_active <= _WHOLE * size:
-            members, reduction = np.arange(n_active), _WHOLE_REDUCTION
-        else:
-            members = select(state, self._box.groups, self._members, size, int(_KEPT * size))
-            reduction = _REDUCTION
+        size = max(size, min(self._least_size, self._widest)) // 64 * 64
+        few = max(_WHOLE_PER_MEMBER * size, _WHOLE_PER_FREE * state.n_free)
+        if self._tile is not None or n_active <= min(few, self._widest, _LARGEST_WHOLE):
+            return np.arange(n_active)
+        return select(state, self._box.groups, self._members, size, int(_KEPT * size))
+
+    def _smo(self, state: Survey, aim: float, steps_left: float) -> bool:
+        """Optimise one working set, and tell whether anything moved."""
+        members = self._working_set(state)
         if not len(members):
             return False
         rows, box, after = padded(self._rows[members]), self._box.take(members), self._beta[members]
-        whole = len(members) == n_active
-        if not (whole and self._tile is not None):
-            self._tile = None  # Frees the last block first.
+        whole = len(members) == len(self._active)
         tile = self._gram.block(rows, rows) if self._tile is None else self._tile
         self._tile = tile if whole else None
         residual = self._residual[members] - state.intercepts[box.groups]
-        most = int(min(steps_left, _STEPS_PER_MEMBER * size))
-        goal = max(reduction * state.violation, aim / 2)
+        most = int(min(steps_left, _STEPS_PER_MEMBER * max(len(members), _SMALLEST)))
+        goal = max((_WHOLE_REDUCTION if whole else _REDUCTION) * state.violation, aim / 2)
         steps = optimise(Tile(tile), box, after, residual, goal, most)
-        if TRACE:
-            print(
-                f"active {len(self._rows)} free {state.n_free} viol {state.violation:.2g} gap {state.gap:.3g} q {len(members)} steps {steps} moved {np.count_nonzero(after != self._beta[members])}"
-            )
         self._members = members
         self.steps += steps
         cost = self._move(members, after) + tile.size * self._gram.cost + _ITERATION_COST
+        if steps > _HARD_STEPS * len(members):
+            self._least_size = min(2 * len(members), 2 * state.n_free, _LARGEST_WHEN_HARD)
         # With fewer steps than this, SMO is still finding the support vectors.
         if steps > len(members):
             self._crawled += cost + steps * (_STEP_COST + _STEP_BYTE_COST * tile.strides[0])
@@ -175,8 +182,6 @@ class Descent:
         rows, box = self._rows[free], self._box.take(free)
         slope = state.rise[free] - state.intercepts[box.groups]
         block = self._problem.gram.block(rows, rows)
-        if TRACE:
-            print("NEWTON", len(free))
         self._move(free, newton_steps(block, box, self._beta[free], slope, self._crawled))
         self._crawled = 0.0
 

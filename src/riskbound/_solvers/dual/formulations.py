@@ -170,6 +170,13 @@ class OneClass(Formulation):
         unit = task.weights.mean()
         return DualProblem(gram, task.rows, np.zeros(len(task.rows)), box, totals, unit)
 
+    def read(self, task: Task, solution: DualSolution) -> Machine:
+        """Keep inside the rows on the boundary that only rounding would put outside."""
+        coef, intercept, scores = super().read(task, solution)
+        shortfall = np.max(-(scores + intercept), where=coef < task.weights, initial=0.0)
+        hair = min(shortfall, 1e-10 * abs(intercept)) + 1e-14 * abs(intercept)
+        return Machine(coef, float(intercept + hair), scores)
+
     @property
     def ignores_offsets(self) -> bool:
         return False

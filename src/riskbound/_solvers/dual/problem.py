@@ -61,7 +61,11 @@ class DualProblem:
     @cached_property
     def has_gap(self) -> bool:
         """Without convexity or with an infinite penalty, P - D bounds nothing."""
-        return self.gram.definite and math.isfinite(self.box.upper.max() - self.box.lower.min())
+        return self.gram.definite and self.bounded
+
+    @cached_property
+    def bounded(self) -> bool:
+        return math.isfinite(self.box.upper.max() - self.box.lower.min())
 
     @cached_property
     def floor(self) -> float:
@@ -76,7 +80,7 @@ class DualProblem:
     @cached_property
     def diagonal(self) -> float:
         """The typical size of K(x, x)."""
-        sample = self.rows[:: -(-len(self.rows) // 16)]
+        sample = self.rows[:: -(-len(self.rows) // 16)].copy()
         return float(np.abs(self.gram.block(sample, sample).diagonal()).mean())
 
 

@@ -10,7 +10,7 @@ from riskbound._solvers.dual.problem import Survey
 _BINS = 256
 # The very worst violators crowd together, and moving one cures its neighbours. So all within this
 # share of the range of violations rank alike, and are sampled.
-_SPREAD = 0.35
+_SPREAD = 0.3
 
 
 def select(state: Survey, groups: Array, previous: Array, size: int, most_kept: int) -> Array:
@@ -28,7 +28,7 @@ def select(state: Survey, groups: Array, previous: Array, size: int, most_kept: 
         top, bottom = state.top[group], state.bottom[group]
         ranking = (state.fall, bottom, top) if end else (state.rise, top, bottom)
         quota = (size - len(kept) - count) // (len(ends) - done)
-        count += _take_worst(*ranking, _SPREAD, groups, group, taken, chosen[count : count + quota])
+        count += _take_worst(*ranking, groups, group, taken, chosen[count : count + quota])
     return np.concatenate([chosen[:count], kept])
 
 
@@ -37,7 +37,6 @@ def _take_worst(
     values: Array,
     worst: float,
     harmless: float,
-    spread: float,
     groups: Array,
     group: int,
     taken: Array,
@@ -47,7 +46,7 @@ def _take_worst(
     scale = _BINS / (harmless - worst)
     bins, counts = np.empty(len(values), np.uint16), np.empty(_BINS + 1, np.int64)
     for i in range(len(values)):
-        depth = max((values[i] - worst) * scale, spread * _BINS)
+        depth = max((values[i] - worst) * scale, _SPREAD * _BINS)
         eligible = (depth < _BINS) & (groups[i] == group) & (not taken[i])
         bins[i] = np.int32(depth if eligible else _BINS)
     for depth in range(_BINS + 1):

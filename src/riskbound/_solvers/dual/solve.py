@@ -26,7 +26,10 @@ from riskbound._solvers.solution import Reason, Stop, relative_gap
 
 # A round is idle unless it cuts the error by a tenth, or closes this share of the gap from below.
 _SLOWEST_GAIN = 1e-5
+# With an infinite C on inseparable rows the dual rises for ever, so a steady climb does not count.
+_SLOWEST_UNBOUNDED_GAIN = 0.2
 _MOST_IDLE_ROUNDS = 4
+_POLISHING_ROUNDS = 2
 # float32 is given up when its error in a round is this share of the violation that it set out from.
 _MOST_DRIFT = 0.1
 # With fewer variables float32 saves less time than compiling for it takes.
@@ -59,22 +62,19 @@ def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolut
     point = best = _move(problem, start, feasible(problem, start.beta), stop)
     gram = problem.gram.rough if len(problem.rows) >= _FEWEST_ROUGH else problem.gram
     goal = Goal(VIOLATION_PER_TOL * stop.tol * problem.unit, stop.tol)
-    steps, idle, highest = 0, 0, point.dual
+    steps, rounds, idle, highest = 0, 0, 0, point.dual
     reason = stop.exhausted(steps)
-    # A warm start can have a small gap and yet be less exact than a cold fit would end.
-    polish = point.state.violation > goal.violation
-    while reason is None and (polish or not point.error <= stop.tol):
+    while reason is None and not _finished(point, goal, rounds):
         descent = Descent(problem, gram, point.beta, problem.targets - point.scores, point.dual)
         reason = descent.run(point.state, goal, stop, steps)
-        steps, polish, last = steps + descent.steps, False, point
+        steps, rounds, last = steps + descent.steps, rounds + 1, point
         point = _move(problem, Start(last.beta, last.scores), descent.solution(), stop)
         if stop.tol < point.error and point.state.violation < stop.tol:
             point = min(point, _clear_margin(problem, point), key=lambda each: each.error)
 
-        worthwhile = _SLOWEST_GAIN * min(
-            abs(point.dual), point.state.gap if problem.has_gap else math.inf
+        progress = point.error < 0.9 * best.error or point.dual > highest + _worthwhile(
+            problem, point
         )
-        progress = point.error < 0.9 * best.error or point.dual > highest + worthwhile
         idle, highest = 0 if progress else idle + 1, max(highest, point.dual)
         best = point if point.error < best.error else best
         if idle or descent.drift(point.scores) > _MOST_DRIFT * last.state.violation:
@@ -93,6 +93,19 @@ def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolut
         reason=reason,
         scores=point.scores,
     )
+
+
+def _finished(point: _Point, goal: Goal, rounds: int) -> bool:
+    """A small gap can hide a few large violations, so the first rounds also remove those."""
+    polished = rounds >= _POLISHING_ROUNDS or point.state.violation <= 2 * goal.violation
+    return polished and point.error <= goal.gap
+
+
+def _worthwhile(problem: DualProblem, point: _Point) -> float:
+    """The least rise in the dual that counts as progress."""
+    if not problem.bounded:
+        return _SLOWEST_UNBOUNDED_GAIN * abs(point.dual)
+    return _SLOWEST_GAIN * min(abs(point.dual), point.state.gap if problem.has_gap else math.inf)
 
 
 def _move(problem: DualProblem, origin: Start, beta: Array, stop: Stop) -> _Point:

@@ -9,6 +9,7 @@ from riskbound._solvers.dual.problem import DualProblem
 
 # A sum or a limit that is missed by this little, in proportion, is missed only by rounding.
 _ROUNDING = 1e-13
+# A warm start is scaled with C if more than this share of its support vectors are at a limit.
 _BOUNDED_SHARE = 0.5
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 

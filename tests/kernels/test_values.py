@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from riskbound._kernels.evaluate import kernel_block
+from riskbound._kernels.given import seems_definite
+from riskbound._kernels.gram import ComputedGram
+from riskbound._kernels.kernel import Kernel
+from riskbound._kernels.originals import originals
+from riskbound._kernels.rows import Frame
+from riskbound._kernels.stored import CachedGram, StoredGram
+from tests.kernel_reference import plain_kernel
+
+RBF = Kernel("rbf", 0.2)
+KERNELS = [RBF, Kernel("linear"), Kernel("poly", 0.3, 1.0, 5), Kernel("sigmoid", 0.2, -0.5)]
+
+
+def table(rows, density=1.0, columns=13, seed=0):
+    generator = np.random.default_rng([seed, rows])
+    return generator.normal(size=(rows, columns)) * (generator.random((rows, columns)) < density)
+
+
+def gram_of(X, kernel=RBF):
+    return ComputedGram(kernel, Frame.around(X, kernel).rows(X))
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize("density", [0.0, 0.1, 1.0])
+@pytest.mark.parametrize("left", [np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize("right", [np.asarray, sparse.csr_array])
+def test_blocks_match_the_formula_in_any_storage_and_shape(kernel, density, left, right):
+    for rows, vectors in [(1, 1), (7, 3), (53, 71)]:
+        X, Z = table(rows, max(density, 0.2)), table(vectors, density, seed=1)
+        found = kernel_block(kernel, left(X), right(Z))
+        np.testing.assert_allclose(found, plain_kernel(kernel, X, Z), rtol=1e-11, atol=1e-13)
+
+
+def test_the_exponential_is_right_to_rounding_over_its_whole_range():
+    X = np.linspace(0, 30, 2001)[:, None]
+    found = kernel_block(Kernel("rbf", 1.0), X, np.zeros((1, 1)))[:, 0]
+    np.testing.assert_allclose(found[:200], np.exp(-(X[:200, 0] ** 2)), rtol=5e-15)
+    np.testing.assert_allclose(found, np.exp(-(X[:, 0] ** 2)), rtol=5e-13, atol=1e-300)
+
+
+@pytest.mark.parametrize("density", [0.1, 1.0])
+@pytest.mark.parametrize("far", [1e4, 1e12, 1e200])
+def test_close_rows_far_from_the_others_lose_no_digits(far, density):
+    X = table(60, density, columns=30)
+    X[::7, 0] = far
+    with np.errstate(over="ignore"):
+        expected = plain_kernel(RBF, X, X)
+    for stored in (X, sparse.csr_array(X)):
+        np.testing.assert_allclose(kernel_block(RBF, stored, stored), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("density", [0.1, 1.0])
+def test_float32_is_close_even_with_offsets_and_outliers(density):
+    X = table(100, density) + 1e9
+    X[:4] += 30
+    rows = np.arange(100)
+    block = gram_of(X).rough.block(rows, rows)
+    assert block.dtype == np.float32
+    np.testing.assert_allclose(block, plain_kernel(RBF, X, X), atol=2e-5)
+
+
+def test_float32_is_not_used_where_it_would_overflow():
+    gram = gram_of(table(10) * 1e25)
+    assert gram.rough is gram
+
+
+@pytest.mark.parametrize("kept_rows", [0, 20, 1000])
+def test_stored_and_cached_matrices_agree_with_the_computed_one(kept_rows):
+    X, generator = table(300), np.random.default_rng(0)
+    exact, subset = plain_kernel(RBF, X, X), np.arange(0, 300, 2)
+    cached = CachedGram(gram_of(X), subset, 8 * len(subset) * kept_rows)
+    for gram, K in [(StoredGram.of(gram_of(X), 300), exact), (cached, exact[::2, ::2])]:
+        for count in (0, 5, 30, 9):
+            rows, columns = generator.integers(150, size=40), generator.integers(150, size=count)
+            coef, block = generator.normal(size=count), K[np.ix_(rows, columns)]
+            np.testing.assert_allclose(gram.product(rows, columns, coef), block @ coef, atol=1e-13)
+            np.testing.assert_allclose(gram.block(rows, rows), K[np.ix_(rows, rows)], atol=1e-14)
+
+
+def test_strided_indices_are_read_as_they_are():
+    X, rows = table(50), np.arange(50)[::3]
+    np.testing.assert_allclose(gram_of(X).block(rows, rows), plain_kernel(RBF, X[::3], X[::3]))
+
+
+@pytest.mark.parametrize("density", [0.0, 0.15, 1.0])
+def test_copies_point_to_the_first_equal_row(density):
+    X = table(500, density, columns=4).round()
+    _, first, inverse = np.unique(X + 0.0, axis=0, return_index=True, return_inverse=True)
+    found = originals(Frame.around(X, RBF).rows(X + 0.0))
+    np.testing.assert_array_equal(found, first[inverse])
+
+
+def test_definiteness_is_seen_through_rounding():
+    X = table(60, columns=3)
+    K = X @ X.T
+
+    def seems(matrix):
+        return seems_definite(lambda rows, columns: matrix[np.ix_(rows, columns)], 60)
+
+    assert seems(K.astype(np.float32))
+    assert not seems(np.tanh(K))
+    assert not seems(K + np.triu(np.ones_like(K), 1))
