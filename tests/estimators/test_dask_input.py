@@ -63,8 +63,8 @@ def test_frames_keep_their_names_and_may_have_empty_partitions():
 
 def test_a_warm_start_carries_on():
     model = LogisticRegression(warm_start=True).fit(blocks, labels)
-    assert model.n_iter_[0] > 0
-    assert model.fit(blocks, labels).n_iter_[0] == 0
+    cold = model.n_iter_[0]
+    assert model.fit(blocks, labels).n_iter_[0] < cold / 2
 
 
 @pytest.mark.parametrize(

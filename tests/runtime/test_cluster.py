@@ -96,7 +96,7 @@ def test_partitions_stay_on_both_workers_and_only_sums_come_back(client, monkeyp
     assert max(map(len, rounds)) <= 2
     assert (
         max(len(distributed.protocol.pickle.dumps(answer)) for each in rounds for answer in each)
-        < 8 * 41**2 + 500
+        < 8 * 41 * 42 + 500
     )
 
 

@@ -57,7 +57,7 @@ def blocks_like(X: Any, values: Any, name: str) -> list[Any]:
     import dask.array
 
     if values is None or np.ndim(values) == 0:
-        return [values] * X.numblocks[0] if hasattr(X, "chunks") else [values] * X.npartitions
+        return [values] * (X.numblocks[0] if hasattr(X, "chunks") else X.npartitions)
     if np.ndim(values) > 1 and tuple(np.shape(values)[1:]) != (1,):
         raise InputError(f"With Dask input, {name} must be one column. Fit each target by itself.")
     if not is_dask(values):

@@ -125,10 +125,8 @@ def pose_quantity(
     recipe: Recipe, extremes: Array, centre: float = 0.0, scale: float = 1.0
 ) -> Posed:
     """The model will predict (y - centre) / scale."""
-    ends = (extremes - centre) / scale
-    task = RegressionTask(ends, np.ones(2), recipe)
-    shift = centre + scale * float(ends[0] - task.targets(0)[0])
-    return Posed(recipe, task, [Targets(shift=shift, scale=scale)])
+    task = RegressionTask((extremes - centre) / scale, np.ones(2), recipe)
+    return Posed(recipe, task, [Targets(shift=centre + scale * task.offset, scale=scale)])
 
 
 def solve_partitioned(
@@ -148,5 +146,5 @@ def solve_partitioned(
         shards = partitions.shards(_View(targets, recoding, recipe.intercept), layout)
         problem = Problem(shards, task.loss, recipe.C, recipe.penalty)
         first = None if starts is None else starts[index]
-        solutions.append(solve_recoded(problem, plan, first, recipe.stop))
+        solutions.append(solve_recoded(problem, plan, first, recipe.stop, task.offset))
     return solutions

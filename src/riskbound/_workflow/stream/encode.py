@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from riskbound._estimators.partitioned import Census
 from riskbound._matrices.partitions import (
@@ -20,7 +21,7 @@ from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, quoted
+from riskbound._tables.cells import as_text, look_up, quoted
 from riskbound._tables.parts.base import UNSEEN_CATEGORY, Tally
 from riskbound._tables.table import Table
 from riskbound._tables.target import ClassNames, missing_rows, target_numbers
@@ -143,12 +144,22 @@ def _encode(batch: Batch, scan: Scan, prepared: Prepared, unit_weight: float) ->
 
 def _class_codes(table: Table, target: str, classes: ClassNames) -> Array:
     """Each spelling is read once. A label that is no class gives -1."""
-    cells = table.text(target)
-    cells = cells if cells.dtype.is_numeric() else as_text(cells)
-    first_rows = cells.arg_unique().to_numpy()
-    labels = table.take(first_rows).column(target)
+    spellings = _number_spellings(table.text(target))
+    examples = np.zeros(spellings.max() + 1, dtype=np.int64)
+    examples[spellings] = np.arange(len(spellings))
+    labels = table.take(examples).column(target)
     codes = np.where(missing_rows(labels, classes), _NO_TARGET, classes.encode(labels).codes)
-    return cells.replace_strict(cells.gather(first_rows), codes).to_numpy().astype(np.int16)
+    return codes.astype(np.int16).take(spellings)
+
+
+def _number_spellings(cells: pl.Series) -> Array:
+    """Number the distinct cells from 0."""
+    if cells.dtype.is_integer() and not cells.has_nulls():
+        values = cells.to_numpy()
+        return np.searchsorted(np.unique(values), values)
+    text = as_text(cells)
+    numbered = {spelling: number for number, spelling in enumerate(text.drop_nulls().unique())}
+    return look_up(text, numbered, len(numbered))
 
 
 def _unknown_label(table: Table, target: str, row: int) -> InputError:

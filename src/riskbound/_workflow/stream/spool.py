@@ -24,8 +24,9 @@ class Batch(NamedTuple):
         """The rows under the mask."""
         if mask.all():
             return self
-        # Filtering copies runs of rows, and is several times quicker than Table.take's gather.
-        table, frame = self.table, self.table.frame.filter(pl.Series(mask))
+        # Several times quicker than Table.take, which gathers, and queues behind Polars' reader.
+        table, chosen = self.table, pl.Series(mask)
+        frame = pl.DataFrame([series.filter(chosen) for series in table.frame.get_columns()])
         block = None if table.block is None else table.block[np.flatnonzero(mask)]
         kept = replace(table, frame=frame, places=table.places[mask], block=block)
         return Batch(kept, self.positions[mask])
