@@ -7,7 +7,7 @@ Shard of one problem, so the same partitions serve every class and every penalty
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 from uuid import uuid4
 
@@ -81,7 +81,11 @@ def join(partitions: Sequence[Partition]) -> Partition:
 
 def add_up(results: Iterable[Any]) -> Any:
     """The sum of the results that are not None, which is an empty partition's."""
-    return reduce(lambda a, b: b if a is None else a if b is None else add(a, b), results, None)
+    total = None
+    for result in results:
+        if result is not None:
+            total = result if total is None else add(total, result)
+    return total
 
 
 class Partitions(ABC):
