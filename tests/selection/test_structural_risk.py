@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from riskbound import SVC, LinearSVC, LogisticRegression, PathSearchCV, Ridge, bounds
-from riskbound._runtime.errors import InputError
+from riskbound._runtime.errors import DataWarning, InputError
 from tests.awkward import overlapping
 
 X, y = overlapping(0, rows=400, separation=2.0)
@@ -47,6 +47,11 @@ def test_it_prefers_a_wide_margin_to_a_perfect_fit_and_needs_no_grid():
     memoriser = SVC(C=1000, gamma=4).fit(noisy, labels)
     assert search.score(noisy, labels) < memoriser.score(noisy, labels)
     assert search.score(*fresh) > memoriser.score(*fresh) + 0.02
+
+
+def test_a_winner_that_only_guesses_is_warned_about():
+    with pytest.warns(DataWarning, match="no better than always guessing"):
+        minimised(SVC(), {"C": [1e-4, 100.0]}, X, X[:, 0] > 2)
 
 
 def test_weightless_rows_are_absent():

@@ -167,7 +167,9 @@ class CrossValidation:
         outcomes = []
         for fold, result in zip(self.folds, results, strict=True):
             started = time.perf_counter()
-            tested = _rows_of(result, slice(len(fold.test)))
+            # Slicing would force outputs that a path computes only when they are asked for.
+            whole = len(result.predictions) == len(fold.test)
+            tested = result if whole else _rows_of(result, slice(len(fold.test)))
             columns = prefixed("test", self.scoring.of_result(fold, tested))
             columns |= {"fit_time": result.seconds, "score_time": time.perf_counter() - started}
             if self.settings.return_train_score:

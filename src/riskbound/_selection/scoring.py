@@ -133,9 +133,11 @@ class Scoring:
         """The classes that the recorded columns stand for."""
         if not is_classifier(self._estimator):
             return None
-        columns = result.scores if result.probabilities is None else result.probabilities
         classes = np.unique(self._truth)
-        if len(classes) == 2 or (columns is not None and columns.shape[1:] == classes.shape):
+        if len(classes) == 2:
+            return classes
+        columns = result.scores if result.probabilities is None else result.probabilities
+        if columns is not None and columns.shape[1:] == classes.shape:
             return classes
         return np.unique(self._truth[fold.train])
 

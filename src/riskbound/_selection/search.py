@@ -30,7 +30,12 @@ from riskbound._selection.refits import configured, fit_on, last_step
 from riskbound._selection.results import metric_names, tabulate
 from riskbound._selection.sample import Sample, count_rows, is_pairwise
 from riskbound._selection.scoring import SINGLE, named_scorings
-from riskbound._selection.structural_risk import MARGIN_BOUND, negative_margin_bound, whole_sample
+from riskbound._selection.structural_risk import (
+    MARGIN_BOUND,
+    negative_margin_bound,
+    warn_if_guessing,
+    whole_sample,
+)
 from riskbound._selection.tune import describe
 
 
@@ -254,6 +259,8 @@ class PathSearchCV(BestEstimatorProxy):
                 fit_on(best, sample)
         else:
             fit_on(best, sample)
+        if self.scoring == MARGIN_BOUND:
+            warn_if_guessing(best, sample)
         self.best_estimator_ = best
         self.refit_time_ = time.perf_counter() - started
 

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from riskbound._estimators.path import Fold
 from riskbound._functions.expansion import KernelExpansion
 from riskbound._functions.linear import LinearFunction
-from riskbound._runtime.errors import InputError
+from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array
 from riskbound._selection.refits import last_step
 from riskbound._selection.sample import Sample, is_pairwise
@@ -18,6 +18,8 @@ from riskbound.bounds._margins import normalised_margins, ramp_risk
 # The value of `scoring` that asks for it.
 MARGIN_BOUND = "margin_bound"
 _FAILURE_PROBABILITY = 0.05
+# A gain in training accuracy over the constant guess that counts as none.
+_NO_BETTER = 0.01
 
 
 def whole_sample(estimator: Any, sample: Sample) -> list[Fold]:
@@ -50,6 +52,18 @@ def negative_margin_bound(model: Any, X: Any, y: Any, sample_weight: Any = None)
         intercept=float(np.ravel(model.intercept_)[0]),
     )
     return -ramp_risk(margins, len(margins) ** -0.5, _FAILURE_PROBABILITY)
+
+
+def warn_if_guessing(model: Any, sample: Sample) -> None:
+    """On few rows a constant has the least bound, since it needs no capacity at all."""
+    accuracy = np.mean(model.predict(sample.X) == np.ravel(sample.y))
+    commonest = np.unique(sample.y, return_counts=True)[1].max() / len(sample)
+    if accuracy <= commonest + _NO_BETTER:
+        warn(
+            "The model with the least margin bound is no better than always guessing the "
+            "commonest class: there are too few rows for the bound to justify more. "
+            "Choose by cross-validation instead."
+        )
 
 
 def _kernel_diagonal(model: Any, X: Any) -> Array:
