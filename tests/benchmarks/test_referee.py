@@ -61,3 +61,9 @@ def test_libsvms_own_class_order_is_followed(n_classes):
     data = data.take(np.argsort(-data.y))
     values = [objective(task, kind(C=2, gamma=0.3, tol=1e-7), data) for kind in (Libsvm, SVC)]
     assert values[0] == pytest.approx(values[1], rel=1e-5)
+
+
+def test_searches_agree_only_if_most_of_the_grid_does():
+    search, scores = tasks.Search({}), np.full(16, 0.85)
+    few, many = (np.where(np.arange(16) < count, 0.8, scores) for count in (3, 6))
+    assert search.difference(few, scores) <= search.allowance < search.difference(many, scores)
