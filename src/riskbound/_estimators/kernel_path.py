@@ -18,7 +18,7 @@ from riskbound._estimators.kernel_data import KernelData
 from riskbound._estimators.kernel_trainers import Seed
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
 from riskbound._kernels.kernel import Kernel
-from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.deadline import out_of_time, seconds_left
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.formulations import Task
@@ -75,11 +75,14 @@ class KernelPath(Path):
             model._formulation()
         lines = [list(line) for _, line in groupby(models, key=lambda model: model.gamma)]
         chains = [(line, fold) for line in lines for fold in range(len(self._folds))]
-        walked = parallel_map(lambda chain: self._walk(*chain, chain[0] is lines[0]), chains)
+        # Large gammas take longest, so starting with them lets the threads finish together. Under
+        # a time limit the results must come in the candidates' order instead.
+        order = slice(None, None, -1 if math.isinf(seconds_left()) else 1)
+        walked = parallel_map(lambda chain: self._walk(*chain, chain[0] is lines[0]), chains[order])
 
         by_fold: list[list[FoldResult]] = [[] for _ in self._folds]
         complete = [True] * len(self._folds)
-        for (line, fold), (results, visits) in zip(chains, walked, strict=True):
+        for (line, fold), (results, visits) in zip(chains, walked[order], strict=True):
             if complete[fold]:
                 by_fold[fold] += results
             complete[fold] &= len(results) == len(line)
