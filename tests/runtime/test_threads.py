@@ -1,12 +1,15 @@
+import _thread
 import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
 from riskbound._runtime.deadline import out_of_time, time_limit, without_time_limit
 from riskbound._runtime.errors import collecting_warnings, warn
+from riskbound._runtime.interruption import interruptibly
 from riskbound._runtime.threads import blocks, parallel_map, thread_count, use_threads
 
 
@@ -74,3 +77,16 @@ def test_a_forked_child_has_a_working_pool():
 
 def test_blocks_cover_the_range_evenly():
     assert blocks(10, 4) == [slice(0, 3), slice(3, 6), slice(6, 10)]
+
+
+def test_a_long_decomposition_gives_way_to_ctrl_c():
+    released = threading.Event()
+
+    def endless(matrix):
+        _thread.interrupt_main()
+        released.wait(60)
+
+    with pytest.raises(KeyboardInterrupt):
+        interruptibly(endless, np.zeros((1000, 1000)))
+    released.set()
+    assert interruptibly(np.sum, np.ones((1000, 1000)), axis=0)[0] == 1000

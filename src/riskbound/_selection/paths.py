@@ -1,8 +1,8 @@
 """Opening an estimator's path, alone or at the end of a pipeline."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,10 +15,6 @@ from riskbound._runtime.threads import parallel_map
 from riskbound._selection.sample import Sample, is_pairwise, take_rows
 from riskbound._selection.spread import spread
 from riskbound._selection.trial import Params
-
-# Every batch of candidates goes to the Path that this returns, so another opener can run the
-# batches elsewhere.
-OpenPath: TypeAlias = Callable[[Any, Sample, Sequence[Fold]], Path | None]
 
 _MODEL_METHODS = ("fit", "predict", "decision_function", "predict_proba")
 # A pipeline keeps a transformed copy of the data for each fold, up to this many folds.

@@ -34,7 +34,6 @@ def tune(
     *,
     starts: Mapping[str, float] | None = None,
     label: str | None = None,
-    open_path: paths.OpenPath = paths.open_path,
 ) -> Tuning:
     """Search the estimator's axes within the ambient threads and deadline. Nothing is refitted.
 
@@ -60,7 +59,7 @@ def tune(
         return list(batch)
 
     with use_threads(None):
-        opened = open_path(estimator, sample, folds)
+        opened = paths.open_path(estimator, sample, folds)
         if opened is None:
             raise InputError(f"{name} has no parameters that can be searched without a grid.")
         path = opened

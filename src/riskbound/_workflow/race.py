@@ -85,9 +85,7 @@ class Race:
     timed_out: bool
 
 
-def race(
-    families: list[Family], training: Training, open_path: paths.OpenPath = paths.open_path
-) -> Race:
+def race(families: list[Family], training: Training) -> Race:
     """Run the race within the ambient deadline; the first family always gets a result."""
     last: dict[Family, Entry] = {}
     running: list[Entry] = []
@@ -107,7 +105,7 @@ def race(
             share = (done + size * place / len(alive)) / sum(sizes)
             announce(f"Tuning {family.title}", _BAR[0] + (_BAR[1] - _BAR[0]) * share)
             with time_limit(seconds_left() / min(2, len(alive) - place)):
-                entry = enter(family, sample, folds, last.get(family), open_path)
+                entry = enter(family, sample, folds, last.get(family))
                 cut = out_of_time()
             timed_out |= cut
             if cut and last and not entry.converged:
@@ -166,18 +164,12 @@ def _clearly_behind(entry: Entry, leader: Entry) -> bool:
     return bool(difference.mean() > _CLEARLY_BEHIND * difference.std() / math.sqrt(len(difference)))
 
 
-def enter(
-    family: Family,
-    sample: Training,
-    folds: list[Fold],
-    previous: Entry | None,
-    open_path: paths.OpenPath = paths.open_path,
-) -> Entry:
+def enter(family: Family, sample: Training, folds: list[Fold], previous: Entry | None) -> Entry:
     """Tune the family on this sample or, where that is too dear, test its last best settings."""
     estimator = family.build({})
     data = Sample(sample.X, sample.y, sample.weights)
     too_dear = previous is not None and len(sample) > family.tuning_rows(sample.X)
-    if previous is not None and too_dear and (path := open_path(estimator, data, folds)):
+    if previous is not None and too_dear and (path := paths.open_path(estimator, data, folds)):
         (results,) = path.evaluate([previous.params])
         return Entry(family, sample, folds, previous.tuning, previous.tuned_rows, results)
 
@@ -188,9 +180,7 @@ def enter(
         return -sample.mean_loss(fold.test, result.predictions)
 
     starts = None if previous is None else previous.params
-    tuning = tune(
-        estimator, data, folds, score, starts=starts, label=family.title, open_path=open_path
-    )
+    tuning = tune(estimator, data, folds, score, starts=starts, label=family.title)
     return Entry(family, sample, folds, tuning, len(sample), tuning.results)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.interruption import interruptibly
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
@@ -103,7 +104,7 @@ class ShiftedSystem:
         if self._spectrum is None:
             remedy = "Use a few folds, or fewer rows."
             require_memory(4 * self.matrix.nbytes, "The eigendecomposition", remedy)
-            self._spectrum = Spectrum(*np.linalg.eigh(self.matrix))
+            self._spectrum = Spectrum(*interruptibly(np.linalg.eigh, self.matrix))
         return self._spectrum
 
     def accurate_spectrum(self, alpha: float) -> SpectralFactor | None:

@@ -8,6 +8,7 @@ them up, so a column of timestamps does not hide one of fractions.
 import numpy as np
 from scipy import linalg
 
+from riskbound._runtime.interruption import interruptibly
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
@@ -98,5 +99,5 @@ def _decompose(matrix: Array, norms: Array) -> tuple[Array, Array, Array, Array]
             left, right = (left, right) if tall else (right, left)
             noise = np.linalg.norm(norms * right.T, axis=1)
             return left, values * (scaling[0] / scaling[1]), right, noise
-    left, values, transposed = np.linalg.svd(matrix, full_matrices=False)
+    left, values, transposed = interruptibly(np.linalg.svd, matrix, full_matrices=False)
     return left, values, transposed.T, np.full(len(values), values.max(initial=0))

@@ -1,0 +1,34 @@
+"""Letting Ctrl-C through one long call into LAPACK, which cannot poll for it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.types import Array
+
+Result = TypeVar("Result")
+
+# A smaller matrix is decomposed within a fraction of a second.
+_SLOW_FROM = 10**6
+_POLL_SECONDS = 0.1
+
+
+def interruptibly(decompose: Callable[..., Result], matrix: Array, **options: Any) -> Result:
+    """Call a function that releases the GIL. If interrupted, it is left to finish unheeded."""
+    if matrix.size < _SLOW_FROM:
+        return decompose(matrix, **options)
+    outcome: Future[Result] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(decompose(matrix, **options))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # A daemon, so that it does not keep an interrupted program from exiting.
+    threading.Thread(target=work, daemon=True).start()
+    while not wait([outcome], _POLL_SECONDS).done:
+        out_of_time()
+    return outcome.result()
