@@ -52,7 +52,8 @@ def test_race_drops_hopeless_families_on_a_sample(monkeypatch):
     model = riskbound.fit(synthetic.rings(2000))
     rows = {each["title"]: each["rows"] for each in model._contents.details["comparisons"]}
     assert rows["logistic regression"] == 200
-    assert rows["kernel SVM (RBF)"] == model.summary["rows"]["train"] == 1500
+    assert rows["kernel SVM (RBF)"] == 800
+    assert model.summary["rows"]["train"] == 1500
 
 
 def test_coefficients_are_in_the_users_units():
