@@ -49,7 +49,7 @@ def test_large_folds_are_refits_to_within_the_tolerance(columns):
     rows = np.arange(1500)
     folds = [Fold(rows[300:], rows[:300]), Fold(rows[:1200], rows[1200:])]
     candidates = [{"gamma": 0.5 / columns, "C": C} for C in (0.25, 1, 16)]
-    assert_refits(SVC(tol=1e-5), X, y, np.ones(1500), folds, [candidates], atol=0.02)
+    assert_refits(SVC(), X, y, np.ones(1500), folds, [candidates], atol=0.02)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "precomputed"])

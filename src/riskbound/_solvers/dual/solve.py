@@ -29,7 +29,7 @@ _SLOWEST_GAIN = 1e-5
 # With an infinite C on inseparable rows the dual rises for ever, so a steady climb does not count.
 _SLOWEST_UNBOUNDED_GAIN = 0.2
 _MOST_IDLE_ROUNDS = 4
-_POLISHING_ROUNDS = 2
+_POLISHING_ROUNDS = 4
 # float32 is given up when its error in a round is this share of the violation that it set out from.
 _MOST_DRIFT = 0.1
 # With fewer variables float32 saves less time than compiling for it takes.
