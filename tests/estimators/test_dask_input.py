@@ -45,6 +45,7 @@ def test_weights_and_raw_columns_mean_what_they_do_in_memory(estimator, y):
         assert there.margin_ == pytest.approx(here.margin_, rel=1e-3)
 
 
+@pytest.mark.filterwarnings("ignore:Dask currently has limited support")
 def test_frames_keep_their_names_and_may_have_empty_partitions():
     frame = pd.DataFrame(X, columns=["a", "b", "c"]).assign(y=labels)
     lazy = dd.from_pandas(frame, npartitions=6)

@@ -17,6 +17,7 @@ from riskbound._runtime.progress import listening
 from riskbound._tables.read import read_batches
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.stream import encode, holdout, scan, survey
+from riskbound._workflow.stream.spool import Batch
 from tests.streaming import assert_optimal, encoded, excess, scored_table
 from tests.synthetic import rings, visits
 
@@ -176,6 +177,14 @@ def test_a_quantity_with_few_values_is_sampled_uniformly():
 def test_column_names_are_never_read_as_patterns():
     table = scored_table().rename({"u": "*", "v": "^v.*$"})
     assert {"*", "^v.*$"} < set(fit(table).coefficients)
+
+
+def test_sampled_text_does_not_keep_its_batch_alive():
+    pytest.importorskip("pyarrow")
+    (table,) = read_batches(pl.DataFrame({"text": [f"{row:040}" for row in range(5000)]}))
+    kept = Batch(table, table.places).extract(np.arange(5000) % 500 == 0).table.text("text")
+    assert kept.to_list() == [f"{row:040}" for row in range(0, 5000, 500)]
+    assert kept.to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size() < 20_000
 
 
 def test_groups_stay_whole():

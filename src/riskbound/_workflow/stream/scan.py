@@ -63,7 +63,7 @@ class Scan:
         # The cut may yet fall, so the rows below it wait until the end.
         doubtful = self.holdout.holds(keys)
         if doubtful.any():
-            self._doubtful.add(batch.keep(doubtful))
+            self._doubtful.add(batch.extract(doubtful))
         self.survey.add(batch, ~doubtful & self._has_weight(batch.table))
 
     def _has_weight(self, table: Table) -> Array:

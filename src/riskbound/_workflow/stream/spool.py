@@ -31,6 +31,15 @@ class Batch(NamedTuple):
         kept = replace(table, frame=frame, places=table.places[mask], block=block)
         return Batch(kept, self.positions[mask])
 
+    def extract(self, mask: Array) -> "Batch":
+        """As `keep`, for rows that outlive the batch. Filtered text would hold on to all of it."""
+        table, positions = self.keep(mask)
+        columns = [
+            (series + " ").str.strip_suffix(" ") if series.dtype == pl.String else series
+            for series in table.frame.get_columns()
+        ]
+        return Batch(replace(table, frame=pl.DataFrame(columns)), positions)
+
 
 class _Entry(NamedTuple):
     shell: Table  # everything but the rows

@@ -46,7 +46,7 @@ class _Reservoir:
     def add(self, batch: Batch, eligible: Array) -> None:
         chosen = eligible & (mix(batch.positions + self._salt) < self._cut)
         if chosen.any():
-            self._batches.append(batch.keep(chosen))
+            self._batches.append(batch.extract(chosen))
             self._rows += int(chosen.sum())
             self._cells += int(_cells(self._batches[-1].table).sum())
         full = self._rows > 1.5 * SAMPLE_ROWS or self._cells > 1.5 * _SAMPLE_CELLS
@@ -62,7 +62,7 @@ class _Reservoir:
         affordable = int(np.searchsorted(np.cumsum(cells[order]), _SAMPLE_CELLS, "right"))
         if (count := min(max(affordable, _FEWEST_SAMPLE_ROWS), SAMPLE_ROWS)) < len(keys):
             self._cut = keys[order[count]]
-        batch = batch.keep(keys < self._cut)
+        batch = batch.extract(keys < self._cut)
         self._batches = [batch]
         self._rows, self._cells = len(batch.table), int(cells[keys < self._cut].sum())
         return batch
@@ -96,7 +96,7 @@ class _Labels:
                 chosen[rows[:room]] = True
                 counts[label] += len(rows[:room])
         if chosen.any():
-            self._batches.append(batch.keep(chosen))
+            self._batches.append(batch.extract(chosen))
 
     def lacking(self, sample: Table) -> list[Batch]:
         """The rows of the labels that are scarce in the sample."""
@@ -147,7 +147,7 @@ class _Variation:
 
 
 def _rows(batch: Batch, rows: list[int]) -> Batch:
-    return Batch(batch.table.take(rows), batch.positions[rows])
+    return batch.extract(np.isin(np.arange(len(batch.table)), rows))
 
 
 class _SparseFeatures:
