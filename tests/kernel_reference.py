@@ -69,7 +69,10 @@ def _minimum(Q, linear, limits, equalities, totals):
 def objectives(model, X, y):
     """P and D of an unweighted SVC or SVR with the RBF kernel, from its stored coefficients."""
     coef = np.ravel(sparse.csr_array(model.dual_coef_).toarray())
-    scores = plain_kernel(model._function.kernel, X, model.support_vectors_) @ coef
+    X, vectors = (sparse.csr_array(A).toarray() for A in (X, model.support_vectors_))
+    # At large C, float64 sums here would err by more than the solver's do.
+    squares = cdist(X, vectors, "sqeuclidean").astype(np.longdouble)
+    scores = np.exp(-model._function.kernel.gamma * squares) @ coef
     square, fitted = coef @ scores[model.support_], scores + model.intercept_
     if isinstance(model, SVC):
         losses, gain = 1 - np.where(y > 0, fitted, -fitted), np.abs(coef).sum()
@@ -78,4 +81,4 @@ def objectives(model, X, y):
         gain = coef @ y[model.support_] - model.epsilon * np.abs(coef).sum()
     assert abs(coef.sum()) <= 1e-10 * np.abs(coef).sum()
     assert np.abs(coef).max() <= model.C * (1 + 1e-12)
-    return square / 2 + model.C * losses.clip(0).sum(), gain - square / 2
+    return float(square / 2 + model.C * losses.clip(0).sum()), float(gain - square / 2)
