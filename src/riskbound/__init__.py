@@ -4,20 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from riskbound._estimators.adaboost import AdaBoostClassifier
-    from riskbound._estimators.hard_margin import HardMarginSVC
-    from riskbound._estimators.hinge_erm import HingeERMClassifier
-    from riskbound._estimators.kernel_ridge import KernelRidge
-    from riskbound._estimators.l1boost import L1BoostClassifier
-    from riskbound._estimators.linear_svm import LinearSVC, LinearSVR
-    from riskbound._estimators.logistic import LogisticRegression
-    from riskbound._estimators.one_class import OneClassSVM
-    from riskbound._estimators.perceptron import Perceptron
+    from riskbound._estimators.boosting.adaboost import AdaBoostClassifier
+    from riskbound._estimators.boosting.l1boost import L1BoostClassifier
+    from riskbound._estimators.kernel.hard_margin import HardMarginSVC
+    from riskbound._estimators.kernel.one_class import OneClassSVM
+    from riskbound._estimators.kernel.svc import SVC, NuSVC
+    from riskbound._estimators.kernel.svr import SVR, NuSVR
+    from riskbound._estimators.linear.hinge_erm import HingeERMClassifier
+    from riskbound._estimators.linear.logistic import LogisticRegression
+    from riskbound._estimators.linear.svm import LinearSVC, LinearSVR
+    from riskbound._estimators.online.perceptron import Perceptron
+    from riskbound._estimators.online.sgd import SGDClassifier, SGDRegressor
     from riskbound._estimators.rectangle import RectangleClassifier
-    from riskbound._estimators.ridge import LinearRegression, Ridge
-    from riskbound._estimators.sgd import SGDClassifier, SGDRegressor
-    from riskbound._estimators.svc import SVC, NuSVC
-    from riskbound._estimators.svr import SVR, NuSVR
+    from riskbound._estimators.ridge.kernel import KernelRidge
+    from riskbound._estimators.ridge.linear import LinearRegression, Ridge
     from riskbound._selection.search import PathSearchCV
     from riskbound._workflow.fit import fit
     from riskbound._workflow.model import Model, load
@@ -55,25 +55,25 @@ __all__ = [
 
 # Names load on first use, so that `riskbound --help` imports neither Numba nor scikit-learn.
 _HOMES = {
-    "AdaBoostClassifier": "_estimators.adaboost",
-    "HardMarginSVC": "_estimators.hard_margin",
-    "HingeERMClassifier": "_estimators.hinge_erm",
-    "KernelRidge": "_estimators.kernel_ridge",
-    "L1BoostClassifier": "_estimators.l1boost",
-    "LinearSVC": "_estimators.linear_svm",
-    "LinearSVR": "_estimators.linear_svm",
-    "LogisticRegression": "_estimators.logistic",
-    "OneClassSVM": "_estimators.one_class",
-    "Perceptron": "_estimators.perceptron",
+    "AdaBoostClassifier": "_estimators.boosting.adaboost",
+    "HardMarginSVC": "_estimators.kernel.hard_margin",
+    "HingeERMClassifier": "_estimators.linear.hinge_erm",
+    "KernelRidge": "_estimators.ridge.kernel",
+    "L1BoostClassifier": "_estimators.boosting.l1boost",
+    "LinearSVC": "_estimators.linear.svm",
+    "LinearSVR": "_estimators.linear.svm",
+    "LogisticRegression": "_estimators.linear.logistic",
+    "OneClassSVM": "_estimators.kernel.one_class",
+    "Perceptron": "_estimators.online.perceptron",
     "RectangleClassifier": "_estimators.rectangle",
-    "LinearRegression": "_estimators.ridge",
-    "Ridge": "_estimators.ridge",
-    "SGDClassifier": "_estimators.sgd",
-    "SGDRegressor": "_estimators.sgd",
-    "SVC": "_estimators.svc",
-    "NuSVC": "_estimators.svc",
-    "SVR": "_estimators.svr",
-    "NuSVR": "_estimators.svr",
+    "LinearRegression": "_estimators.ridge.linear",
+    "Ridge": "_estimators.ridge.linear",
+    "SGDClassifier": "_estimators.online.sgd",
+    "SGDRegressor": "_estimators.online.sgd",
+    "SVC": "_estimators.kernel.svc",
+    "NuSVC": "_estimators.kernel.svc",
+    "SVR": "_estimators.kernel.svr",
+    "NuSVR": "_estimators.kernel.svr",
     "PathSearchCV": "_selection.search",
     "fit": "_workflow.fit",
     "Model": "_workflow.model",

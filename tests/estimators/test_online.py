@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import riskbound
 from riskbound import HardMarginSVC, Perceptron, SGDClassifier, SGDRegressor
-from riskbound._solvers import sgd
+from riskbound._solvers.online import sgd
 from tests.awkward import overlapping
 
 IN_ORDER = {"shuffle": False, "tol": None, "max_iter": 4}

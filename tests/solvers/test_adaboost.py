@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from riskbound._runtime.threads import use_threads
-from riskbound._solvers import stump_columns
-from riskbound._solvers.adaboost import Booster, Ending, Settings
+from riskbound._solvers.boosting import stump_columns
+from riskbound._solvers.boosting.adaboost import Booster, Ending, Settings
 from tests.stumps import all_sides, side_costs, varied_table
 
 

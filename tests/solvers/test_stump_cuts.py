@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from riskbound._solvers.stump_cuts import Chosen, Cuts
+from riskbound._solvers.boosting.stump_cuts import Chosen, Cuts
 from tests.stumps import all_sides, varied_table
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskbound._estimators.ridge import Ridge
+from riskbound._estimators.ridge.linear import Ridge
 from riskbound._runtime.types import Array
 from riskbound._studies.curves import RAW, Curve, lower
 from riskbound._studies.experiments import (

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import stdtrit
 from sklearn.base import is_classifier
 
-from riskbound._estimators.hinge_erm import HingeERMClassifier
-from riskbound._estimators.linear_svm import LinearSVC
-from riskbound._estimators.ridge import LinearRegression, Ridge
+from riskbound._estimators.linear.hinge_erm import HingeERMClassifier
+from riskbound._estimators.linear.svm import LinearSVC
+from riskbound._estimators.ridge.linear import LinearRegression, Ridge
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array, Features
 

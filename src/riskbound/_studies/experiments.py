@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from riskbound._estimators.adaboost import AdaBoostClassifier
-from riskbound._estimators.hard_margin import HardMarginSVC
+from riskbound._estimators.boosting.adaboost import AdaBoostClassifier
+from riskbound._estimators.kernel.hard_margin import HardMarginSVC
 from riskbound._runtime.files import PathLike
 from riskbound._runtime.progress import announce
 from riskbound._runtime.types import Array

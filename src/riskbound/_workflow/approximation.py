@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from riskbound._estimators.nystrom import NystromModel
+from riskbound._estimators.kernel.nystrom import NystromModel
 from riskbound._runtime.progress import announce
 from riskbound._workflow.families import KERNEL_RIDGE, Family, entry_cost
 from riskbound._workflow.race import Entry, Race, enter

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from riskbound._estimators.convergence import record_convergence
-from riskbound._estimators.nystrom import NystromModel
-from riskbound._estimators.partitioned import (
+from riskbound._estimators.kernel.nystrom import NystromModel
+from riskbound._estimators.linear.partitioned import (
     Census,
     Posed,
     pose_classes,

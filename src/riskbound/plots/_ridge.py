@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from riskbound._estimators.ridge import Ridge
+from riskbound._estimators.ridge.linear import Ridge
 from riskbound.plots._style import COLOURS, INK, add_legend, styled
 
 

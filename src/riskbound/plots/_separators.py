@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 from numpy.typing import ArrayLike
 
-from riskbound._estimators.hard_margin import HardMarginSVC
+from riskbound._estimators.kernel.hard_margin import HardMarginSVC
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
 from riskbound.plots._style import BAND_OPACITY, BLUE, GREEN, GREY, INK, RED, add_legend, styled

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from riskbound._estimators.one_class import OneClassSVM
-from riskbound._estimators.svc import SVC, NuSVC
-from riskbound._estimators.svr import SVR, NuSVR
+from riskbound._estimators.kernel.one_class import OneClassSVM
+from riskbound._estimators.kernel.svc import SVC, NuSVC
+from riskbound._estimators.kernel.svr import SVR, NuSVR
 from riskbound._interchange.libsvm.features import (
     kernel_columns,
     serial_numbers,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from riskbound._estimators.partitioned import Census
+from riskbound._estimators.linear.partitioned import Census
 from riskbound._matrices.partitions import (
     PARTITION_VALUES,
     Loader,

@@ -1,0 +1,1 @@
+"""Weighted votes of decision stumps."""

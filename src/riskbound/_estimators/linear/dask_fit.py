@@ -1,0 +1,133 @@
+"""The linear estimators' fit and scores for Dask arrays and frames."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from riskbound._estimators.convergence import budget, record_convergence
+from riskbound._estimators.linear import dask_blocks
+from riskbound._estimators.linear.partitioned import (
+    Census,
+    Posed,
+    pose_classes,
+    pose_quantity,
+    recipe_of,
+    solve_partitioned,
+)
+from riskbound._estimators.parameters import check_flag
+from riskbound._functions.linear import LinearFunction
+from riskbound._matrices.design import Recoding, as_matrix
+from riskbound._matrices.matrix import Ranges
+from riskbound._matrices.partitions import Partition, Partitions
+from riskbound._runtime.errors import InputError
+from riskbound._runtime.spill import Spill
+from riskbound._runtime.types import Array
+from riskbound._solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class _Extent:
+    """Extremes that add up as sums do."""
+
+    least: Array
+    greatest: Array
+
+    def __add__(self, other: "_Extent") -> "_Extent":
+        return _Extent(
+            np.minimum(self.least, other.least), np.maximum(self.greatest, other.greatest)
+        )
+
+
+class _Survey(NamedTuple):
+    census: Census
+    columns: _Extent
+    single: int  # how many partitions are in float32
+
+
+def _survey(n_classes: int, part: Partition) -> _Survey:
+    columns = _Extent(*as_matrix(part.X).ranges(np.array(part.weights)))
+    return _Survey(Census.of(part, n_classes), columns, int(part.X.dtype == np.float32))
+
+
+@dataclass(frozen=True)
+class _Design:
+    """Answers for a Design whose rows are the Task's stand-ins: each of two classes' worst."""
+
+    partitions: Partitions
+    recoding: Recoding
+
+    def scores(self, coef: Array, intercept: float) -> Array:
+        extent = self.partitions.total(partial(_score_extent, np.append(coef, intercept)))
+        return np.array([extent.greatest[0], extent.least[1]])
+
+
+def _score_extent(point: Array, part: Partition) -> _Extent:
+    scores = as_matrix(part.X).matvec(point)
+    by_class = [scores[(part.y == code) & (part.weights > 0)] for code in (0, 1)]
+    return _Extent(
+        np.array([own.min(initial=np.inf) for own in by_class]),
+        np.array([own.max(initial=-np.inf) for own in by_class]),
+    )
+
+
+def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    """Fit a batch linear estimator, or ridge or least squares, and return it."""
+    recipe = recipe_of(estimator)
+    if y is None or np.ndim(y) == 0:
+        raise InputError(f"This estimator requires y to be passed, but the target y is {y}.")
+    with budget(estimator), Spill() as spill:
+        dask_blocks.check_columns(estimator, X, fitting=True)
+        targets = dask_blocks.blocks_like(X, y, "y")
+        weights = dask_blocks.blocks_like(X, sample_weight, "sample_weight")
+        classes = dask_blocks.find_classes(targets) if is_classifier(estimator) else None
+        blocks = [dask_blocks.row_blocks(X), targets, weights]
+        partitions = dask_blocks.to_partitions(blocks, classes, spill)
+        survey = partitions.total(partial(_survey, 0 if classes is None else len(classes)))
+        if survey is None or np.isinf(survey.census.extremes).any():
+            raise InputError("X has no rows, or sample_weight is zero for every one of them.")
+        census, ranges = survey.census, Ranges(survey.columns.least, survey.columns.greatest)
+        recoding = Recoding.plan(ranges, recipe.intercept, np.float32 if survey.single else float)
+        if classes is None:
+            posed = pose_quantity(recipe, census.extremes)
+        else:
+            posed = pose_classes(recipe, classes, census.totals, estimator.class_weight)
+        solutions = solve_partitioned(partitions, census, posed, _start(estimator), recoding)
+        solutions = _store(estimator, posed, solutions, _Design(partitions, recoding))
+    record_convergence(estimator, solutions)
+    return estimator
+
+
+def _start(estimator: Any) -> LinearFunction | None:
+    if not (check_flag("warm_start", estimator.warm_start) and hasattr(estimator, "coef_")):
+        return None
+    return estimator._function if estimator.coef_.shape[-1] == estimator.n_features_in_ else None
+
+
+def _store(estimator: Any, posed: Posed, found: list[Solution], design: _Design) -> list[Solution]:
+    """Set the fitted attributes; return the solutions, with the estimator's own objective."""
+    model, iterations = posed.task.join(found), max(each.iterations for each in found)
+    for stale in ("_duals", "rank_", "singular_", "solver_"):
+        vars(estimator).pop(stale, None)
+    if hasattr(estimator, "_store"):
+        estimator._store(model, iterations)
+        estimator._inspect(design, posed.task, found)
+        return found
+    estimator.coef_, estimator.intercept_ = model.coef[0], model.intercept[0]
+    estimator.n_iter_ = np.array([iterations])
+    return [replace(each, objective=each.objective / posed.recipe.C) for each in found]
+
+
+def dask_scores(estimator: Any, X: Any) -> Array:
+    """Score each partition where it is, and fetch only the scores."""
+    check_is_fitted(estimator)
+    dask_blocks.check_columns(estimator, X, fitting=False)
+    score = partial(_scores, estimator._function)
+    return np.vstack(dask_blocks.on_each(score, dask_blocks.row_blocks(X)))
+
+
+def _scores(function: LinearFunction, block: Any) -> Array:
+    return function.scores(dask_blocks.features_of(block))

@@ -1,0 +1,137 @@
+"""Cross-validating a linear model along C, each fit starting from its nearest neighbour."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from riskbound._estimators.linear.model import winners
+from riskbound._estimators.linear.tasks import Recipe, Task, rescale_duals
+from riskbound._estimators.path import Axis, Fold, FoldResult, Path
+from riskbound._estimators.validation import Labels
+from riskbound._losses.loss import BoxLoss, PiecewiseLoss
+from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.threads import parallel_map
+from riskbound._runtime.types import Array, Features
+from riskbound._solvers.linear.fit import Design, solve_recoded
+from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.solution import Solution
+
+Result = TypeVar("Result")
+
+# On fewer stored entries a fit is mostly Python, and threads would only queue for the interpreter.
+_WORTH_THREADS = 100_000
+# A search starts where C times the rows' total variance is this, and stays within these factors.
+_FIRST_C = 3000.0
+_RANGE = (4.0**-9, 4.0**9)
+
+
+def solve_task(
+    design: Design, task: Task, recipe: Recipe, starts: Sequence[Solution] | None, sharers: int = 1
+) -> list[Solution]:
+    """Solve each of a task's problems; `sharers` such tasks are under way at once."""
+
+    def solve_one(index: int) -> Solution:
+        shards = design.shards(task.targets(index), task.weights, sharers * task.count)
+        problem = Problem(shards, task.loss, recipe.C, recipe.penalty)
+        start = None if starts is None else starts[index]
+        solution = solve_recoded(problem, design.recoding, start, recipe.stop, task.offset)
+        # Only the piecewise losses start from their duals.
+        return solution if isinstance(task.loss, PiecewiseLoss) else replace(solution, dual=None)
+
+    return _side_by_side(design, solve_one, range(task.count))
+
+
+def _side_by_side(
+    design: Design, function: Callable[[int], Result], indices: Iterable[int]
+) -> list[Result]:
+    if design.matrix.layout.stored < _WORTH_THREADS:
+        return [function(index) for index in indices]
+    return parallel_map(function, indices)
+
+
+class LinearPath(Path):
+    """All folds share one matrix: a fold is the same problem with no weight on its test rows."""
+
+    def __init__(
+        self, estimator: Any, X: Features, targets: Any, weights: Array, folds: Sequence[Fold]
+    ) -> None:
+        self._estimator, self._targets, self._weights = estimator, targets, weights
+        self._folds, self._X = folds, X
+        self._design = Design(X, weights, estimator._recipe().intercept)
+        self._known: list[dict[float, list[Solution]]] = [{} for _ in range(len(folds))]
+        start = self._first_C()
+        self.axes = (Axis("C", start, 4.0, (start * _RANGE[0], start * _RANGE[1])),)
+
+    def _first_C(self) -> float:
+        """A power of two that suits the scale of the data."""
+        matrix, weights = self._design.matrix, self._weights
+        squares = matrix.squares(weights).by_column[:-1]
+        spread = float(np.sum(squares - matrix.rmatvec(weights)[:-1] ** 2 / weights.sum()))
+        if not spread > 0:
+            return 1.0
+        start = _FIRST_C / spread
+        if isinstance(self._estimator._recipe().loss, BoxLoss) and not self._classifies:
+            start *= float(np.std(self._targets[weights > 0])) or 1.0
+        return 2.0 ** round(math.log2(start))
+
+    @property
+    def _classifies(self) -> bool:
+        return isinstance(self._targets, Labels)
+
+    def evaluate(self, candidates: Sequence[Mapping[str, Any]]) -> list[list[FoldResult]]:
+        results = []
+        for candidate in candidates:
+            recipe = copy.copy(self._estimator).set_params(**candidate)._recipe()
+            results.append(self._evaluate_all(recipe))
+            if out_of_time():
+                break
+        return results
+
+    def _evaluate_all(self, recipe: Recipe) -> list[FoldResult]:
+        folds = range(len(self._folds))
+        return _side_by_side(self._design, lambda index: self._evaluate(index, recipe), folds)
+
+    def _evaluate(self, index: int, recipe: Recipe) -> FoldResult:
+        began = time.perf_counter()
+        fold = self._folds[index]
+        copies = np.bincount(fold.train, minlength=len(self._weights)).astype(np.float64)
+        targets = _seen_by(self._targets, copies) if self._classifies else self._targets
+        task = self._estimator._task(targets, copies * self._weights, recipe)
+        starts = self._nearest(index, recipe)
+        solutions = solve_task(self._design, task, recipe, starts, len(self._folds))
+        self._remember(index, recipe, solutions)
+        scores = task.join(solutions).scores(self._X[fold.test])
+        scores = scores[:, 0] if scores.shape[1] == 1 else scores
+        converged = all(solution.converged for solution in solutions)
+        seconds = time.perf_counter() - began
+        if not self._classifies:
+            return FoldResult(scores, None, None, converged, seconds)
+        chances = self._estimator._probabilities(scores) if recipe.softmax else None
+        return FoldResult(targets.classes[winners(scores)], scores, chances, converged, seconds)
+
+    def _nearest(self, index: int, recipe: Recipe) -> list[Solution] | None:
+        known = self._known[index]
+        if not known:
+            return None
+        C = min(known, key=lambda C: abs(math.log(C / recipe.C)))
+        return [rescale_duals(solution, recipe.C / C) for solution in known[C]]
+
+    def _remember(self, index: int, recipe: Recipe, solutions: list[Solution]) -> None:
+        """Keep the two ends of the path, from which it is extended, and the latest fit."""
+        known = self._known[index]
+        if recipe.penalty.l1 or recipe.penalty.l2:
+            known[recipe.C] = solutions
+            self._known[index] = {C: known[C] for C in (min(known), max(known), recipe.C)}
+
+
+def _seen_by(labels: Labels, copies: Array) -> Labels:
+    """The labels as a refit on the fold would know them. Rows outside it get any code."""
+    seen = labels.totals(copies) > 0
+    if seen.all():
+        return labels
+    return Labels(labels.classes[seen], np.maximum(np.cumsum(seen) - 1, 0)[labels.codes])

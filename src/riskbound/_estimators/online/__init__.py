@@ -1,0 +1,1 @@
+"""Linear models that learn a row at a time."""

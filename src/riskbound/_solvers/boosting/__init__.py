@@ -1,0 +1,1 @@
+"""The exact search for stumps, and the two ways of combining them."""
