@@ -4,6 +4,7 @@ A partition holds features, targets and weights as they were given. A `View` tur
 Shard of one problem, so the same partitions serve every class and every penalty.
 """
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -120,13 +121,7 @@ class StreamedPartitions(Partitions):
 
     def map(self, function: Callable[[Partition], Result]) -> Iterator[Result]:
         """A small result for each partition, in order."""
-
-        def visit(load: Loader) -> Result:
-            out_of_time()
-            return function(load())
-
-        for some in blocks(len(self.loaders), _ROUND_A_THREAD * thread_count()):
-            yield from parallel_map(visit, self.loaders[some])
+        return _in_rounds(lambda load: function(load()), self.loaders)
 
     def derive(
         self, function: Callable[[Partition], Partition], spill: Spill
@@ -135,6 +130,11 @@ class StreamedPartitions(Partitions):
 
     def total(self, function: Callable[[Partition], Result]) -> Result:
         return add_up(self.map(lambda part: function(part) if len(part) else None))
+
+    def shards(self, view: View, layout: Layout) -> Shards:
+        if layout.sparse:
+            return _RememberingShards(self, view, layout)
+        return super().shards(view, layout)
 
     def cut(self, most_rows: int) -> "StreamedPartitions":
         """The same rows in partitions of at most `most_rows`."""
@@ -158,6 +158,41 @@ class _PartitionShards(Shards):
 
     def total(self, step: Callable[..., Result], *arguments: Any) -> Result:
         return self._partitions.total(partial(_step, self._name, self._view, step, arguments))
+
+
+class _RememberingShards(Shards):
+    """Streamed shards whose multipliers wait on disk between passes.
+
+    Without them the hinge needs a much sharper envelope, on which conjugate gradients crawl.
+    """
+
+    def __init__(self, partitions: StreamedPartitions, view: View, layout: Layout) -> None:
+        self._loaders, self._view, self.layout = partitions.loaders, view, layout
+        self._saved: dict[int, Spilled | None] = {}
+        self._spill = Spill()
+        weakref.finalize(self, self._spill.close)
+
+    def total(self, step: Callable[..., Result], *arguments: Any) -> Result:
+        def visit(index: int) -> Result | None:
+            if not len(part := self._loaders[index]()):
+                return None
+            shard, saved = self._view(part), self._saved.get(index)
+            before = shard.multipliers = None if saved is None else saved.read()[0].copy()
+            result = step(shard, *arguments)
+            if (after := shard.multipliers) is not before:
+                self._saved[index] = None if after is None else self._spill.write([after])
+            return result
+
+        return add_up(_in_rounds(visit, range(len(self._loaders))))
+
+
+def _in_rounds(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:
+    def visit(item: Any) -> Result:
+        out_of_time()
+        return function(item)
+
+    for some in blocks(len(items), _ROUND_A_THREAD * thread_count()):
+        yield from parallel_map(visit, items[some])
 
 
 def _step(
