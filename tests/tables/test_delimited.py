@@ -5,7 +5,7 @@ import re
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from riskbound._runtime.errors import InputError
@@ -196,6 +196,8 @@ def test_a_late_value_in_a_dropped_column_is_not_lost(tmp_path, small_blocks):
 
 
 @settings(max_examples=60)
+@example([["\n", ""]], "\t", csv.QUOTE_MINIMAL, "\n", 16)
+@example([["abababab", "ababab\nababababababababab"]], "\t", csv.QUOTE_MINIMAL, "\n", 16)
 @given(
     st.lists(st.lists(st.text('ab1 ,;"\né', max_size=6), min_size=2, max_size=2), min_size=1),
     st.sampled_from(",;\t"),

@@ -43,14 +43,14 @@ class _UnclosedQuote(InputError):
         self.line = line
 
 
-def records(block: Block, separator: str, source: str) -> Iterator[Record]:
-    """The block's rows, blank ones included."""
+def records(block: Block, separator: str, source: str, least: int = 2) -> Iterator[Record]:
+    """The block's rows, blank ones included. A line with fewer than `least` cells is no row."""
     # The limit belongs to the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = block.data.decode().split("\n")[:-1]
     if separator == WHITESPACE:
         lines = [line.replace("\t", " ").strip() for line in lines]
-    if separator == "\t" and _equal_counts(lines, "\t", least=1):
+    if separator == "\t" and _equal_counts(lines, "\t", max(1, least - 1)):
         yield from _one_a_line(lines, block.first_line, source)
         return
     reader = _reader([*lines, ""], separator, strict=False)
@@ -125,6 +125,19 @@ def _well_quoted(lines: list[str], separator: str) -> bool:
     return True
 
 
+def _ending_outside_quotes(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Join a block to the next if its last line has an odd quote, which only that can explain."""
+    held: Block | None = None
+    for block in blocks:
+        held = block if held is None else Block(held.data + block.data, held.first_line)
+        last_line = held.data[held.data.rfind(b"\n", 0, -1) + 1 :]
+        if last_line.count(b'"') % 2 == 0 or len(held.data) > MAX_LINE_BYTES:
+            yield held
+            held = None
+    if held is not None:
+        yield held
+
+
 def _too_long(place: str) -> InputError:
     return InputError(f"{place} has a cell beyond the limit of {MAX_CELL_CHARACTERS:,} characters.")
 
@@ -141,7 +154,7 @@ class Splitter:
     def tables(self, blocks: Iterator[Block]) -> Iterator[Table]:
         """A table for each block."""
         pending: Block | None = None
-        for block in blocks:
+        for block in _ending_outside_quotes(blocks) if self.separator == "\t" else blocks:
             if pending is not None:
                 block = Block(pending.data + block.data, pending.first_line)
             table, pending = self._split_regular(block), None
@@ -202,7 +215,7 @@ class Splitter:
         cells: list[str] = []
         places, pending = [], None
         try:
-            for record in records(block, self.separator, self.origin.name):
+            for record in records(block, self.separator, self.origin.name, self.least):
                 if not self._is_filler(record):
                     cells += self._full(record)
                     places.append(record.line)
