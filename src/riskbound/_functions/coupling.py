@@ -4,6 +4,8 @@ Scores have a column for each pair of classes, in LIBSVM's order (0-1, 0-2, ...,
 positive one favours the pair's first class.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.special import expit
@@ -36,26 +38,36 @@ def class_scores(scores: Array, n_classes: int) -> Array:
     return np.asarray(votes(scores, n_classes) + confidence / (3 * (np.abs(confidence) + 1)))
 
 
-def pair_probabilities(scores: Array, slopes: Array, offsets: Array, n_classes: int) -> Array:
+def _solve_exactly(Q: Array) -> Array:
+    # Adding (sum p)^2 changes no solution, and makes the matrix definite.
+    shares = np.linalg.solve(Q + 1, np.ones((*Q.shape[:2], 1)))[..., 0].clip(0)
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+
+def pair_probabilities(
+    scores: Array,
+    slopes: Array,
+    offsets: Array,
+    n_classes: int,
+    minimise: Callable[[Array], Array] = _solve_exactly,
+) -> Array:
     """Class probabilities, where 1 / (1 + exp(slope score + offset)) is a pair's first class's.
 
-    They are coupled by the second method of Wu, Lin and Weng (JMLR 5, 2004). LIBSVM iterates
-    towards the same solution, and stops within about 0.005 of it.
+    They are coupled by the second method of Wu, Lin and Weng (JMLR 5, 2004): for each row's Q,
+    `minimise` finds the least p'Qp with p summing to one.
     """
     wins = np.clip(expit(-(slopes * scores + offsets)), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
     if n_classes == 2:
         return np.column_stack([wins, 1 - wins])
     parts = blocks(len(wins), max(1, _BLOCK_VALUES // n_classes**2))
-    return np.vstack([_couple(wins[part], n_classes) for part in parts])
+    return np.vstack([minimise(_quadratic(wins[part], n_classes)) for part in parts])
 
 
-def _couple(wins: Array, n_classes: int) -> Array:
-    """Minimise the sum over pairs of (r_ji p_i - r_ij p_j)^2, with p summing to one."""
+def _quadratic(wins: Array, n_classes: int) -> Array:
+    """Q for each row, where p'Qp is the sum over pairs of (r_ji p_i - r_ij p_j)^2."""
     first, second = np.triu_indices(n_classes, 1)
     beats = np.zeros((len(wins), n_classes, n_classes))
     beats[:, first, second], beats[:, second, first] = wins, 1 - wins
-    system, own = -beats * beats.transpose(0, 2, 1), np.arange(n_classes)
-    system[:, own, own] = np.square(beats).sum(axis=1)
-    # Adding (sum p)^2 changes no solution, and makes the matrix definite.
-    shares = np.linalg.solve(system + 1, np.ones((len(wins), n_classes, 1)))[..., 0].clip(0)
-    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+    Q, own = -beats * beats.transpose(0, 2, 1), np.arange(n_classes)
+    Q[:, own, own] = np.square(beats).sum(axis=1)
+    return Q

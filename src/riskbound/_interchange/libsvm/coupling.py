@@ -8,34 +8,16 @@ Stopping at the same point gives its digits, and its label where two classes are
 import numpy as np
 
 from riskbound._functions.coupling import pair_probabilities
-from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
 
 # LIBSVM's stopping rule, in which the tolerance is divided by the number of classes.
 _TOLERANCE = 0.005
 _SWEEPS = 100
-_BLOCK_VALUES = 2**20
 
 
 def libsvm_probabilities(scores: Array, slopes: Array, offsets: Array, n_classes: int) -> Array:
     """A column for each class, from a score and a sigmoid for each pair."""
-    duels = pair_probabilities(
-        (slopes * scores + offsets).reshape(-1, 1), np.ones(1), np.zeros(1), 2
-    )
-    if n_classes == 2:
-        return duels
-    duels = duels.reshape(*scores.shape, 2)
-    parts = blocks(len(scores), max(1, _BLOCK_VALUES // n_classes**2))
-    return np.vstack([_iterate(_quadratic(duels[part], n_classes)) for part in parts])
-
-
-def _quadratic(duels: Array, n_classes: int) -> Array:
-    """Q for each row, where p'Qp is the sum over pairs of (r_ji p_i - r_ij p_j)^2."""
-    first, second = np.triu_indices(n_classes, 1)
-    loses = np.zeros((len(duels), n_classes, n_classes))
-    loses[:, second, first], loses[:, first, second] = duels[..., 0], duels[..., 1]
-    diagonal = np.square(loses).sum(axis=2, keepdims=True) * np.eye(n_classes)
-    return np.asarray(diagonal - loses * loses.transpose(0, 2, 1))
+    return pair_probabilities(scores, slopes, offsets, n_classes, _iterate)
 
 
 def _iterate(Q: Array) -> Array:
