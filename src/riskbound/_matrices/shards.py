@@ -21,7 +21,7 @@ from riskbound._runtime.types import Array
 Result = TypeVar("Result")
 
 # A thread earns its hand-over from about this many entries, where a row counts as a few more.
-_ENTRIES_A_THREAD = 300_000
+_ENTRIES_A_THREAD = 600_000
 _ENTRIES_A_ROW = 8
 # A step that is quicker than this on all shards together is not worth waking a thread for.
 _SECONDS_FOR_THREADS = 1.5e-3
