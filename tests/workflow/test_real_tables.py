@@ -43,7 +43,7 @@ def grid_searched(X, y, regression):
 )
 def test_as_good_as_a_grid_search_on_the_same_split(data_dir, name, header, target, unused):
     table = pd.read_csv(data_dir / name, header=header, na_values="?")
-    X, y = table.drop(columns=[target, *unused]), table[target].to_numpy()
+    X, y = table.drop(columns=[target, *unused]).rename(columns=str), table[target].to_numpy()
     split = split_rows(len(y), held_out_count(len(y), None), 0, None, None)
 
     model = riskbound.fit(data_dir / name, target=target if header == 0 else None)
