@@ -221,7 +221,7 @@ def _exp2_terms(degree: int) -> list[float]:
     """1 + x p(x), where p is the Taylor series of (2^x - 1) / x less its last Chebyshev terms."""
     taylor = Polynomial([math.log(2) ** k / math.factorial(k) for k in range(1, 18)])
     economised = taylor.convert(domain=[-0.5, 0.5], kind=Chebyshev).truncate(degree)
-    return [1.0, *economised.convert(kind=Polynomial).coef.tolist()]
+    return [1.0, *map(float, economised.convert(kind=Polynomial).coef)]
 
 
 def _horner(builder: Any, terms: list[Any], x: Any) -> Any:

@@ -128,7 +128,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         return sigmoids * [[1], [-1 if len(tasks) == 1 else 1]]
 
     def _measure_margin(self, tasks: list[Task], parts: list[Part]) -> None:
-        vars(self).pop("margin_", None)
+        self.__dict__.pop("margin_", None)
         if len(parts) == 1:
             self._norm = parts[0].norm
             least = np.min(tasks[0].targets * parts[0].fitted)

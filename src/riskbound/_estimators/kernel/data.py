@@ -105,8 +105,8 @@ class KernelData:
     def typical_square(self) -> float:
         """The mean squared distance of a row from the kernel's origin, or for RBF from the mean."""
         if self.name == "precomputed" or callable(self.name):
-            rows = np.arange(0, self.n_rows, -(-self.n_rows // 100))
-            return float(np.abs(self._given.block(rows, rows).diagonal()).mean())
+            some = np.arange(0, self.n_rows, -(-self.n_rows // 100))
+            return float(np.abs(self._given.block(some, some).diagonal()).mean())
         rows = self._rows
         square = float(rows.squares.mean())
         if self.name in ("rbf", "linear"):

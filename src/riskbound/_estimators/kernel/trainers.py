@@ -119,7 +119,7 @@ class DualTrainer(Trainer):
         solution = solve(problem, start, stop)
         coef, intercept, scores = formulation.read(task, solution)
         used = np.flatnonzero(coef)
-        norm = math.sqrt(max(coef @ scores, 0.0)) if self.gram.definite else math.nan
+        norm = math.sqrt(max(float(coef @ scores), 0.0)) if self.gram.definite else math.nan
         seed = Seed(formulation.C, Start(solution.coef, solution.scores))
         return Part(
             task.rows[used], coef[used], intercept, scores + intercept, norm, solution, seed

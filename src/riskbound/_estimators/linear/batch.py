@@ -127,7 +127,7 @@ class BatchLinearClassifier(LinearClassifier, BatchLinearModel):
                 "Nothing could be learned: every row gets the same score. Either the features "
                 "say nothing about the labels, or C is too small."
             )
-        vars(self).pop("margin_", None)
+        self.__dict__.pop("margin_", None)
         if len(self.classes_) == 2:
             margins = task.targets(0) * design.scores(self.coef_[0], self._function.intercept[0])
             least = np.min(margins, where=task.weights > 0, initial=np.inf, keepdims=True)

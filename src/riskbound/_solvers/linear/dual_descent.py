@@ -55,8 +55,8 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
                 continue
         if reason is not None or slack <= enough:
             solution = state.certify()
-            if solution.gap <= stop.tol or reason is not None:
-                reason = Reason.CONVERGED if solution.gap <= stop.tol else reason
+            reason = Reason.CONVERGED if solution.gap <= stop.tol else reason
+            if reason is not None:
                 return replace(solution, iterations=sweeps, reason=reason)
         state.active = len(state.order)
 
