@@ -98,7 +98,9 @@ def test_files_of_every_released_format_open_whole(path, tmp_path):
     expected = json.loads(path.with_suffix(".json").read_text())
     model, data = riskbound.load(path), path.with_name(expected["data"])
     assert expected["summary"].items() <= model.summary.items()
-    assert model.predict(data).tolist() == pytest.approx(expected["predictions"], rel=1e-9)
+    wanted = expected["predictions"]
+    wanted = pytest.approx(wanted, rel=1e-9) if model.classes is None else wanted
+    assert model.predict(data).tolist() == wanted
     further = model.predict_interval if model.classes is None else model.predict_proba
     assert further(data) == pytest.approx(np.array(expected["further"]), rel=1e-9, abs=1e-12)
     model.report(tmp_path / "report.html")
