@@ -99,6 +99,17 @@ def test_wide_sparse_input(tmp_path):
         assert np.mean(riskbound.load(tmp_path / name).predict(X) == y) > 0.97
 
 
+def test_auto_fits_one_svm_a_class_on_wide_text():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=600)
+    X = sparse.hstack(
+        [sparse.random_array((600, 40_000), density=0.003, rng=rng), 5 * np.eye(3)[y]]
+    )
+    model = riskbound.fit(X, y)
+    assert [each["model"] for each in model._contents.details["comparisons"]] == ["linear-svm"]
+    assert model.certificate.bound < model.summary["baseline"] / 4
+
+
 def test_same_seed_gives_the_same_file_even_on_concurrent_threads(tmp_path):
     def saved(name):
         riskbound.fit(synthetic.clinic(), seed=3).save(tmp_path / name)
@@ -169,6 +180,11 @@ def test_an_exhausted_time_limit_still_gives_a_converged_certified_model():
     assert model.certificate.bound < 0.25
     assert model.summary["rows"]["train"] == 2000
     assert any("time limit" in warning for warning in model.summary["warnings"])
+
+
+def test_a_family_that_the_limit_cuts_off_is_judged_on_a_finished_fit():
+    model = riskbound.fit(synthetic.rings(), model="svm", time_limit=1e-9)
+    assert model._contents.details["comparisons"][0]["loss"] < 0.1
 
 
 def test_auc_matches_an_independent_count():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scipy import sparse
@@ -19,6 +19,8 @@ _KERNEL_SEARCH_WORK = 1.3e10
 _DECOMPOSED_ROWS = 1_500
 # On text this wide, kernels and stumps are far slower than linear models and no more accurate.
 _WIDEST_NONLINEAR = 20_000
+# Stored values times classes that a search on such text may take; its best C barely moves beyond.
+_TEXT_SEARCH_WORK = 1e7
 
 
 def _any_rows(X: Features) -> float:
@@ -65,6 +67,7 @@ class Family:
 
 
 LOGISTIC = Family("logistic", "logistic regression", "LogisticRegression", linear=True)
+_LINEAR_SVM = Family("linear-svm", "linear SVM", "LinearSVC", {"loss": "hinge"}, linear=True)
 KERNEL_RIDGE = Family(
     "kernel-ridge",
     "kernel ridge regression (RBF)",
@@ -76,7 +79,7 @@ KERNEL_RIDGE = Family(
 # Simplest first, which is how ties are broken.
 _CLASSIFIERS = (
     LOGISTIC,
-    Family("linear-svm", "linear SVM", "LinearSVC", {"loss": "hinge"}, linear=True),
+    _LINEAR_SVM,
     Family(
         "svm",
         "kernel SVM (RBF)",
@@ -115,7 +118,12 @@ def contenders(model: str, training: Training) -> list[Family]:
     families = _CLASSIFIERS if training.n_classes else _REGRESSORS
     if model != "auto":
         return [family for family in families if family.name == model]
-    wide = sparse.issparse(training.X) and training.X.shape[1] > _WIDEST_NONLINEAR
+    X = training.X
+    wide = sparse.issparse(X) and X.shape[1] > _WIDEST_NONLINEAR
+    if wide and training.n_classes > 2:
+        # The softmax is several times slower here than one SVM a class, and no more accurate.
+        rows = max(_TEXT_SEARCH_WORK * len(training) / (X.nnz * training.n_classes), 1_000)
+        return [replace(_LINEAR_SVM, tuning_rows=lambda X: rows)]
     return [
         family
         for family in families

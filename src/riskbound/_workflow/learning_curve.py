@@ -4,9 +4,7 @@ import numpy as np
 
 from riskbound._estimators.path import Fold
 from riskbound._runtime.deadline import out_of_time
-from riskbound._selection.paths import open_path
-from riskbound._selection.sample import Sample
-from riskbound._workflow.race import Entry
+from riskbound._workflow.race import Entry, cross_validate
 from riskbound._workflow.record import LearningCurve
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
@@ -32,10 +30,7 @@ def learning_curve(winner: Entry, unit: float) -> LearningCurve | None:
     ]
     # Testing on some training rows as well gives the training loss from the same fit.
     both = [Fold(train, np.concatenate([test, train[:_TESTED_ROWS]])) for train, test in parts]
-    path = open_path(winner.family.build({}), Sample(sample.X, sample.y, sample.weights), both)
-    if path is None:
-        return None
-    (results,) = path.evaluate([winner.params])
+    results = cross_validate(winner, sample, both)
     if out_of_time():
         return None
     table = [

@@ -6,7 +6,7 @@ the clock unless there is a time limit, so a seed fixes the result.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from scipy.special import log_softmax
 
 from riskbound._estimators.path import Fold, FoldResult
 from riskbound._functions.decision import class_scores
-from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit
+from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit, without_time_limit
 from riskbound._runtime.progress import announce
 from riskbound._runtime.types import Array
 from riskbound._selection import paths
@@ -32,6 +32,8 @@ _NEARLY_ALL = 1.6
 MOST_TUNING_ROWS = 200_000
 # A family drops out when it trails the leader by this many standard errors of the difference.
 _CLEARLY_BEHIND = 2.0
+# Losses that agree to this many decimals are tied, and the simpler family leads.
+_TIE_DIGITS = 8
 # The share of the progress bar that the race fills.
 _BAR = (0.05, 0.85)
 
@@ -104,20 +106,26 @@ def race(families: list[Family], training: Training) -> Race:
                 break
             share = (done + size * place / len(alive)) / sum(sizes)
             announce(f"Tuning {family.title}", _BAR[0] + (_BAR[1] - _BAR[0]) * share)
-            with time_limit(seconds_left() / min(2, len(alive) - place)):
+            # At first all get equal time; later the leaders get more.
+            sharers = min(2, len(alive) - place) if running else len(alive) - place
+            with time_limit(seconds_left() / sharers):
                 entry = enter(family, sample, folds, last.get(family))
                 cut = out_of_time()
             timed_out |= cut
-            if cut and last and not entry.converged:
+            if cut and not entry.converged:
                 # A larger sample's verdict counts only if the leader so far took part in it.
                 if running and place == 0:
                     break
-                continue
+                if running:
+                    continue
+                # On the first, small sample one candidate is finished, or it would be misjudged.
+                with without_time_limit():
+                    entry = _retest(entry, sample, folds)
             stage.append(entry)
             last[family] = entry
         if not stage:
             break
-        stage.sort(key=lambda entry: (round(entry.loss, 12), families.index(entry.family)))
+        stage.sort(key=lambda entry: (round(entry.loss, _TIE_DIGITS), families.index(entry.family)))
         running = _survivors(stage, first=not running)
         done += size
     return Race(running[0], list(last.values()), timed_out)
@@ -138,7 +146,7 @@ def _settled(running: list[Entry], size: int) -> bool:
     """Whether a sample of this size would cost too much for what it could still change."""
     limits = [entry.family.tuning_rows(entry.sample.X) for entry in running]
     if len(running) == 1:
-        # A kernel's best settings barely move when the rows double, and its search is the dearest.
+        # Where a search is dear enough to be limited, doubling the rows is not worth another.
         tuned_enough = math.isfinite(limits[0]) and size <= 2 * running[0].tuned_rows
         return size > limits[0] or tuned_enough
     # One candidate costs far less than a search, so families are compared beyond their limits.
@@ -166,12 +174,8 @@ def _clearly_behind(entry: Entry, leader: Entry) -> bool:
 
 def enter(family: Family, sample: Training, folds: list[Fold], previous: Entry | None) -> Entry:
     """Tune the family on this sample or, where that is too dear, test its last best settings."""
-    estimator = family.build({})
-    data = Sample(sample.X, sample.y, sample.weights)
-    too_dear = previous is not None and len(sample) > family.tuning_rows(sample.X)
-    if previous is not None and too_dear and (path := paths.open_path(estimator, data, folds)):
-        (results,) = path.evaluate([previous.params])
-        return Entry(family, sample, folds, previous.tuning, previous.tuned_rows, results)
+    if previous is not None and len(sample) > family.tuning_rows(sample.X):
+        return _retest(previous, sample, folds)
 
     def score(fold: Fold, result: FoldResult) -> float:
         # Logistic regression supplies its own probabilities, which the error is blind to.
@@ -180,8 +184,23 @@ def enter(family: Family, sample: Training, folds: list[Fold], previous: Entry |
         return -sample.mean_loss(fold.test, result.predictions)
 
     starts = None if previous is None else previous.params
-    tuning = tune(estimator, data, folds, score, starts=starts, label=family.title)
+    data = Sample(sample.X, sample.y, sample.weights)
+    tuning = tune(family.build({}), data, folds, score, starts=starts, label=family.title)
     return Entry(family, sample, folds, tuning, len(sample), tuning.results)
+
+
+def _retest(entry: Entry, sample: Training, folds: list[Fold]) -> Entry:
+    """The entry's best settings alone, on these rows."""
+    results = cross_validate(entry, sample, folds)
+    return replace(entry, sample=sample, folds=folds, results=results)
+
+
+def cross_validate(entry: Entry, sample: Training, folds: list[Fold]) -> list[FoldResult]:
+    """Fit the entry's best settings on each fold."""
+    data = Sample(sample.X, sample.y, sample.weights)
+    path = paths.open_path(entry.family.build({}), data, folds)
+    assert path is not None, "A family that was tuned has a path."
+    return path.evaluate([entry.params])[0]
 
 
 def _log_loss(sample: Training, fold: Fold, result: FoldResult) -> float:
