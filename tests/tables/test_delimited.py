@@ -126,7 +126,7 @@ def test_repeated_and_absent_names_are_made_distinct(tmp_path):
         ('[{"a": 1}]', "looks like JSON"),
         ("<!DOCTYPE html>\n<p>Not found", "looks like HTML"),
         ("é,è,à\n1,2,3\n".encode() + b"4,\xff,6\n", r"line 3 is not valid utf-8.*--encoding"),
-        (gzip.compress(b"a,b\n1,2\n")[:-5], "damaged or cut short"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-5], "damaged or cut short"),
     ],
 )
 def test_a_fault_is_refused_with_its_place(tmp_path, text, message):
