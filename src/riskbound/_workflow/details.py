@@ -35,17 +35,15 @@ def summarise(
     """The object that --json prints."""
     winner, classes, positive = learnt.race.winner, prepared.classes, prepared.positive
     result: dict[str, Any] = {} if evaluation is None else evaluation.to_json()
-    binary = classes is not None and positive is not None
+    label = threshold = None
+    if classes is not None and positive is not None and learnt.decision is not None:
+        label, threshold = classes.names[positive], threshold_probability(learnt.decision, positive)
     return {
         "task": prepared.task,
         "target": prepared.roles.target,
         "classes": None if classes is None else list(classes.names),
-        "positive": classes.names[positive]
-        if classes is not None and positive is not None
-        else None,
-        "threshold": threshold_probability(learnt.decision, positive or 0)
-        if binary and learnt.decision
-        else None,
+        "positive": label,
+        "threshold": threshold,
         "model": winner.family.name,
         "params": learnt.posing.reported(winner.family, winner.params),
         "rows": {"train": learnt.fitted.rows, "holdout": held_out},
