@@ -3,6 +3,7 @@ import io
 import json
 import sys
 import tempfile
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -16,8 +17,8 @@ from riskbound._runtime.errors import InputError
 from riskbound._runtime.progress import listening
 from riskbound._tables.read import read_batches
 from riskbound._workflow.options import FitOptions
-from riskbound._workflow.stream import encode, holdout, scan, survey
-from riskbound._workflow.stream.spool import Batch
+from riskbound._workflow.stream import batch, holdout, scan, survey, writer
+from riskbound._workflow.stream.batch import Batch
 from tests.streaming import assert_optimal, encoded, excess, scored_table
 from tests.synthetic import rings, visits
 
@@ -33,7 +34,7 @@ def scratch(monkeypatch, tmp_path):
     monkeypatch.setattr(survey, "SAMPLE_ROWS", 300)
     monkeypatch.setattr(survey, "_FEWEST_SAMPLE_ROWS", 100)
     monkeypatch.setattr(holdout, "MOST_HELD_OUT", 500)
-    monkeypatch.setattr(encode, "_FEWEST_VALUES", 3000)
+    monkeypatch.setattr(writer, "_FEWEST_VALUES", 1500)
     (folder := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     return folder
@@ -149,6 +150,29 @@ def test_wide_sparse_data_keeps_every_feature(model, tmp_path):
     assert excess(fitted, encoded(fitted, path), y) <= fitted.summary["duality_gap"] + 1e-8
 
 
+@pytest.mark.parametrize("model", ["logistic", "linear-svm"])
+def test_many_categories_are_solved_as_sparse_rows_in_small_partitions(model, monkeypatch):
+    monkeypatch.setattr(writer, "PARTITION_VALUES", 700)
+    shops = pl.Series([f"shop {row % 30}" for row in range(3000)])
+    table, held = scored_table().with_columns(shop=shops), held_out_rows(3000)
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, 3000)
+    monkeypatch.setattr(survey, "SAMPLE_ROWS", 3000)
+    fitted = fit(table.with_columns(k=weights), target="y", weight="k", model=model)
+    assert_optimal(fitted, table.filter(~held), weights[~held] / weights[~held].mean())
+
+
+def test_the_sample_is_the_same_however_the_rows_arrive(monkeypatch):
+    def sample():
+        with ExitStack() as files:
+            return scan.Scan(scored_table(), FitOptions(), files).sample().places
+
+    expected = sample()
+    monkeypatch.setattr(batch, "_HELD_BATCHES", 1)
+    monkeypatch.setattr(survey, "_DROPPED_BYTES", 0)
+    assert len(expected) == 300
+    assert np.array_equal(sample(), expected)
+
+
 def test_a_row_without_weight_is_absent():
     table = scored_table()
     weights = np.tile([1.0, 1.0, 0.0], 1000)
@@ -182,7 +206,7 @@ def test_column_names_are_never_read_as_patterns():
 def test_sampled_text_does_not_keep_its_batch_alive():
     pytest.importorskip("pyarrow")
     (table,) = read_batches(pl.DataFrame({"text": [f"{row:040}" for row in range(5000)]}))
-    kept = Batch(table, table.places).extract(np.arange(5000) % 500 == 0).table.text("text")
+    kept = Batch(table, table.places).keep(np.arange(5000) % 500 == 0).detached().table.text("text")
     assert kept.to_list() == [f"{row:040}" for row in range(0, 5000, 500)]
     assert kept.to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size() < 20_000
 

@@ -27,7 +27,7 @@ _VECTORS_A_COLUMN = 6
 # A dense matrix with this many entries, of which at most this share are not zero in a probe of this
 # many rows, is quicker to copy and solve as a sparse one.
 _WORTH_COMPACTING = 500_000
-_MOSTLY_ZERO = 0.17
+MOSTLY_ZERO = 0.17
 _PROBED_ROWS = 200
 # Sums of squares of larger values would overflow.
 _LARGEST_VALUE = 1e100
@@ -54,7 +54,7 @@ def compact(matrix: Matrix) -> Matrix:
         return matrix
     probe = matrix.features()[:: max(1, layout.rows // _PROBED_ROWS)]
     share = np.count_nonzero(probe) / probe.size
-    if share > _MOSTLY_ZERO:
+    if share > MOSTLY_ZERO:
         return matrix
     return SparseMatrix.compress(matrix, int(1.3 * share * layout.stored))
 

@@ -51,7 +51,8 @@ class Partition:
 
     def spill(self, spill: Spill) -> "Loader":
         """Write the rows to disk, and return the way to read them back."""
-        return partial(_read, spill.write(self._arrays()), self.X.shape)
+        y, weights, *X = self._arrays()
+        return partial(_read, spill.write([y, stored_weights(weights), *X]), self.X.shape)
 
     def _arrays(self) -> list[Array]:
         X = self.X
@@ -68,7 +69,18 @@ View: TypeAlias = Callable[[Partition], Shard]
 
 def _read(spilled: Spilled, shape: tuple[int, int]) -> Partition:
     y, weights, *X = spilled.read()
-    return Partition(X[0] if len(X) == 1 else sparse.csr_array(tuple(X), shape), y, weights)
+    features = X[0] if len(X) == 1 else sparse.csr_array(tuple(X), shape)
+    return Partition(features, y, unit_weights_restored(weights, len(y)))
+
+
+def stored_weights(weights: Array) -> Array:
+    """Weights that are all 1 are not worth disk space."""
+    return weights[:0] if (weights == 1).all() else weights
+
+
+def unit_weights_restored(stored: Array, rows: int) -> Array:
+    """The inverse of `stored_weights`."""
+    return stored if len(stored) else np.ones(rows)
 
 
 def join(partitions: Sequence[Partition]) -> Partition:

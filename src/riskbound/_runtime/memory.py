@@ -1,7 +1,9 @@
-"""Refusing a job that cannot fit in memory before it starts."""
+"""Refusing a job that cannot fit in memory before it starts, and keeping what it frees."""
 
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from riskbound._runtime.errors import InputError
@@ -32,3 +34,13 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
             f"{job} needs about {n_bytes / 2**30:.1f} GiB of memory, "
             f"and {free / 2**30:.1f} GiB is free. {remedy}"
         )
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Free one large block that was never touched.
+
+    glibc sets how much freed memory it keeps by the largest block freed so far. Otherwise it hands
+    back every iteration's temporaries, and faulting them in again takes longer than the arithmetic.
+    """
+    np.empty(30 * 2**20, dtype=np.uint8)

@@ -1,21 +1,24 @@
 """Keeping arrays on disk for the length of a job.
 
-The file has no name, so the system takes it back however the process ends, even by a kill.
+The files have no names, so the system takes them back however the process ends, even by a kill.
 """
 
 import mmap
 import shutil
 import tempfile
-import threading
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
+
+#: An array, or a list of its rows, which are of one type and length.
+Stack: TypeAlias = Array | list[Array]
 
 _ALIGNMENT = 64
 _REMEDY = "Free some space, or point TMPDIR at a larger disk."
@@ -48,11 +51,12 @@ class Spilled:
 
 
 class Spill:
-    """A scratch file that any thread may add to. Use it in a `with` block."""
+    """Scratch space that any thread may add to. Use it in a `with` block."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(prefix="riskbound-")  # noqa: SIM115
-        self._lock = threading.Lock()
+        # Writes to one file take turns, so there are as many as have been written at once.
+        self._files: list[IO[bytes]] = []
+        self._idle: deque[IO[bytes]] = deque()
 
     def __enter__(self) -> "Spill":
         return self
@@ -62,28 +66,42 @@ class Spill:
 
     def close(self) -> None:
         """Give the space back."""
-        # On a full disk, closing would fail to flush again and hide the first error.
-        with suppress(OSError):
-            self._file.close()
+        for file in self._files:
+            # On a full disk, closing would fail to flush again and hide the first error.
+            with suppress(OSError):
+                file.close()
 
-    def write(self, arrays: Sequence[Array]) -> Spilled:
+    def write(self, arrays: Sequence[Stack]) -> Spilled:
         """Add arrays of numbers."""
-        with self._lock:
-            try:
-                slots = [self._append(np.ascontiguousarray(array)) for array in arrays]
-                self._file.flush()
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write scratch data in {tempfile.gettempdir()}: {error.strerror}. "
-                    f"{_REMEDY}"
-                ) from error
-            return Spilled(self._file, slots, self._file.tell())
+        try:
+            file = self._borrow()
+            slots = [_append(file, array) for array in arrays]
+            file.flush()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write scratch data in {tempfile.gettempdir()}: {error.strerror}. {_REMEDY}"
+            ) from error
+        spilled = Spilled(file, slots, file.tell())
+        self._idle.append(file)
+        return spilled
 
-    def _append(self, array: Array) -> _Slot:
-        slot = _Slot(self._file.tell(), array.dtype, array.shape)
-        self._file.write(array.reshape(-1).view(np.uint8).data)
-        self._file.write(bytes(_ALIGNMENT - array.nbytes % _ALIGNMENT))
-        return slot
+    def _borrow(self) -> IO[bytes]:
+        with suppress(IndexError):
+            return self._idle.pop()
+        file = tempfile.TemporaryFile(prefix="riskbound-")  # noqa: SIM115
+        self._files.append(file)
+        return file
+
+
+def _append(file: IO[bytes], stack: Stack) -> _Slot:
+    start = file.tell()
+    for piece in stack if isinstance(stack, list) else [stack]:
+        file.write(np.ascontiguousarray(piece).reshape(-1).view(np.uint8).data)
+    file.write(bytes(_ALIGNMENT - file.tell() % _ALIGNMENT))
+    if not isinstance(stack, list):
+        return _Slot(start, stack.dtype, stack.shape)
+    first = stack[0] if stack else np.empty(0)
+    return _Slot(start, first.dtype, (len(stack), *first.shape))
 
 
 def require_scratch(n_bytes: float, job: str) -> None:

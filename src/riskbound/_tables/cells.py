@@ -26,6 +26,8 @@ TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(
 )
 # Beyond this, sums of squares overflow; such values are fill codes, not measurements.
 LARGEST_NUMBER = 1e100
+# The integer types that NumPy has too.
+WHOLE = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\0", "''\"\"--- ")
 # An exponent needs its sign, because 1E2 is as likely to be a code.
@@ -122,16 +124,24 @@ def number_like(text: pl.Series) -> pl.Series:
 
 def numbers(series: pl.Series, decimal: str = ".") -> Array:
     """A column as float64, NaN where a cell is missing or no finite number. Do not write to it."""
-    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
-        values = (series if series.dtype == pl.Float64 else series.cast(pl.Float64)).to_numpy()
+    return own_numbers(series, decimal)[0].astype(np.float64, copy=False)
+
+
+def own_numbers(series: pl.Series, decimal: str) -> tuple[Array, bool]:
+    """As `numbers`, but in the column's own type if it can be; and True if surely none is NaN."""
+    kind = series.dtype
+    if kind in WHOLE and not series.has_nulls():
+        return series.to_numpy(), True
+    if kind.is_numeric() or kind == pl.Boolean:
+        values = (series if kind in (pl.Float32, pl.Float64) else series.cast(float)).to_numpy()
     else:
         values = _text_numbers(as_text(series), decimal)
-    # One quick pass clears most columns of infinite and huge values.
+    # One quick pass clears most columns of missing, infinite and huge values.
     with np.errstate(all="ignore"):
-        if np.einsum("i,i", values, values) <= LARGEST_NUMBER**2:
-            return values
-    huge = np.abs(values) > LARGEST_NUMBER
-    return np.where(huge, np.nan, values) if huge.any() else values
+        if float(np.einsum("i,i", values, values)) <= LARGEST_NUMBER**2:
+            return values, True
+    huge = np.abs(values) > np.float64(LARGEST_NUMBER)
+    return (np.where(huge, np.nan, values) if huge.any() else values), False
 
 
 def _text_numbers(text: pl.Series, decimal: str) -> Array:

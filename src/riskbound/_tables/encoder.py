@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from riskbound._functions.linear import LinearFunction
+from riskbound._matrices.packed import Packed
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.types import Array, Features
@@ -73,6 +74,21 @@ class Encoder:
         tally = Tally()
         join = self._join_sparse if self.sparse else self._join_dense
         return Encoded(join(table, tally), tally)
+
+    def pack(self, table: Table, kept: Array, tally: Tally) -> Packed:
+        """The same features for the rows under the mask, in few bytes. Only if it `packs`."""
+        table.require(self.inputs)
+        columns, start = [], 0
+        for part in self.parts:
+            own = part.pack(table, kept, tally)
+            columns += [column._replace(feature=start + column.feature) for column in own]
+            start += part.width
+        return Packed.of(columns, kept, self.width)
+
+    @property
+    def packs(self) -> bool:
+        """False if there are words or a sparse block."""
+        return all(part.packs for part in self.parts)
 
     @cached_property
     def width(self) -> int:

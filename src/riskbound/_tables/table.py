@@ -94,6 +94,10 @@ class Table:
             block=None if self.block is None else self.block[rows],
         )
 
+    def only(self, names: Sequence[str]) -> "Table":
+        """These columns alone, without the block."""
+        return replace(self, frame=pl.DataFrame([self.text(name) for name in names]), block=None)
+
     def text(self, name: str) -> pl.Series:
         """A column as it was written."""
         self.require([name])

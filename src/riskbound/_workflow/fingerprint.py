@@ -17,24 +17,29 @@ def mix(values: Array) -> Array:
     """The SplitMix64 finaliser. Model files hold its results, so it must never change."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(values ^ (values >> np.uint64(31)))
+    return values ^ (values >> np.uint64(31))
 
 
-def _bits(values: Array) -> Array:
+def bits(values: Array) -> Array:
     """Rounding to float32 hides last-digit differences, and adding zero turns -0 into 0."""
     with np.errstate(over="ignore"):
         return (values.astype(np.float32) + np.float32(0)).view(np.uint32).astype(np.uint64)
 
 
+def feature_keys(features: int) -> Array:
+    """What each feature's bits are multiplied by."""
+    return mix(np.arange(1, features + 1, dtype=np.uint64))
+
+
 def row_hashes(X: Features, y: Array) -> Array:
     """A 64-bit hash of each encoded row with its target."""
-    keys = mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64))
+    keys = feature_keys(X.shape[1])
     if sparse.issparse(X):
-        sums = sparse.csr_array((_bits(X.data), X.indices, X.indptr), shape=X.shape) @ keys
+        sums = sparse.csr_array((bits(X.data), X.indices, X.indptr), shape=X.shape) @ keys
     else:
         parts = blocks(len(X), max(1, _BLOCK_VALUES // X.shape[1]))
-        sums = np.concatenate([_bits(X[rows]) @ keys for rows in parts])
-    return mix(mix(sums) + _bits(y))
+        sums = np.concatenate([bits(X[rows]) @ keys for rows in parts])
+    return mix(mix(sums) + bits(y))
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ from riskbound._workflow.partitioned import learn_partitioned
 from riskbound._workflow.predictor import Predictor
 from riskbound._workflow.prepare import Prepared, prepare
 from riskbound._workflow.stream.prepare import Streamed, prepare_streamed
+from riskbound._workflow.stream.recognise import recognise
 
 
 def fit(
@@ -241,22 +242,25 @@ def certify_fit(
         learnt.clip,
         roles.group,
     )
-    trained = row_hashes(training.X, training.y) if streamed is None else streamed.least_hashes()
-    fingerprint = Fingerprint.of(trained)
     outcomes = evaluation = None
     if held_out is not None:
         announce("Scoring the held-out rows", 0.93)
         outcomes = observe(predictor, protocol, held_out)
         in_time_order = roles.time is not None and options.test is None
         evaluation = evaluate(predictor, protocol, outcomes, in_time_order=in_time_order)
+    scored = np.empty(0, np.uint64) if outcomes is None else outcomes.hashes
+    if streamed is None:
+        least = trained = row_hashes(training.X, training.y)
+    else:
+        least, trained = recognise(streamed.rows.partitions, scored)
+    fingerprint = Fingerprint.of(least)
+    if evaluation is not None:
         if options.test is not None:
-            checks.warn_of_overlap(fingerprint.overlap(outcomes.hashes))
+            checks.warn_of_overlap(fingerprint.overlap(scored))
         elif roles.group is None:
-            trained = trained if streamed is None else streamed.trained_on(outcomes.hashes)
-            checks.check_duplicates(trained, outcomes.hashes)
+            checks.check_duplicates(trained, scored)
         checks.check_result(evaluation)
     announce("Explaining the model", 0.96)
-    count = 0 if outcomes is None else len(outcomes.truth)
-    summary = summarise(prepared, learnt, options, evaluation, count, warnings)
+    summary = summarise(prepared, learnt, options, evaluation, len(scored), warnings)
     details = explain(prepared, learnt, options, summary, outcomes, source)
     return Contents(predictor, protocol, fingerprint, summary, details)

@@ -2,28 +2,18 @@
 
 import math
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
 from riskbound._losses.loss import Loss
 from riskbound._matrices.design import Recoding, as_matrix, compact
 from riskbound._matrices.shards import LocalShards, Shard
+from riskbound._runtime.memory import keep_freed_memory
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.linear.gap import objective
 from riskbound._solvers.linear.problem import RIDGE, Penalty, Problem
 from riskbound._solvers.linear.solve import solve
 from riskbound._solvers.solution import Reason, Solution, Stop, relative_gap
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Free one large block that was never touched.
-
-    glibc sets how much freed memory it keeps by the largest block freed so far. Otherwise it hands
-    back every iteration's temporaries, and faulting them in again takes longer than the arithmetic.
-    """
-    np.empty(30 * 2**20, dtype=np.uint8)
 
 
 class Design:
@@ -33,7 +23,7 @@ class Design:
     """
 
     def __init__(self, X: Features, weights: Array, intercept: bool) -> None:
-        _keep_freed_memory()
+        keep_freed_memory()
         matrix = compact(as_matrix(X, intercept))
         self.recoding = Recoding.plan(matrix.ranges(weights), intercept, X.dtype)
         self.matrix = self.recoding.apply(matrix)

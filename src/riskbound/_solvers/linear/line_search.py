@@ -80,6 +80,12 @@ def search(
     return low.step
 
 
+def is_flat(problem: Problem, end: Iterate, pull: Array, descent: Direction, slope: float) -> bool:
+    """Whether a step that began with `slope` ends near the minimum, given the `pull` there."""
+    gradient = problem.penalty.smooth_gradient(end.values) - problem.C * pull
+    return abs(float(np.vdot(gradient, descent.values))) <= -_FLAT * slope
+
+
 def _evaluate(
     problem: Problem, surrogate: Surrogate, at: Iterate, direction: Direction, steps: list[float]
 ) -> list[Trial]:

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from riskbound._losses.loss import PiecewiseLoss, SmoothLoss
-from riskbound._matrices.shards import Shard
+from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._solvers.linear import line_search
 from riskbound._solvers.linear.gap import Referee, certify, objective
 from riskbound._solvers.linear.iterate import Direction, Iterate
@@ -27,6 +27,8 @@ _PATIENCE = 6
 # row, that settles quickly, so a few such steps are taken although they go uphill.
 _SHORT = 0.3
 _LEAPS = 12
+# After a step this close to 1, the next is likely to be whole.
+_WHOLE = 0.1
 # The loosest and the tightest that conjugate gradients are asked to solve.
 _LOOSE = 0.2
 _TIGHT = 1e-2
@@ -46,8 +48,10 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     scale = objective(problem, np.zeros_like(point)) if unpenalised else math.nan
     wide = problem.shards.layout.rows <= problem.shards.layout.width
     leaps = _LEAPS if wide and isinstance(problem.loss, PiecewiseLoss) else 0
+    # Where passes are dear and the start is good, whole steps are tried without a line search.
+    hopeful = start is not None and not isinstance(problem.shards, LocalShards)
+    sums = system.expand(surrogate, at)
     while True:
-        sums = system.expand(surrogate, at)
         if (solution := referee.judge(surrogate, at, sums)) is not None:
             return solution
         direction, slope = system.direction(surrogate, at, sums, _TIGHT if unpenalised else _LOOSE)
@@ -55,11 +59,20 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
             duals = partial(surrogate.duals, at)
             solution = certify(problem, at.values + direction.values, duals, sums.flows)
             return replace(solution, iterations=referee.iterations + 1, reason=reason)
+        if hopeful:
+            ahead = at.moved(direction, 1.0)
+            there = system.expand(surrogate, ahead)
+            lower = problem.penalty.value(ahead.values) + problem.C * there.loss < referee.objective
+            if lower and line_search.is_flat(problem, ahead, there.pull, direction, slope):
+                at, sums = ahead, there
+                continue
         step = line_search.search(problem, surrogate, at, direction, slope)
         if 0 < step < _SHORT and leaps:
             step, leaps = 1.0, leaps - 1
             referee.forgive()
+        hopeful = abs(step - 1) < _WHOLE and not isinstance(problem.shards, LocalShards)
         at = at.moved(direction, step)
+        sums = system.expand(surrogate, at)
 
 
 def count_moving(shard: Shard, direction: Direction) -> int:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from riskbound._matrices.packed import Column
 from riskbound._runtime.types import Array
 from riskbound._tables.cells import quoted
 from riskbound._tables.table import Table
@@ -68,6 +69,8 @@ class Part(ABC):
     """A frozen dataclass that makes a run of features. Its fields are saved in the model file."""
 
     tag: ClassVar[str]
+    #: Whether a row has few values or one category, so that `pack` serves.
+    packs: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -102,6 +105,14 @@ class Part(ABC):
             out[features.rows, features.features] = features.values
         else:
             out[:] = features
+
+    def pack(self, table: Table, kept: Array, tally: Tally) -> list[Column]:
+        """The features, numbered from 0. Rows outside the mask get any values, and have no say."""
+        features = self.encode(table.only(self.inputs).take(kept), tally)
+        assert not isinstance(features, Entries)
+        columns = np.zeros((self.width, len(table)))
+        columns[:, kept] = features.T
+        return [Column(feature, values) for feature, values in enumerate(columns)]
 
     @abstractmethod
     def describe(self) -> list[dict[str, Any]]:

@@ -33,6 +33,7 @@ class SparseBlock(Part):
     """
 
     tag: ClassVar[str] = "sparse"
+    packs: ClassVar[bool] = False
     indices: Array
     centre: Array
     scale: Array

@@ -8,7 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
+from riskbound._matrices.packed import Column
 from riskbound._runtime.errors import listing
+from riskbound._runtime.types import Array
 from riskbound._tables.cells import (
     MISSING_WORDS,
     TRUTH,
@@ -16,11 +18,11 @@ from riskbound._tables.cells import (
     case_matters,
     fold,
     key,
-    look_up,
     missing_keys,
     plural,
     quoted,
 )
+from riskbound._tables.distinct import distinct
 from riskbound._tables.parts.base import UNSEEN_CATEGORY, Entries, Part, Tally, description
 from riskbound._tables.state import require
 from riskbound._tables.table import Table
@@ -59,6 +61,7 @@ class Categories(Part):
         require(len(self.levels) == len(self.spellings) == len(self.slots), "category lengths")
         used = {*self.slots, self.other_slot, self.missing_slot} - {NO_FEATURE}
         require(used == set(range(len(used))), "category positions")
+        require(len(used) < 2**15, "too many categories")
 
     @classmethod
     def fit(cls, series: pl.Series, decimal: str, least_rows: int) -> "Categories":
@@ -126,25 +129,39 @@ class Categories(Part):
         return [names[slot] for slot in range(self.width)]
 
     def encode(self, table: Table, tally: Tally) -> Entries:
-        text = as_text(table.text(self.column))
-        slots = look_up(text, dict(zip(self.spellings, self.slots, strict=True)), _UNSEEN)
-        if len(rows := np.flatnonzero(slots == _UNSEEN)):
-            rest = text.gather(rows)
-            answers = {cell: self._slot(cell, table.decimal) for cell in rest.drop_nulls().unique()}
-            slots[rows] = look_up(rest, answers, self.missing_slot)
-            unseen = rows[slots[rows] == _UNSEEN]
-            if self.levels:
-                tally.record(table, self.column, UNSEEN_CATEGORY, unseen)
-            slots[unseen] = self.other_slot
+        slots = self._slots(table, True, tally)
         rows = np.flatnonzero(slots != NO_FEATURE)
-        return Entries(rows, slots[rows], np.ones(len(rows)))
+        return Entries(rows, slots[rows].astype(np.int64), np.ones(len(rows)))
 
-    def _slot(self, text: str, decimal: str) -> int:
+    def pack(self, table: Table, kept: Array, tally: Tally) -> list[Column]:
+        return [Column(0, self._slots(table, kept, tally) + 1, one_hot=True)] if self.width else []
+
+    def _slots(self, table: Table, kept: Array | bool, tally: Tally) -> Array:
+        cells = table.text(self.column)
+        examples, index = distinct(cells)
+        spellings = as_text(cells[examples]).to_list()
+        answers = np.array([self._slot(text, table.decimal) for text in spellings], np.int16)
+        if (unseen := answers == _UNSEEN).any():
+            if self.levels:
+                rows = np.flatnonzero(unseen[index] & kept)
+                tally.record(table, self.column, UNSEEN_CATEGORY, rows)
+            answers[unseen] = self.other_slot
+        return answers.take(index, mode="clip")
+
+    def _slot(self, text: str | None, decimal: str) -> int:
+        if text is None:
+            return self.missing_slot
+        if text in self._by_spelling:
+            return self._by_spelling[text]
         otherwise = self.missing_slot if fold(text) in MISSING_WORDS else _UNSEEN
-        return self._slot_of.get(_level(text, decimal, self.keep_case, self.boolean), otherwise)
+        return self._by_level.get(_level(text, decimal, self.keep_case, self.boolean), otherwise)
 
     @cached_property
-    def _slot_of(self) -> dict[str, int]:
+    def _by_spelling(self) -> dict[str, int]:
+        return dict(zip(self.spellings, self.slots, strict=True))
+
+    @cached_property
+    def _by_level(self) -> dict[str, int]:
         return dict(zip(self.levels, self.slots, strict=True))
 
     def describe(self) -> list[dict[str, Any]]:

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from riskbound._matrices.packed import Column
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import TRUTH, as_text, no_value, numbers, plural
+from riskbound._tables.cells import TRUTH, as_text, no_value, own_numbers, plural
 from riskbound._tables.parts.base import UNREADABLE_NUMBER, Part, Tally, description
 from riskbound._tables.parts.scaling import Spread, centres_and_scales
 from riskbound._tables.state import require, require_vectors
@@ -77,26 +78,42 @@ class Numbers(Part):
 
     def write(self, table: Table, tally: Tally, out: Array) -> None:
         columns, flags = [], count(len(self.columns))
-        for i, name in enumerate(self.columns):
-            values = numbers(table.frame.get_column(name), table.decimal)
-            absent = np.flatnonzero(np.isnan(values))
-            if len(absent):
-                values = values.copy()
-                absent = self._repair(table, i, values, absent, tally)
+        for i in range(len(self.columns)):
+            values, absent = self._filled(table, i, True, tally)
             if self.missing[i]:
                 out[absent, next(flags)] = 1
             columns.append(values)
         for start in range(0, len(table), _TILE_ROWS):
             rows = slice(start, start + _TILE_ROWS)
-            tile = np.array([values[rows] for values in columns])
+            tile = np.array([values[rows] for values in columns], dtype=np.float64)
             tile -= self.centre[:, None]
             tile /= self.scale[:, None]
             out[rows, : len(columns)] = tile.T
 
+    def pack(self, table: Table, kept: Array, tally: Tally) -> list[Column]:
+        columns, flags = [], count(len(self.columns))
+        for i in range(len(self.columns)):
+            values, absent = self._filled(table, i, kept, tally)
+            columns.append(Column(i, values, self.centre[i], self.scale[i]))
+            if self.missing[i]:
+                columns.append(Column(next(flags), np.zeros(len(table), np.uint8)))
+                columns[-1].values[absent] = 1
+        return columns
+
+    def _filled(
+        self, table: Table, i: int, kept: Array | bool, tally: Tally
+    ) -> tuple[Array, Array]:
+        """One column's values with no gaps, and the kept rows that were really missing."""
+        values, complete = own_numbers(table.frame.get_column(self.columns[i]), table.decimal)
+        if complete or not (gaps := np.isnan(values)).any():
+            return values, np.empty(0, np.intp)
+        values = values.astype(np.float64)
+        values[gaps] = self.fill[i]
+        return values, self._repair(table, i, values, np.flatnonzero(gaps & kept), tally)
+
     def _repair(self, table: Table, i: int, values: Array, rows: Array, tally: Tally) -> Array:
-        """Fill one column's gaps in place, and return the rows that were really missing."""
-        values[rows] = self.fill[i]
-        cells = table.text(self.columns[i]).gather(rows)
+        """Read what can be read of these rows after all, and return the others."""
+        cells = table.text(self.columns[i])[rows]
         written = ~no_value(cells)
         known = np.zeros(len(rows), dtype=bool)
         if written.any() and (self.centre[i], self.scale[i]) == (0, 1):

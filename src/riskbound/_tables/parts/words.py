@@ -41,6 +41,7 @@ class Words(Part):
     """A feature for each word that several training rows used. Other words are ignored."""
 
     tag: ClassVar[str] = "words"
+    packs: ClassVar[bool] = False
     column: str
     words: tuple[str, ...]
     weights: Array

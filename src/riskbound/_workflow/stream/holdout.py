@@ -5,9 +5,9 @@ import numpy as np
 from riskbound._runtime.types import Array
 from riskbound._tables.table import Table
 from riskbound._tables.target import group_keys
-from riskbound._workflow.fingerprint import mix
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.split import DEFAULT_HOLDOUT, MOST_HELD_OUT
+from riskbound._workflow.stream.hashing import salted
 
 _KEYS = 2**64
 
@@ -38,7 +38,7 @@ class Holdout:
 
     def keys(self, table: Table, positions: Array) -> Array:
         units = positions if self._group is None else group_keys(table, self._group)
-        return mix(units + self._salt)
+        return salted(units, self._salt)
 
     def see(self, keys: Array) -> None:
         """Take new rows into account."""

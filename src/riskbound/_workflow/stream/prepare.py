@@ -7,29 +7,22 @@ The second encodes every training row as the sample was, and writes it to scratc
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
-import numpy as np
-
-from riskbound._matrices.partitions import Partition
 from riskbound._runtime.errors import InputError, warn
+from riskbound._runtime.memory import keep_freed_memory
 from riskbound._runtime.spill import Spill
-from riskbound._runtime.types import Array
 from riskbound._tables.parts.block import SparseBlock
 from riskbound._tables.read import read_batches
 from riskbound._tables.table import Table
-from riskbound._workflow.fingerprint import row_hashes
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.partitioned import AllRows
 from riskbound._workflow.prepare import Prepared, prepare
 from riskbound._workflow.roles import labelled_rows, require_enough
+from riskbound._workflow.stream.batch import Batch
 from riskbound._workflow.stream.encode import encode_all
 from riskbound._workflow.stream.scan import Scan
-from riskbound._workflow.stream.spool import Batch, Spool
-
-# The fingerprint needs only the least hashes; this many also show how often rows repeat.
-_HASHES = 2**16
+from riskbound._workflow.stream.spool import Spool
 
 
 @dataclass(frozen=True)
@@ -40,37 +33,11 @@ class Streamed:
     rows: AllRows
     held_out: Iterable[Table] | None
 
-    def least_hashes(self) -> Array:
-        """The least of the training rows' hashes, with their repeats."""
-        least = np.empty(0, np.uint64)
-        for hashes in self.rows.partitions.map(_hashes):
-            if len(least) == _HASHES:
-                hashes = hashes[hashes < least[-1]]
-            least = np.sort(np.concatenate([least, hashes]), kind="stable")[:_HASHES]
-        return least
-
-    def trained_on(self, hashes: Array) -> Array:
-        """Those of the hashes that a training row has."""
-        wanted = np.unique(hashes)
-        found = np.zeros(len(wanted), dtype=bool)
-        for places in self.rows.partitions.map(partial(_places_in, wanted)):
-            found[places] = True
-        return wanted[found]
-
-
-def _hashes(part: Partition) -> Array:
-    return np.sort(row_hashes(part.X, part.y))
-
-
-def _places_in(wanted: Array, part: Partition) -> Array:
-    hashes = _hashes(part)
-    places = np.searchsorted(wanted, hashes).clip(max=len(wanted) - 1)
-    return places[wanted[places] == hashes]
-
 
 def prepare_streamed(data: Any, options: FitOptions, scratch: ExitStack) -> Streamed:
     """Nothing that this learns depends on a held-out row. `scratch` closes its files."""
     _refuse_unstreamable(options)
+    keep_freed_memory()
     scan = Scan(data, options, scratch)
     prepared = _prepare_sample(scan, options)
     held_out = _held_out(scan, prepared, options, scratch)

@@ -13,13 +13,14 @@ from riskbound._runtime.errors import InputError
 from riskbound._runtime.progress import announce
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import numbers
+from riskbound._tables.cells import no_value, numbers
 from riskbound._tables.read import read_batches
 from riskbound._tables.table import Table
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.roles import Roles
+from riskbound._workflow.stream.batch import Batch, Picker
 from riskbound._workflow.stream.holdout import Holdout
-from riskbound._workflow.stream.spool import Batch, Spool
+from riskbound._workflow.stream.spool import Spool
 from riskbound._workflow.stream.survey import Survey
 
 
@@ -36,10 +37,12 @@ class Scan:
         self.rows = 0
         self.notes: tuple[str, ...] = ()
         self._doubtful = Spool(scratch.enter_context(Spill()))
+        self._picker = Picker(self._doubtful.add)
         self._copy_file = scratch.enter_context(Spill())
         self._copy = None if _is_cheap_to_reread(data, first.table) else Spool(self._copy_file)
         for batch in chain([first], batches):
             self._take_in(batch)
+        self._picker.flush()
         for batch in self._doubtful:
             self.survey.add(batch, ~self.is_held_out(batch) & self._has_weight(batch.table))
 
@@ -56,14 +59,15 @@ class Scan:
         if self._copy is not None:
             self._copy.add(batch)
         target = batch.table.text(self.roles.target)
-        if (target := target.fill_nan(None) if target.dtype.is_float() else target).has_nulls():
+        if target.dtype.is_float():
+            batch = batch.keep(~no_value(target))
+        elif target.has_nulls():
             batch = batch.keep(target.is_not_null().to_numpy())
         keys = self.holdout.keys(*batch)
         self.holdout.see(keys)
         # The cut may yet fall, so the rows below it wait until the end.
         doubtful = self.holdout.holds(keys)
-        if doubtful.any():
-            self._doubtful.add(batch.extract(doubtful))
+        self._picker.pick(batch, doubtful)
         self.survey.add(batch, ~doubtful & self._has_weight(batch.table))
 
     def _has_weight(self, table: Table) -> Array:

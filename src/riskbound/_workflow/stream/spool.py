@@ -10,35 +10,8 @@ import polars as pl
 from scipy import sparse
 
 from riskbound._runtime.spill import Spill, Spilled
-from riskbound._runtime.types import Array
 from riskbound._tables.table import Table
-
-
-class Batch(NamedTuple):
-    """Rows with their positions in the whole source, counted from 0."""
-
-    table: Table
-    positions: Array
-
-    def keep(self, mask: Array) -> "Batch":
-        """The rows under the mask."""
-        if mask.all():
-            return self
-        # Several times quicker than Table.take, which gathers, and queues behind Polars' reader.
-        table, chosen = self.table, pl.Series(mask)
-        frame = pl.DataFrame([series.filter(chosen) for series in table.frame.get_columns()])
-        block = None if table.block is None else table.block[np.flatnonzero(mask)]
-        kept = replace(table, frame=frame, places=table.places[mask], block=block)
-        return Batch(kept, self.positions[mask])
-
-    def extract(self, mask: Array) -> "Batch":
-        """As `keep`, for rows that outlive the batch. Filtered text would hold on to all of it."""
-        table, positions = self.keep(mask)
-        columns = [
-            (series + " ").str.strip_suffix(" ") if series.dtype == pl.String else series
-            for series in table.frame.get_columns()
-        ]
-        return Batch(replace(table, frame=pl.DataFrame(columns)), positions)
+from riskbound._workflow.stream.batch import Batch
 
 
 class _Entry(NamedTuple):

@@ -8,30 +8,28 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
+from riskbound._tables.distinct import distinct
 from riskbound._tables.encoder import Encoder
 from riskbound._tables.limits import MAX_CLASSES
 from riskbound._tables.parts.block import SparseBlock
 from riskbound._tables.parts.words import rarity
-from riskbound._tables.table import Table, concatenate
+from riskbound._tables.table import Table
 from riskbound._tables.target import infer_task
-from riskbound._workflow.fingerprint import mix
 from riskbound._workflow.options import CLASSIFICATION, FitOptions
 from riskbound._workflow.roles import Roles
+from riskbound._workflow.stream.batch import Batch, Picker, join
+from riskbound._workflow.stream.hashing import salted
 from riskbound._workflow.stream.holdout import salts
-from riskbound._workflow.stream.spool import Batch
 
 SAMPLE_ROWS = 100_000
 # Wide rows make a shorter sample, of about 64 MB once it is encoded.
 _SAMPLE_CELLS = 2**23
 _FEWEST_SAMPLE_ROWS = 2_000
+# Rows that have left the sample may hold on to this much text.
+_DROPPED_BYTES = 2**25
 _ROWS_OF_EACH_LABEL = 10
 # A target with more spellings than this is a quantity, or is refused.
 _MOST_LABELS = 2 * MAX_CLASSES
-
-
-def _join(batches: list[Batch]) -> Batch:
-    tables, positions = zip(*batches, strict=True)
-    return Batch(concatenate(tables), np.concatenate(positions))
 
 
 class _Reservoir:
@@ -40,37 +38,46 @@ class _Reservoir:
     def __init__(self, seed: int) -> None:
         self._salt = salts(seed)[1]
         self._cut = np.iinfo(np.uint64).max
+        self._picker = Picker(self._receive)
         self._batches: list[Batch] = []
-        self._rows = self._cells = 0
+        self._keys, self._cells = np.empty(0, np.uint64), np.empty(0, np.int64)
+        self._dropped_bytes = 0
 
     def add(self, batch: Batch, eligible: Array) -> None:
-        chosen = eligible & (mix(batch.positions + self._salt) < self._cut)
-        if chosen.any():
-            self._batches.append(batch.extract(chosen))
-            self._rows += int(chosen.sum())
-            self._cells += int(_cells(self._batches[-1].table).sum())
-        full = self._rows > 1.5 * SAMPLE_ROWS or self._cells > 1.5 * _SAMPLE_CELLS
-        if full and self._rows > 1.5 * _FEWEST_SAMPLE_ROWS:
-            self.trimmed()
+        self._picker.pick(batch, eligible & (salted(batch.positions, self._salt) < self._cut))
 
-    def trimmed(self) -> Batch | None:
+    def _receive(self, batch: Batch) -> None:
+        """Lower the cut at once, but let rows above it lie until they are as many as the rest."""
+        self._batches.append(batch)
+        keys = np.append(self._keys, salted(batch.positions, self._salt))
+        cells = np.append(self._cells, batch.cells())
+        if (count := _affordable(keys, cells)) < len(keys):
+            self._cut = min(self._cut, np.partition(keys, count)[count])
+        self._keys, self._cells = keys[keys < self._cut], cells[keys < self._cut]
+        if sum(len(each.table) for each in self._batches) > 2 * len(self._keys):
+            self._trim()
+
+    def _trim(self) -> None:
+        whole = join(self._batches)
+        kept = whole.keep(salted(whole.positions, self._salt) < self._cut)
+        self._dropped_bytes += whole.text_bytes() - kept.text_bytes()
+        if self._dropped_bytes > _DROPPED_BYTES:
+            kept, self._dropped_bytes = kept.detached(), 0
+        self._batches = [kept]
+
+    def finish(self) -> Batch | None:
+        self._picker.flush()
         if not self._batches:
             return None
-        batch = _join(self._batches)
-        keys, cells = mix(batch.positions + self._salt), _cells(batch.table)
-        order = np.argsort(keys)
-        affordable = int(np.searchsorted(np.cumsum(cells[order]), _SAMPLE_CELLS, "right"))
-        if (count := min(max(affordable, _FEWEST_SAMPLE_ROWS), SAMPLE_ROWS)) < len(keys):
-            self._cut = keys[order[count]]
-        batch = batch.extract(keys < self._cut)
-        self._batches = [batch]
-        self._rows, self._cells = len(batch.table), int(cells[keys < self._cut].sum())
-        return batch
+        self._trim()
+        return self._batches[0]
 
 
-def _cells(table: Table) -> Array:
-    stored = np.zeros(len(table), np.int64) if table.block is None else np.diff(table.block.indptr)
-    return np.asarray(stored + table.frame.width, dtype=np.int64)
+def _affordable(keys: Array, cells: Array) -> int:
+    """How many rows the sample can hold, taken in the order of their keys."""
+    in_order = cells if cells.min() == cells.max() else cells[np.argsort(keys)]
+    count = int(np.searchsorted(np.cumsum(in_order), _SAMPLE_CELLS, "right"))
+    return min(max(count, _FEWEST_SAMPLE_ROWS), SAMPLE_ROWS)
 
 
 class _Labels:
@@ -85,6 +92,9 @@ class _Labels:
         if (counts := self._counts) is None:
             return
         series = batch.table.text(self._target)
+        present = series[distinct(series).examples].to_list()
+        if all(counts[label] >= _ROWS_OF_EACH_LABEL for label in present):
+            return
         labels = series.filter(eligible).unique().to_list()
         if len(counts.keys() | labels) > _MOST_LABELS:
             self._counts, self._batches = None, []
@@ -96,13 +106,13 @@ class _Labels:
                 chosen[rows[:room]] = True
                 counts[label] += len(rows[:room])
         if chosen.any():
-            self._batches.append(batch.extract(chosen))
+            self._batches.append(batch.keep(chosen).detached())
 
     def lacking(self, sample: Table) -> list[Batch]:
         """The rows of the labels that are scarce in the sample."""
         if not self._batches:
             return []
-        kept = _join(self._batches)
+        kept = join(self._batches)
         counts = Counter(sample.text(self._target).to_list())
         labels = kept.table.text(self._target).to_list()
         return [kept.keep(np.array([counts[label] < _ROWS_OF_EACH_LABEL for label in labels]))]
@@ -137,7 +147,7 @@ class _Variation:
         """The rows that show variation, if the sample misses any."""
         if self._first is None or not self._others:
             return []
-        kept = _join([self._first, *self._others])
+        kept = join([self._first, *self._others])
         missed = any(
             sample.text(name).n_unique() == 1 < kept.table.text(name).n_unique()
             for name in sample.names
@@ -147,7 +157,7 @@ class _Variation:
 
 
 def _rows(batch: Batch, rows: list[int]) -> Batch:
-    return batch.extract(np.isin(np.arange(len(batch.table)), rows))
+    return batch.keep(np.isin(np.arange(len(batch.table)), rows)).detached()
 
 
 class _SparseFeatures:
@@ -200,12 +210,12 @@ class Survey:
 
     def sample(self) -> Table | None:
         """The sample in the source's order, with every label and every varying column in it."""
-        if (uniform := self._reservoir.trimmed()) is None:
+        if (uniform := self._reservoir.finish()) is None:
             return None
         extra = self._variation.lacking(uniform.table)
         if (self._task or infer_task(uniform.table.column(self._target))) == CLASSIFICATION:
             extra += self._labels.lacking(uniform.table)
-        table, positions = _join([uniform, *extra])
+        table, positions = join([uniform, *extra])
         return table.take(np.unique(positions, return_index=True)[1])
 
     def complete(self, encoder: Encoder, sample_rows: int) -> Encoder:
