@@ -2,17 +2,28 @@
 
 import math
 import pickle
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 import pytest
 from scipy import sparse
 
 from riskbound._estimators.validation import check_labels
+from riskbound._losses.hinge import Hinge
 from riskbound._matrices.design import as_matrix
+from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._matrices.shards import LocalShards, Shard, Shards, add
 from riskbound._runtime.threads import blocks, use_threads
-from riskbound._solvers.linear import costs, dual_descent, hessian, newton_system, proximal_newton
+from riskbound._solvers.linear import (
+    costs,
+    dual_descent,
+    hessian,
+    line_search,
+    newton_system,
+    proximal_newton,
+    streamed_descent,
+)
 from riskbound._solvers.linear import solve as choice
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.solve import solve
@@ -100,6 +111,70 @@ def test_dual_coordinate_descent(name, intercept):
     posed.check(dual_descent.solve(posed.problem, None, Stop(1e-7), 1e5), 1e-7)
     for sweeps in range(4):
         posed.check(dual_descent.solve(posed.problem, None, Stop(0, sweeps), 1e5), 1)
+
+
+def view(part, intercept=True):
+    return Shard(as_matrix(part.X, intercept), np.array(part.y), np.array(part.weights))
+
+
+def on_disk(whole):
+    """Five shards, of which one is empty and one has no weight."""
+    X, y, weights = whole.matrix.features(), whole.targets, whole.weights
+    cuts = [slice(0, 1), slice(1, 20), slice(20, 20), slice(20, 35), slice(35, None)]
+    loaders = [partial(Partition, X[rows], y[rows], weights[rows]) for rows in cuts]
+    layout = whole.matrix.layout
+    return StreamedPartitions(loaders).shards(partial(view, intercept=layout.intercept), layout)
+
+
+@pytest.mark.parametrize("kept", [100, 10**6])
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("name", KINKED)
+def test_descent_over_shards_on_disk(name, intercept, kept, monkeypatch):
+    monkeypatch.setattr(streamed_descent, "_KEPT_VALUES", kept)
+    posed = Posed(name, on_disk, intercept, rows=50, columns=80, density=0.1)
+    posed.check(streamed_descent.solve(posed.problem, Stop(1e-7), 1e5), 1e-7)
+    posed.check(streamed_descent.solve(posed.problem, Stop(0, 2), 1e5), 1)
+
+
+def test_rows_sorted_by_label_are_mixed_so_that_descent_is_as_quick(monkeypatch):
+    monkeypatch.setattr(streamed_descent, "_KEPT_VALUES", 1000)
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((2000, 200), density=0.03, rng=rng, format="csr")
+    y = np.sign(X @ rng.normal(size=200) + rng.normal(size=2000))
+    # Like the commonest words, which every shard of one class drags its own way.
+    X = sparse.hstack([X, rng.random((2000, 3))], format="csr")
+
+    def solution(order):
+        loaders = [
+            partial(Partition, X[rows], y[rows], np.ones(100)) for rows in np.split(order, 20)
+        ]
+        shards = StreamedPartitions(loaders).shards(view, as_matrix(X).layout)
+        return streamed_descent.solve(Problem(shards, Hinge(), 0.1), Stop(1e-4), 1e5)
+
+    shuffled, ordered = solution(np.arange(2000)), solution(np.argsort(y))
+    assert ordered.converged
+    assert ordered.objective == pytest.approx(shuffled.objective, rel=1e-4)
+    assert ordered.iterations <= 1.5 * shuffled.iterations
+
+
+def test_newton_takes_over_from_descent_on_disk(monkeypatch):
+    monkeypatch.setattr(choice, "_passes_for_descent", lambda _: 2)
+    Posed("hinge", on_disk, rows=80, columns=20, density=0.3).solve_and_check(1e-10)
+
+
+@pytest.mark.parametrize("name", ["logistic", "softmax"])
+def test_a_good_start_on_distant_shards_spares_the_line_search(name, monkeypatch):
+    posed = Posed(name, lambda whole: Distant(whole, 1), rows=90)
+    start = solve(posed.problem, None, Stop(1e-3))
+    monkeypatch.delattr(line_search, "search")
+    posed.check(solve(posed.problem, start, Stop(1e-8)), 1e-8)
+
+
+@pytest.mark.parametrize("name", ["logistic", "squared-hinge"])
+def test_a_bad_start_on_distant_shards_still_converges(name):
+    posed = Posed(name, lambda whole: Distant(whole, 1), rows=90)
+    start = solve(posed.problem, None, Stop(1e-3))
+    posed.check(solve(posed.problem, replace(start, coef=-50 * start.coef), Stop(1e-8)), 1e-8)
 
 
 @pytest.mark.parametrize("name", PIECEWISE)

@@ -7,6 +7,7 @@ Shard of one problem, so the same partitions serve every class and every penalty
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
@@ -28,6 +29,7 @@ Result = TypeVar("Result")
 PARTITION_VALUES = 2**21
 # Threads are handed partitions in rounds, and a round's results are alive together.
 _ROUND_A_THREAD = 4
+_MIXED_TOGETHER = 16
 
 
 @dataclass(eq=False)
@@ -143,9 +145,27 @@ class StreamedPartitions(Partitions):
     def total(self, function: Callable[[Partition], Result]) -> Result:
         return add_up(self.map(lambda part: function(part) if len(part) else None))
 
+    def mixed(self, spill: Spill) -> "StreamedPartitions":
+        """A copy of the rows, in which each partition has some from all along the source."""
+
+        def deal(table: Spill, hands: int, load: Loader) -> list[Loader]:
+            part = load()
+            return [part.take(slice(hand, None, hands)).spill(table) for hand in range(hands)]
+
+        def pick_up(hand: Sequence[Loader]) -> Loader:
+            return join([load() for load in hand]).spill(spill)
+
+        groups = -(-len(self.loaders) // _MIXED_TOGETHER)
+        loaders: list[Loader] = []
+        for group in (self.loaders[first::groups] for first in range(groups)):
+            with Spill() as table:
+                dealt = _in_rounds(partial(deal, table, len(group)), group)
+                loaders += _in_rounds(pick_up, list(zip(*dealt, strict=True)))
+        return StreamedPartitions(loaders)
+
     def shards(self, view: View, layout: Layout) -> Shards:
         if layout.sparse:
-            return _RememberingShards(self, view, layout)
+            return StreamedShards(self, view, layout)
         return super().shards(view, layout)
 
     def cut(self, most_rows: int) -> "StreamedPartitions":
@@ -172,30 +192,57 @@ class _PartitionShards(Shards):
         return self._partitions.total(partial(_step, self._name, self._view, step, arguments))
 
 
-class _RememberingShards(Shards):
+class StreamedShards(Shards):
     """Streamed shards whose multipliers wait on disk between passes.
 
     Without them the hinge needs a much sharper envelope, on which conjugate gradients crawl.
     """
 
     def __init__(self, partitions: StreamedPartitions, view: View, layout: Layout) -> None:
-        self._loaders, self._view, self.layout = partitions.loaders, view, layout
-        self._saved: dict[int, Spilled | None] = {}
+        self._partitions, self._view, self.layout = partitions, view, layout
+        self._places: dict[int, Spilled] = {}
+        self._saved: set[int] = set()
         self._spill = Spill()
         weakref.finalize(self, self._spill.close)
 
+    def __len__(self) -> int:
+        return len(self._partitions.loaders)
+
     def total(self, step: Callable[..., Result], *arguments: Any) -> Result:
         def visit(index: int) -> Result | None:
-            if not len(part := self._loaders[index]()):
-                return None
-            shard, saved = self._view(part), self._saved.get(index)
-            before = shard.multipliers = None if saved is None else saved.read()[0].copy()
-            result = step(shard, *arguments)
-            if (after := shard.multipliers) is not before:
-                self._saved[index] = None if after is None else self._spill.write([after])
-            return result
+            with self.opened(index) as shard:
+                return None if shard is None else step(shard, *arguments)
 
-        return add_up(_in_rounds(visit, range(len(self._loaders))))
+        return add_up(_in_rounds(visit, range(len(self))))
+
+    def each(self, step: Callable[[Shard], Result]) -> list[Result]:
+        """A small result for each shard that has rows."""
+        results = self._partitions.map(lambda part: step(self._view(part)) if len(part) else None)
+        return [result for result in results if result is not None]
+
+    def mixed(self) -> "StreamedShards":
+        """The same rows, well mixed, for as long as these shards live. It takes a copy on disk."""
+        return StreamedShards(self._partitions.mixed(self._spill), self._view, self.layout)
+
+    @contextmanager
+    def opened(self, index: int) -> Iterator[Shard | None]:
+        """One shard, or None if it has no rows. Multipliers that are assigned to it are saved."""
+        if not len(part := self._partitions.loaders[index]()):
+            yield None
+            return
+        shard = self._view(part)
+        if index in self._saved:
+            shard.multipliers = self._places[index].read()[0].copy()
+        before = shard.multipliers
+        yield shard
+        if (after := shard.multipliers) is None:
+            self._saved.discard(index)
+        elif after is not before:
+            if index in self._places:
+                self._places[index].read(writable=True)[0][:] = after
+            else:
+                self._places[index] = self._spill.write([after])
+            self._saved.add(index)
 
 
 def _in_rounds(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:

@@ -38,12 +38,11 @@ class Spilled:
     slots: list[_Slot]
     end: int
 
-    def read(self) -> list[Array]:
-        """The arrays, read-only. They take memory only while they are in use."""
+    def read(self, writable: bool = False) -> list[Array]:
+        """The arrays, which take memory only while they are in use. Writes go to the file."""
+        access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
         start = self.slots[0].offset - self.slots[0].offset % mmap.ALLOCATIONGRANULARITY
-        pages = mmap.mmap(
-            self.file.fileno(), self.end - start, access=mmap.ACCESS_READ, offset=start
-        )
+        pages = mmap.mmap(self.file.fileno(), self.end - start, access=access, offset=start)
         return [
             np.frombuffer(pages, dtype, int(np.prod(shape)), offset - start).reshape(shape)
             for offset, dtype, shape in self.slots

@@ -1,7 +1,7 @@
 """The choice of solver, from the loss, the penalty and the shape.
 
-Every problem has a Newton method that is sure to finish. For rows in memory, a quicker method may
-be tried first, and hands over its best point if it stalls.
+Every problem has a Newton method that is sure to finish. For rows on this machine, a quicker method
+may be tried first, and hands over its best point if it stalls.
 """
 
 import math
@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskbound._losses.loss import BoxLoss, PiecewiseLoss
+from riskbound._matrices.partitions import StreamedShards
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear import (
     augmented_lagrangian,
@@ -19,6 +20,7 @@ from riskbound._solvers.linear import (
     newton,
     proximal_newton,
     screening,
+    streamed_descent,
 )
 from riskbound._solvers.linear.problem import RIDGE, Problem, after
 from riskbound._solvers.solution import Reason, Solution, Stop
@@ -39,17 +41,19 @@ _ROUGHLY = Stop(tol=0.01, max_iter=30)
 
 def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     """Minimise the problem, from `start` if there is one."""
-    finish = _newton_method(problem)
-    shards = problem.shards
-    if not isinstance(shards, LocalShards) or problem.penalty != RIDGE:
+    finish, shards, first = _newton_method(problem), problem.shards, None
+    if problem.penalty != RIDGE:
         return finish(problem, start, stop)
-    first = None
-    if size := _sample_size(problem):
-        start = start or _solve_sample(problem, shards, size)
-        if isinstance(problem.loss, BoxLoss) and start is not None:
-            first = screening.solve(problem, start, stop, size)
-    elif passes := _passes_for_descent(problem):
-        first = dual_descent.solve(problem, start, stop, passes)
+    if isinstance(shards, LocalShards):
+        if size := _sample_size(problem):
+            start = start or _solve_sample(problem, shards, size)
+            if isinstance(problem.loss, BoxLoss) and start is not None:
+                first = screening.solve(problem, start, stop, size)
+        elif passes := _passes_for_descent(problem):
+            first = dual_descent.solve(problem, start, stop, passes)
+    elif isinstance(shards, StreamedShards) and isinstance(problem.loss, BoxLoss):
+        passes = _passes_for_descent(problem)
+        first = streamed_descent.solve(problem, stop, passes) if passes else None
     if first is None:
         return finish(problem, start, stop)
     if first.reason is not Reason.STALLED:
