@@ -47,6 +47,7 @@ class Decision:
         return class_scores(scores, len(self.slopes), self.pairwise).argmax(axis=1)
 
     def probabilities(self, scores: Array) -> Array:
-        each = class_scores(scores, len(self.slopes), self.pairwise)
+        # NumPy reduces over short rows several times more slowly than over long columns.
+        each = np.asfortranarray(class_scores(scores, len(self.slopes), self.pairwise))
         behind = each - each.max(axis=1, keepdims=True)
-        return np.asarray(softmax(self.slopes * behind + self.offsets, axis=1))
+        return np.ascontiguousarray(softmax(self.slopes * behind + self.offsets, axis=1))

@@ -12,6 +12,7 @@ import polars as pl
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array, Features
 from riskbound._tables.cells import fold, no_value, numbers, quoted
+from riskbound._tables.distinct import distinct
 from riskbound._tables.layout import Layout
 from riskbound._tables.series import as_series
 
@@ -112,18 +113,20 @@ class Table:
         series = self.text(name)
         if series.dtype != pl.String:
             return series
-        values = numbers(series, self.decimal)
-        readable, written = ~np.isnan(values), ~no_value(series)
-        if 2 * readable.sum() <= written.sum():
+        examples, positions = distinct(series)
+        cells, counts = series[examples], np.bincount(positions)
+        values = numbers(cells, self.decimal)
+        readable, written = ~np.isnan(values), ~no_value(cells)
+        if 2 * counts[readable].sum() <= counts[written].sum():
             return series
         parsed = pl.Series(name, values, nan_to_null=True)
-        codes = self.typed or series.str.contains(r"^0\d|^[+-]?\d{16}").any()
+        codes = self.typed or cells.str.contains(r"^0\d|^[+-]?\d{16}").any()
         if not codes and (readable == written).all():
-            whole = not series.filter(readable).str.contains(rf"[{self.decimal}eE%]").any()
+            whole = not cells.filter(readable).str.contains(rf"[{self.decimal}eE%]").any()
             exact = not np.nansum(values % 1) and np.nanmax(np.abs(values)) < 2**53
-            return parsed.cast(pl.Int64) if whole and exact else parsed
-        respelled = readable & (values != series.cast(pl.Float64, strict=False).to_numpy())
-        return parsed.cast(pl.String).str.strip_suffix(".0").zip_with(pl.Series(respelled), series)
+            return (parsed.cast(pl.Int64) if whole and exact else parsed)[positions]
+        respelled = pl.Series(readable & (values != cells.cast(float, strict=False).to_numpy()))
+        return parsed.cast(pl.String).str.strip_suffix(".0").zip_with(respelled, cells)[positions]
 
     def with_column(self, name: str, values: Any) -> "Table":
         """The table with a column added at the end, or replaced, from any container."""

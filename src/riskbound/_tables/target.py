@@ -24,6 +24,7 @@ from riskbound._tables.cells import (
     quoted,
 )
 from riskbound._tables.dates import read_dates
+from riskbound._tables.distinct import distinct
 from riskbound._tables.limits import MAX_CLASSES
 from riskbound._tables.state import from_fields, require
 from riskbound._tables.table import Table
@@ -39,12 +40,12 @@ def infer_task(series: pl.Series) -> str:
         return "classification"
     values = numbers(series)[~missing_rows(series)]
     readable = values[~np.isnan(values)]
-    distinct = np.unique(readable)
-    many = len(distinct) > MOST_NUMERIC_CLASSES
+    levels = np.unique(readable)
+    many = len(levels) > MOST_NUMERIC_CLASSES
     if len(readable) < len(values) and series.dtype == pl.String:
         numeric = many and len(readable) >= _NUMERIC_SHARE * len(values)
     else:
-        numeric = many or bool((distinct != np.floor(distinct)).any())
+        numeric = many or bool((levels != np.floor(levels)).any())
     return "regression" if numeric else "classification"
 
 
@@ -58,15 +59,16 @@ def missing_rows(series: pl.Series, classes: "ClassNames | None" = None) -> Arra
         others = text.filter(~blank)
         if not blank.any() or (len(others) and _holds_numbers(others)):
             return blank
-    spellings = text.drop_nulls().unique().to_list()
+    examples, positions = distinct(text)
+    spellings = text[examples].to_list()
     if classes is None:
-        words = missing_keys(spellings)
+        words = missing_keys([spelling for spelling in spellings if spelling is not None])
     else:
         numeric = not any(isinstance(name, str) for name in classes.names)
         words = MISSING_VALUES if numeric else missing_keys([])
         words -= {key(name) for name in classes.names}
-    present = {spelling: 0 for spelling in spellings if key(spelling) not in words}
-    return look_up(text, present, 1).astype(bool)
+    absent = [spelling is None or key(spelling) in words for spelling in spellings]
+    return np.array(absent, dtype=bool)[positions]
 
 
 def _holds_numbers(text: pl.Series) -> bool:
@@ -159,15 +161,19 @@ class ClassNames:
 
     def encode(self, series: pl.Series) -> ClassCodes:
         """Match labels to the classes, allowing for other spellings."""
-        text = as_text(series.cast(pl.Float64) if series.dtype.is_float() else series)
-        answers = {label: self._match(label) for label in sorted(text.drop_nulls().unique())}
+        examples, positions = distinct(series)
+        cells = series[examples]
+        text = as_text(cells.cast(pl.Float64) if cells.dtype.is_float() else cells)
+        answers = {label: self._match(label) for label in sorted(text.drop_nulls())}
         loose = [
             f"{quoted(label)} as {quoted(self.names[code])}"
             for label, code in answers.items()
             if code >= 0 and not _plainly_same(label, self.names[code])
         ]
         notes = (f"Read the label{'s' * (len(loose) > 1)} {listing(loose)}.",) if loose else ()
-        return ClassCodes(look_up(text, answers, -1), notes)
+        return ClassCodes(
+            np.array([answers.get(label, -1) for label in text], int)[positions], notes
+        )
 
     def find(self, label: Any, option: str = "--positive") -> int:
         """The position of the class that the user named."""

@@ -197,7 +197,7 @@ def _held_out(outcomes: Outcomes, n_classes: int, positive: int | None) -> HeldO
     )
     held_out: HeldOut = {"margins": {"edges": edges.tolist(), "counts": counts.tolist()}}
     if n_classes <= _MOST_CONFUSED_CLASSES:
-        cells = (outcomes.truth * n_classes + outcomes.predicted)[known]
+        cells = (outcomes.truth.astype(np.int64) * n_classes + outcomes.predicted)[known]
         held_out["confusion"] = (
             np.bincount(cells, minlength=n_classes**2).reshape(n_classes, -1).tolist()
         )

@@ -8,10 +8,11 @@ import numpy as np
 
 from riskbound._functions.decision import class_scores
 from riskbound._runtime.errors import InputError, listing, warn
+from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
 from riskbound._tables.table import Table
 from riskbound._tables.target import group_keys, target_numbers
-from riskbound._workflow.fingerprint import row_hashes
+from riskbound._workflow.fingerprint import ANY_HASH, row_hashes
 from riskbound._workflow.options import CLASSIFICATION, REGRESSION
 from riskbound._workflow.predictor import Predictor, Scored
 from riskbound._workflow.roles import labelled_rows, require_enough, warn_unlabelled
@@ -53,7 +54,7 @@ class Outcomes:
 
     `truth` and `predicted` are class indices or quantities; an unseen label is one past the last
     class. `margins` is the true class's lead over its best rival, and `groups` is empty if the
-    rows have none.
+    rows have none. `hashes` has only those up to the limit that was asked for.
     """
 
     truth: Array
@@ -81,7 +82,9 @@ class Evaluation:
         }
 
 
-def observe(predictor: Predictor, protocol: Protocol, tables: Iterable[Table]) -> Outcomes:
+def observe(
+    predictor: Predictor, protocol: Protocol, tables: Iterable[Table], hash_limit: int = ANY_HASH
+) -> Outcomes:
     """Predict the labelled rows by the very code that `Model.predict` runs."""
     unlabelled: list[Table] = []
     notes: dict[str, None] = {}
@@ -98,7 +101,10 @@ def observe(predictor: Predictor, protocol: Protocol, tables: Iterable[Table]) -
             if len(kept):
                 yield kept
 
-    parts = [_observe(predictor, protocol, batch, notes) for batch in predictor.score(labelled())]
+    parts = [
+        _observe(predictor, protocol, batch, notes, hash_limit)
+        for batch in predictor.score(labelled())
+    ]
     if not parts:
         raise InputError(f"No row has a value in the target column {protocol.target!r}.")
     warn_unlabelled(unlabelled, protocol.target)
@@ -113,12 +119,13 @@ def observe(predictor: Predictor, protocol: Protocol, tables: Iterable[Table]) -
 
 
 def _observe(
-    predictor: Predictor, protocol: Protocol, batch: Scored, notes: dict[str, None]
+    predictor: Predictor, protocol: Protocol, batch: Scored, notes: dict[str, None], hash_limit: int
 ) -> Outcomes:
     table = batch.table
     groups = np.empty(0, np.uint64)
     if protocol.group is not None and protocol.group in table.names:
         groups = group_keys(table, protocol.group)
+    predicted = predictor.outcomes(batch.scores)
     if predictor.classes is None or predictor.decision is None:
         truth, margins = target_numbers(table, protocol.target), np.empty(0)
     else:
@@ -126,31 +133,43 @@ def _observe(
         labels = predictor.classes.encode(table.column(protocol.target))
         notes.update(dict.fromkeys(labels.notes))
         truth = np.where(labels.codes < 0, n_classes, labels.codes)
-        each = class_scores(batch.scores, n_classes, predictor.decision.pairwise)
-        own = truth[:, None] == np.arange(n_classes)
-        margins = np.where(own, each, -np.inf).max(axis=1) - np.where(own, -np.inf, each).max(
-            axis=1
+        margins = _margins(
+            class_scores(batch.scores, n_classes, predictor.decision.pairwise), truth
         )
-    return Outcomes(
-        truth, predictor.outcomes(batch.scores), margins, row_hashes(batch.X, truth), groups
-    )
+        truth, predicted = (
+            each.astype(np.min_scalar_type(n_classes)) for each in (truth, predicted)
+        )
+    hashes = row_hashes(batch.X, truth)
+    return Outcomes(truth, predicted, margins, hashes[hashes <= hash_limit], groups)
+
+
+def _margins(scores: Array, truth: Array) -> Array:
+    own, rival = np.full((2, len(truth)), -np.inf)
+    for code, each in enumerate(scores.T):
+        own = np.where(truth == code, each, own)
+        np.maximum(rival, np.where(truth == code, -np.inf, each), out=rival)
+    return np.asarray(own - rival)
 
 
 def evaluate(
     predictor: Predictor, protocol: Protocol, outcomes: Outcomes, *, in_time_order: bool = False
 ) -> Evaluation:
     """Certify the outcomes. With groups, one random row of each is counted."""
-    rows = np.random.default_rng(protocol.seed).permutation(len(outcomes.truth))
+    rows: Array | slice = slice(None)
     unit: Unit = "row"
+    if len(outcomes.groups) or predictor.classes is None:
+        rows = order = np.random.default_rng(protocol.seed).permutation(len(outcomes.truth))
     if len(outcomes.groups):
-        rows, unit = rows[np.sort(np.unique(outcomes.groups[rows], return_index=True)[1])], "group"
+        firsts = np.unique(outcomes.groups[order], return_index=True)[1]
+        rows, unit = order[np.sort(firsts)], "group"
     elif protocol.group is not None:
         warn(
             f"The model was fitted with --group {protocol.group}, which this data lacks. The bound "
             "treats every row as independent; add the column if rows share a subject."
         )
     task = REGRESSION if predictor.classes is None else CLASSIFICATION
-    require_enough(len(rows), unit, task, protocol.confidence, "Supply more labelled rows.")
+    counted = len(outcomes.truth if isinstance(rows, slice) else rows)
+    require_enough(counted, unit, task, protocol.confidence, "Supply more labelled rows.")
     if predictor.classes is None:
         return _of_quantities(protocol, outcomes, rows, unit)
     return _of_classes(protocol, outcomes, rows, unit, list(predictor.classes.names), in_time_order)
@@ -159,7 +178,7 @@ def evaluate(
 def _of_classes(
     protocol: Protocol,
     outcomes: Outcomes,
-    rows: Array,
+    rows: Array | slice,
     unit: Unit,
     labels: list[Any],
     in_time_order: bool,
@@ -180,15 +199,30 @@ def _of_classes(
         plain = error_certificate(truth != predicted, protocol.confidence, unit)
 
     wrong, counts = outcomes.truth != outcomes.predicted, np.bincount(outcomes.truth)
-    class_errors = np.bincount(outcomes.truth, wrong)[counts > 0] / counts[counts > 0]
+    class_errors = (
+        np.bincount(outcomes.truth[wrong], minlength=len(counts))[counts > 0] / counts[counts > 0]
+    )
     scores = {"error": float(wrong.mean()), "balanced_error": float(class_errors.mean())}
-    if n_classes == 2 and (curve := roc_curve(outcomes, positive=1)) is not None:
-        scores["auc"] = float(np.trapezoid(curve[1], curve[0]))
+    if n_classes == 2 and len(counts) > 1 and counts[:2].all():
+        scores["auc"] = _area_under_curve(outcomes)
     if protocol.metric == "balanced-error":
         return Evaluation(balanced, [plain, *per_class], scores, 1 - 1 / len(labels))
     return Evaluation(
         plain, [balanced, *per_class], scores, float(np.mean(truth != protocol.guess))
     )
+
+
+def _area_under_curve(outcomes: Outcomes) -> float:
+    """The share of pairs that are ranked rightly, with ties as half, in little extra memory."""
+    first, second = (outcomes.margins[outcomes.truth == code] for code in (0, 1))
+    np.negative(first, out=first).sort()
+    second.sort()
+    twice_right = sum(
+        int(np.searchsorted(first, second[some], side).sum())
+        for some in blocks(len(second), 2**16)
+        for side in ("left", "right")
+    )
+    return twice_right / (2 * len(first) * len(second))
 
 
 def roc_curve(outcomes: Outcomes, positive: int) -> Array | None:
@@ -203,7 +237,9 @@ def roc_curve(outcomes: Outcomes, positive: int) -> Array | None:
     return np.array([np.concatenate([[0], np.cumsum(count) / count.sum()]) for count in counts])
 
 
-def _of_quantities(protocol: Protocol, outcomes: Outcomes, rows: Array, unit: Unit) -> Evaluation:
+def _of_quantities(
+    protocol: Protocol, outcomes: Outcomes, rows: Array | slice, unit: Unit
+) -> Evaluation:
     residuals = outcomes.truth - outcomes.predicted
     squared, variance = float(np.mean(residuals**2)), float(outcomes.truth.var())
     scores = {"rmse": squared**0.5, "mae": float(np.abs(residuals).mean())}

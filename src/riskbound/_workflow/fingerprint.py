@@ -8,6 +8,7 @@ from scipy import sparse
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array, Features
 
+ANY_HASH = 2**64 - 1
 # Enough to see a few per cent of overlap in a table of any size, in 16 kB.
 _SKETCH_SIZE = 2048
 _BLOCK_VALUES = 2**20
@@ -58,11 +59,14 @@ class Fingerprint:
         distinct, counts = np.unique(hashes, return_counts=True)
         return cls(distinct[:_SKETCH_SIZE], float(1 - np.sum(counts == 1) / len(hashes)))
 
+    @property
+    def limit(self) -> int:
+        """Greater hashes than this tell nothing."""
+        return int(self.sketch[-1]) if len(self.sketch) == _SKETCH_SIZE else ANY_HASH
+
     def overlap(self, hashes: Array) -> float | None:
         """The share of these rows that were trained on, if that is too high to be chance."""
-        if len(self.sketch) == _SKETCH_SIZE:
-            hashes = hashes[hashes <= self.sketch[-1]]
-        if not len(hashes):
+        if not len(hashes := hashes[hashes <= self.limit]):
             return None
         share = float(np.isin(hashes, self.sketch).mean())
         noise = 4 * np.sqrt(self.repeats * (1 - self.repeats) / len(np.unique(hashes)))

@@ -157,6 +157,6 @@ def load(path: PathLike) -> Model:
 
 def evaluate_rows(contents: Contents, tables: Iterable[Table]) -> Evaluation:
     """Certify a model afresh, and warn if the rows are the ones that it was trained on."""
-    outcomes = observe(contents.predictor, contents.protocol, tables)
+    outcomes = observe(contents.predictor, contents.protocol, tables, contents.fingerprint.limit)
     warn_of_overlap(contents.fingerprint.overlap(outcomes.hashes))
     return evaluate(contents.predictor, contents.protocol, outcomes)

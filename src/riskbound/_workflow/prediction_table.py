@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from riskbound._runtime.errors import InputError
@@ -26,8 +27,9 @@ def prediction_frames(
 
 def _columns(contents: Contents, scores: Array) -> dict[str, Any]:
     predictor, certificate = contents.predictor, contents.summary["certificate"]
-    columns = {"prediction": predictor.predictions(scores)}
+    columns: dict[str, Any] = {"prediction": predictor.outcomes(scores)}
     if predictor.classes is not None and predictor.decision is not None:
+        columns["prediction"] = pl.Series(np.array(predictor.classes.names))[columns["prediction"]]
         names = [f"probability_{name}" for name in predictor.classes.names]
         columns |= zip(names, predictor.decision.probabilities(scores).T, strict=True)
     elif certificate is not None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._runtime.types import Array
+from riskbound._workflow.fingerprint import ANY_HASH
 from riskbound._workflow.stream.hashing import row_hashes
 
 # The fingerprint needs only the least hashes; this many also show how often rows repeat.
@@ -26,7 +27,7 @@ def recognise(partitions: StreamedPartitions, wanted: Array) -> Recognised:
     leading = np.zeros(2**_LEADING_BITS, dtype=bool)
     leading[wanted >> shift] = True
     found, least = np.zeros(len(wanted), dtype=bool), [np.empty(0, np.uint64)]
-    cut = np.uint64(2**64 - 1)
+    cut = np.uint64(ANY_HASH)
 
     def visit(part: Partition) -> Array:
         hashes = row_hashes(part.X, part.y)
