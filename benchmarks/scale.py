@@ -1,6 +1,6 @@
-"""The figures of docs/scale.md: `python -m benchmarks.scale [streaming|online|cluster|nystrom]`.
+"""The figures of docs/scale.md: `python -m benchmarks.scale [SECTION ...]`.
 
-Tables are generated in the temporary folder, which needs 3 GB. Each measurement has a process of
+Tables are generated in the temporary folder, which needs 6 GB. Each measurement has a process of
 its own, so that its peak memory is its own too.
 """
 
@@ -24,8 +24,9 @@ import polars as pl
 import psutil
 
 import riskbound
+from benchmarks.scale_tables import WRITERS, numbers
 
-_FEATURES = 8
+_RUNS = 5
 _SIZES = (1_000_000, 10_000_000)
 _TEST_ROWS = 1_000_000
 _BATCH_ROWS = 65_536
@@ -33,31 +34,14 @@ _BATCH_ROWS = 65_536
 Figures = dict[str, Any]
 
 
-def generate(rows: int, seed: int = 0, curved: bool = False) -> pl.DataFrame:
-    """Normal features, and labels drawn from a logistic model of them."""
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((_FEATURES, rows))
-    odds = np.linspace(-2, 2, _FEATURES) @ X
-    if curved:
-        odds = 3 * (X[0] * X[1] + np.sin(2 * X[2]) + X[3] ** 2 - 1)
-    label = (odds + rng.logistic(size=rows) > 0).astype(np.int8)
-    return pl.DataFrame({f"x{j}": X[j] for j in range(_FEATURES)} | {"label": label})
-
-
-def _write(path: Path, rows: int, ordered: bool) -> None:
-    table = generate(rows)
-    (table.sort("label") if ordered else table).write_parquet(path)
-
-
 def _apart(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def _table(folder: Path, rows: int, ordered: bool = False) -> Path:
-    path = folder / f"{rows}{'-sorted' * ordered}.parquet"
-    if not path.exists():
-        _apart(_write, path, rows, ordered)
+def _table(folder: Path, kind: str, rows: int) -> Path:
+    if not (path := folder / f"{rows} rows of {kind}").exists():
+        _apart(WRITERS[kind], rows, path)
     return path
 
 
@@ -81,51 +65,83 @@ def _batches(path: Path) -> Iterator[pl.DataFrame]:
 
 
 def _polars_pass(path: Path) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        sum(map(len, _batches(path)))
-        return time.perf_counter() - start
-
-    return statistics.median(once() for _ in range(3))
+    start = time.perf_counter()
+    sum(map(len, _batches(path)))
+    return time.perf_counter() - start
 
 
 def _error(predict: Callable[[pl.DataFrame], Any], curved: bool = False) -> str:
-    test = generate(_TEST_ROWS, seed=1, curved=curved)
+    test = numbers(_TEST_ROWS, seed=1, curved=curved)
     return f"{np.mean(predict(test.drop('label')) != test['label'].to_numpy()):.2%}"
 
 
-def _streamed_fit(path: Path, model: str) -> Figures:
-    from riskbound._matrices.partitions import StreamedPartitions
+def _timed_fit(path: Path, model: str) -> tuple[riskbound.Model, Figures]:
+    from riskbound._matrices import partitions
+    from riskbound._workflow import partitioned
     from riskbound._workflow.stream import prepare
 
-    riskbound.fit(generate(2_000), model=model, stream=True)
     with (
         _timing(prepare, "Scan") as first,
         _timing(prepare, "encode_all") as second,
-        _timing(StreamedPartitions, "total") as passes,
+        _timing(partitioned, "solve_partitioned") as solving,
+        _timing(partitions.StreamedPartitions, "total") as dense_passes,
+        _timing(partitions.StreamedShards, "total") as sparse_passes,
     ):
         start = time.perf_counter()
         fitted = riskbound.fit(path, model=model, stream=True)
         seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {
+    return fitted, {
         "whole fit, s": seconds,
         "peak memory, MB": round(peak / (1e6 if sys.platform == "darwin" else 1e3)),
         "first pass, s": first[0],
         "second pass, s": second[0],
-        "solver passes": len(passes),
-        "each, s": statistics.mean(passes),
+        "solver, s": solving[0],
+        "solver passes": len(dense_passes + sparse_passes),
         "gap": f"{fitted.summary['duality_gap']:.0e}",
-        "test error": _error(fitted.predict),
     }
 
 
+def _streamed_fits(path: Path, model: str) -> Figures:
+    """Medians of runs that take turns with Polars' reading. The memory is the first run's."""
+    riskbound.fit(numbers(2_000), model=model, stream=True)
+    runs, reads = [], []
+    for _ in range(_RUNS):
+        fitted, figures = _timed_fit(path, model)
+        runs.append(figures | {"solver pass, s": figures["solver, s"] / figures["solver passes"]})
+        reads.append(_polars_pass(path))
+    read = statistics.median(reads)
+    row = {"whole fit, s": statistics.median(run["whole fit, s"] for run in runs)}
+    row |= {name: runs[0][name] for name in ("peak memory, MB", "gap", "solver passes")}
+    known = "8 float64" in path.name
+    other: Figures = {"test error": _error(fitted.predict) if known else "", "Polars, s": read}
+    for name in ("first pass", "second pass", "solver pass"):
+        ratios = sorted(run[f"{name}, s"] / read for run in runs)
+        other[f"{name} ÷ Polars (worst)"] = f"{statistics.median(ratios):.1f} ({ratios[-1]:.1f})"
+    return row | other
+
+
 def streaming(folder: Path) -> Iterator[Figures]:
+    cases = [("8 float64", rows, model) for model in ("logistic", "linear-svm") for rows in _SIZES]
+    cases += [("100 float32", 2_000_000, "logistic"), ("6 text categories", _SIZES[-1], "logistic")]
+    for kind, rows, model in cases:
+        path = _table(folder, kind, rows)
+        yield {"columns": kind, "rows": rows, "model": model} | _apart(_streamed_fits, path, model)
+
+
+def _sparse_fit(path: Path, model: str) -> Figures:
+    fitted, figures = _timed_fit(path, model)
+    shown = {
+        name: figures[name] for name in ("whole fit, s", "solver, s", "peak memory, MB", "gap")
+    }
+    return shown | {"held-out error": f"{fitted.summary['certificate']['observed']:.1%}"}
+
+
+def sparse(folder: Path) -> Iterator[Figures]:
     for model in ("logistic", "linear-svm"):
-        for rows in _SIZES:
-            path = _table(folder, rows)
-            reference = {"Polars pass, s": _apart(_polars_pass, path)}
-            yield {"model": model, "rows": rows} | _apart(_streamed_fit, path, model) | reference
+        for rows in (200_000, 2_000_000):
+            path = _table(folder, "sparse", rows)
+            yield {"model": model, "rows": rows} | _apart(_sparse_fit, path, model)
 
 
 def _online_pass(path: Path, name: str, settings: dict[str, Any]) -> Figures:
@@ -135,7 +151,7 @@ def _online_pass(path: Path, name: str, settings: dict[str, Any]) -> Figures:
             learner.partial_fit(batch.drop("label"), batch["label"], classes=[0, 1])
         return learner
 
-    learn([generate(2_000)])
+    learn([numbers(2_000)])
     start = time.perf_counter()
     learner = learn(_batches(path))
     return {"seconds": time.perf_counter() - start, "test error": _error(learner.predict)}
@@ -148,9 +164,9 @@ def online(folder: Path) -> Iterator[Figures]:
         ("Perceptron", {}),
     ]
     for ordered in (False, True):
-        path = _table(folder, _SIZES[-1], ordered)
+        path = _table(folder, "8 float64" + ", sorted" * ordered, _SIZES[-1])
         order = {"rows": "sorted by label" if ordered else "shuffled"}
-        exact = _apart(_streamed_fit, path, "logistic")
+        exact = _apart(_streamed_fits, path, "logistic")
         figures = {"seconds": exact["whole fit, s"], "test error": exact["test error"]}
         yield order | {"learner": "`fit --stream --model logistic`"} | figures
         for name, settings in learners:
@@ -217,7 +233,7 @@ def cluster(folder: Path) -> Iterator[Figures]:
 
 
 def _curved_fit(rows: int, model: str) -> Figures:
-    table = generate(rows, curved=True)
+    table = numbers(rows, curved=True)
     start = time.perf_counter()
     fitted = riskbound.fit(table, model=model, stream=True)
     return {
@@ -242,7 +258,9 @@ def _cell(value: Any) -> str:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (streaming, online, cluster, nystrom)}
+    sections = {
+        section.__name__: section for section in (streaming, sparse, online, cluster, nystrom)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"{', '.join(sections)}; the default is all")
     parser.add_argument("--tables", type=Path, help="a folder that keeps the tables between runs")

@@ -146,7 +146,7 @@ def test_rows_sorted_by_label_are_mixed_so_that_descent_is_as_quick(monkeypatch)
 
     def solution(order):
         loaders = [
-            partial(Partition, X[rows], y[rows], np.ones(100)) for rows in np.split(order, 20)
+            partial(Partition, X[rows], y[rows], np.ones(500)) for rows in np.split(order, 4)
         ]
         shards = StreamedPartitions(loaders).shards(view, as_matrix(X).layout)
         return streamed_descent.solve(Problem(shards, Hinge(), 0.1), Stop(1e-4), 1e5)
