@@ -1,5 +1,6 @@
 """Everything that needs a cluster: two worker processes on loopback, shared by all the tests."""
 
+import os
 import socket
 import sys
 import tempfile
@@ -163,10 +164,13 @@ def test_an_embedded_cluster_listens_on_loopback_and_is_cleared_away(tmp_path, m
         hosts.update(one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN)
 
     watch_calls(monkeypatch, look)
-    table = scored_table(classes=0)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv("MKL_NUM_THREADS", "7")
+    table, environment = scored_table(classes=0), dict(os.environ)
     assert_optimal(
         riskbound.fit(table, model="ridge", refit=True, scheduler="local", jobs=1), table
     )
+    assert dict(os.environ) == environment
     assert hosts == {"127.0.0.1"}
     assert started
     assert not psutil.wait_procs(started, 10)[1]

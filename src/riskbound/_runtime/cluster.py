@@ -1,6 +1,7 @@
 """The connection to a Dask cluster. Dask is imported only when one is asked for."""
 
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -92,21 +93,34 @@ def _closing(client: Any) -> Iterator[Any]:
         client.close()
 
 
-def local_cluster(workers: int, folder: str) -> Any:
+@contextmanager
+def local_cluster(workers: int, folder: str) -> Iterator[Any]:
     """Worker processes that listen on loopback only, and keep their files in `folder`."""
     import dask
     from distributed import LocalCluster
 
-    with dask.config.set({"temporary-directory": folder}):
-        return LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host=_LOOPBACK,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-            local_directory=folder,
-            silence_logs=logging.CRITICAL,
-        )
+    with ExitStack() as stack:
+        # Dask sets OMP_NUM_THREADS=1 and the like here, which would slow the caller's later work.
+        for name in dask.config.get("distributed.nanny.pre-spawn-environ"):
+            stack.callback(_restore, name, os.environ.get(name))
+        with dask.config.set({"temporary-directory": folder}):
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host=_LOOPBACK,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
+                local_directory=folder,
+                silence_logs=logging.CRITICAL,
+            )
+        yield stack.enter_context(cluster)
+
+
+def _restore(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
 
 
 def check_workers(client: Any) -> None:
