@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from riskbound._matrices import skinny
 from riskbound._matrices.design import Recoding, as_matrix, compact
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.threads import use_threads
@@ -54,6 +55,32 @@ def test_every_operation_agrees_with_plain_numpy(store, density, dtype, intercep
         (dense(matrix.recode(np.array([1, 7]))), A[:, [1, 7]]),
     ]:
         assert_allclose(found, expected, rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(
+    ("rows", "columns", "outputs"), [(1, 3, 2), (33, 4, 3), (70, 23, 4), (64, 50, 10), (5, 1, 1)]
+)
+@pytest.mark.parametrize(("compiled", "dtype"), [(0, "f8"), (1, "f8"), (1, "f4")])
+def test_products_with_several_vectors(
+    compiled, dtype, rows, columns, outputs, intercept, monkeypatch
+):
+    monkeypatch.setattr(skinny, "suits", lambda *_: compiled)
+    X = features(1, dtype, (rows, columns))
+    matrix, A = as_matrix(X, intercept), np.column_stack([X, np.full(rows, intercept, float)])
+    generator = np.random.default_rng(1)
+    w = generator.normal(size=(outputs, columns + 1))
+    curvature, coupling = generator.random((2, outputs, rows))
+    hessians = -np.einsum("ai,bi->iab", coupling, coupling)
+    hessians[:, range(outputs), range(outputs)] = curvature.T
+    coupled = np.einsum("ij,iab,ik,bk->aj", A, hessians, A, w)
+    for found, expected in [
+        (matrix.matvec(w), w @ A.T),
+        (matrix.rmatvec(curvature), curvature @ A),
+        (matrix.coupled_product(curvature, coupling, w), coupled),
+        (matrix.column_squares(curvature), curvature @ A**2),
+    ]:
+        assert_allclose(found, expected, rtol=1e-12, atol=1e-11)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

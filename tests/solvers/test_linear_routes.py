@@ -12,6 +12,7 @@ from scipy import sparse
 from riskbound._estimators.validation import check_labels
 from riskbound._losses.hinge import Hinge
 from riskbound._matrices.design import as_matrix
+from riskbound._matrices.matrix import Matrix
 from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._matrices.shards import LocalShards, Shard, Shards, add
 from riskbound._runtime.threads import blocks, use_threads
@@ -98,6 +99,16 @@ def test_factorisations_kept_as_preconditioners(name, columns, monkeypatch):
     Posed(name, columns=columns).solve_and_check()
 
 
+def test_a_float32_preconditioner_costs_no_accuracy(monkeypatch):
+    precisions, gram = set(), Matrix.gram
+    monkeypatch.setattr(newton_system, "_WORTH_ROUGH", 0)
+    monkeypatch.setattr(newton_system, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(costs, "factor", lambda size: math.inf if size > 41 else 0)
+    monkeypatch.setattr(Matrix, "gram", lambda *given: precisions.add(given[2:]) or gram(*given))
+    Posed("softmax", rows=120, columns=40).solve_and_check(1e-10)
+    assert precisions == {(np.float32,)}
+
+
 @pytest.mark.parametrize("shape", [{}, {"density": 0.1}])
 @pytest.mark.parametrize("name", L2)
 def test_far_more_columns_than_rows(name, shape):
@@ -105,12 +116,22 @@ def test_far_more_columns_than_rows(name, shape):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("name", PIECEWISE)
+@pytest.mark.parametrize("name", [*PIECEWISE, "logistic"])
 def test_dual_coordinate_descent(name, intercept):
     posed = Posed(name, intercept=intercept, rows=50, columns=80, density=0.1)
     posed.check(dual_descent.solve(posed.problem, None, Stop(1e-7), 1e5), 1e-7)
     for sweeps in range(4):
         posed.check(dual_descent.solve(posed.problem, None, Stop(0, sweeps), 1e5), 1)
+
+
+@pytest.mark.parametrize("passes", [1, 5, 1e5])
+def test_the_logistic_loss_converges_however_long_descent_runs(passes, monkeypatch):
+    monkeypatch.setattr(choice, "_passes_for_descent", lambda _: passes)
+    posed = Posed("logistic", rows=50, columns=80, density=0.1)
+    assert choice._descent_suits(posed.problem, posed.problem.shards, None)
+    rough = solve(replace(posed.problem, C=0.2), None, Stop(1e-3))
+    for start in (None, rough):
+        posed.check(solve(posed.problem, start, Stop(1e-9)), 1e-9)
 
 
 def view(part, intercept=True):

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from riskbound._kernels.gram import Gram
-from riskbound._kernels.lanes import item
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.lanes import item
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
 

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound._kernels.kernel import Kernel
-from riskbound._kernels.lanes import (
+from riskbound._kernels.rows import Rows
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.lanes import (
     exp2,
     filled,
     if_greater,
@@ -25,8 +27,6 @@ from riskbound._kernels.lanes import (
     strip_length,
     total,
 )
-from riskbound._kernels.rows import Rows
-from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
 
 _RBF, _POWER, _TANH = range(3)

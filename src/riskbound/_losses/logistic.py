@@ -39,6 +39,10 @@ class Logistic(SmoothLoss):
         _derivatives(scores, targets, found.dual, found.curvature)
         return found
 
+    def limits(self, targets: Array) -> tuple[Array, Array]:
+        """The least and the greatest dual of each row."""
+        return np.minimum(targets, 0.0), np.maximum(targets, 0.0)
+
     def conjugate(self, dual: Array, targets: Array) -> Array:
         wrong = dual * targets
         right_term = (wrong - 1) * np.log1p(-np.minimum(wrong, ALMOST_ONE))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from riskbound._matrices import skinny
 from riskbound._matrices.matrix import Layout, Matrix, Storage, block_rows, read_only
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
@@ -46,10 +47,25 @@ class DenseMatrix(Matrix):
         shares = blocks(len(parts), -(-len(parts) // thread_count()))
         return np.sum(parallel_map(accumulate, shares), axis=0)
 
+    def coupled_product(self, curvature: Array, coupling: Array, w: Array) -> Array:
+        if skinny.suits(self._X, len(w)):
+            return skinny.coupled(self.storage.values, curvature, coupling, w, self.constant)
+        return super().coupled_product(curvature, coupling, w)
+
+    def column_squares(self, weights: Array) -> Array:
+        if len(weights) == 1:
+            return super().column_squares(weights)
+        total = np.zeros((len(weights), self.layout.width - 1))
+        for rows in self._row_blocks():
+            total += weights[:, rows] @ np.square(self._X[rows], dtype=np.float64)
+        return np.column_stack([total, self.constant * weights.sum(axis=1)])
+
     def _row_blocks(self) -> list[slice]:
         return blocks(self.layout.rows, block_rows(self.layout.width))
 
     def _multiply_many(self, w: Array) -> Array:
+        if skinny.suits(self._X, len(w)):
+            return skinny.multiply(self.storage.values, w, self.constant, self.layout.rows)
         out = np.empty((len(w), self.layout.rows))
         coef = np.ascontiguousarray(w[:, :-1].T)
         for rows in self._row_blocks():
@@ -58,6 +74,8 @@ class DenseMatrix(Matrix):
         return out
 
     def _combine_many(self, v: Array) -> Array:
+        if skinny.suits(self._X, len(v)):
+            return skinny.combine(self.storage.values, v, self.constant, self._X.shape[1])
         total = np.zeros((len(v), self.layout.width - 1))
         for rows in self._row_blocks():
             total += v[:, rows] @ self._X[rows]

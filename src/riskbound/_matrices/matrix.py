@@ -3,7 +3,7 @@
 A Matrix stands for A = [X c]: the features, then a constant column c that is 1 with an intercept
 and 0 without. Coefficients therefore have `width` = d + 1 entries. They are a vector, or an array
 with a row for each output; values per row of X likewise run along the last axis. Whatever X's
-dtype, arithmetic is in float64, and X is only ever widened a block at a time.
+dtype, arithmetic is in float64 unless less is asked for, and X is only widened a block at a time.
 """
 
 from abc import ABC, abstractmethod
@@ -123,15 +123,19 @@ class Matrix(ABC):
         out[-1] = self.constant * total
         return out
 
-    def gram(self, weights: Array) -> Array:
+    def coupled_product(self, curvature: Array, coupling: Array, w: Array) -> Array:
+        """The same for several outputs, whose weights in each row form a matrix, as in `bend`."""
+        return self.rmatvec(bend(curvature, coupling, self.matvec(w)))
+
+    def gram(self, weights: Array, precision: type = np.float64) -> Array:
         """A' diag(weights) A. Weights must not be negative, and zeros cost nothing."""
         width = self.layout.width
         rows = np.flatnonzero(weights > 0)
         roots = np.sqrt(weights[rows])
-        total = np.zeros((width, width))
+        total: Array = np.zeros((width, width), precision)
         for part in blocks(len(rows), block_rows(width)):
             out_of_time()
-            block = self.dense_rows(rows[part], roots[part])
+            block = self.dense_rows(rows[part], roots[part], precision)
             total += block.T @ block
         return total
 
@@ -139,9 +143,9 @@ class Matrix(ABC):
         """The same for weights of either sign."""
         return self.gram(np.maximum(weights, 0)) - self.gram(np.maximum(-weights, 0))
 
-    def dense_rows(self, rows: Array, factors: Array) -> Array:
+    def dense_rows(self, rows: Array, factors: Array, precision: type = np.float64) -> Array:
         """The chosen rows of A, each times its factor."""
-        block = np.empty((len(rows), self.layout.width))
+        block: Array = np.empty((len(rows), self.layout.width), precision)
         loops.widen_rows(*self.storage, rows, factors, self.constant, block)
         return block
 
@@ -151,6 +155,10 @@ class Matrix(ABC):
         loops.sum_squares(*self.storage, weights, *squares)
         squares.by_column[-1] = self.constant * weights.sum()
         return squares
+
+    def column_squares(self, weights: Array) -> Array:
+        """The diagonal of A' diag(w) A for each row w of `weights`."""
+        return np.array([self.squares(each).by_column for each in weights])
 
     @cached_property
     def row_norms(self) -> Array:
@@ -168,6 +176,17 @@ class Matrix(ABC):
             np.minimum(least, 0.0, out=least, where=has_zero)
             np.maximum(greatest, 0.0, out=greatest, where=has_zero)
         return Ranges(least, greatest)
+
+
+def bend(curvature: Array, coupling: Array | None, change: Array) -> Array:
+    """Each row's Hessian times its change of scores.
+
+    `curvature` is the Hessian's diagonal, and its other entries are -coupling[a] coupling[b].
+    """
+    if coupling is None:
+        return curvature * change
+    shares = coupling * change
+    return curvature * change - coupling * (shares.sum(axis=0) - shares)
 
 
 def block_rows(width: int) -> int:

@@ -87,8 +87,10 @@ class SparseMatrix(Matrix):
         chosen.data = chosen.data * scales[chosen.indices]
         return np.asarray((chosen @ chosen.T).toarray())
 
-    def gram(self, weights: Array) -> Array:
-        return super().gram(weights) if self._is_full() else self.signed_gram(weights)
+    def gram(self, weights: Array, precision: type = np.float64) -> Array:
+        if self._is_full():
+            return super().gram(weights, precision)
+        return self.signed_gram(weights).astype(precision, copy=False)
 
     def _is_full(self) -> bool:
         return self.layout.stored >= DENSE_GRAM_SHARE * self.layout.rows * (self.layout.width - 1)

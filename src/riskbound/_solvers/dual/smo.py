@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskbound._kernels.lanes import (
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.lanes import (
     LINE_BYTES,
     filled,
     if_greater,
@@ -23,7 +24,6 @@ from riskbound._kernels.lanes import (
     positions,
     store,
 )
-from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.problem import Box, slopes
 

@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from riskbound._losses.logistic import Logistic
 from riskbound._losses.loss import BoxLoss, Loss, PiecewiseLoss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
@@ -133,7 +134,7 @@ def recentre(shard: Shard, envelope: Envelope, at: Iterate) -> int:
 
 
 def first_multipliers(
-    whole: Shard, loss: PiecewiseLoss, C: float, start: Solution | None
+    whole: Shard, loss: PiecewiseLoss | Logistic, C: float, start: Solution | None
 ) -> Array | None:
     """The duals of an earlier solution, per unit of weight."""
     if start is None or start.dual is None or start.dual.shape != whole.weights.shape:

@@ -1,4 +1,4 @@
-"""Dual coordinate descent with shrinking, for piecewise losses with an l2 penalty on wide data.
+"""Dual coordinate descent for piecewise and logistic losses with an l2 penalty on wide data.
 
 It stops when the relative duality gap reaches tol, or gives up when its pace shows that its budget
 will not do, as happens on badly scaled columns and for large C.
@@ -8,12 +8,11 @@ import math
 from dataclasses import replace
 from operator import attrgetter
 
-from riskbound._losses.loss import PiecewiseLoss
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear.augmented_lagrangian import first_multipliers
 from riskbound._solvers.linear.gap import certify
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.sweeps import Sweeper, Walk
+from riskbound._solvers.linear.sweeps import Sweepable, Sweeper, Walk
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Shrunk rows are looked at again when the others' slack has fallen by this factor.
@@ -49,7 +48,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
 
 def _begin(problem: Problem, start: Solution | None) -> Sweeper:
     assert isinstance(problem.shards, LocalShards)
-    assert isinstance(problem.loss, PiecewiseLoss)
+    assert isinstance(problem.loss, Sweepable)
     whole, point = problem.shards.whole, problem.first_point(start)
     typical = float(whole.matrix.row_norms[whole.weights > 0].mean()) or 1.0
     walk = Walk(problem.loss, problem.C, point, typical * whole.matrix.constant)

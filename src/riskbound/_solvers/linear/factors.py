@@ -26,11 +26,12 @@ def cholesky(hessian: Array, spare: float = 1.0) -> Inverse:
     """Invert a positive semidefinite matrix, which is overwritten; `spare` fills a zero pivot."""
     diagonal = hessian.diagonal()
     diagonal = np.where(diagonal > 0, diagonal, spare)
+    factorise, solve = lapack.get_lapack_funcs(("potrf", "potrs"), (hessian,))
     for damping in _DAMPING:
         np.fill_diagonal(hessian, diagonal * (1 + damping))
-        factor, failed = lapack.dpotrf(hessian.T, lower=True, clean=False)
+        factor, failed = factorise(hessian.T, lower=True, clean=False)
         if not failed:
-            return lambda right: lapack.dpotrs(factor, right, lower=True)[0]
+            return lambda right: solve(factor, right, lower=True)[0].astype(np.float64, copy=False)
     return lambda right: (right.T / diagonal).T
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.iterate import Iterate
-from riskbound._solvers.linear.surrogate import Expansion, Surrogate, bend, expand
+from riskbound._solvers.linear.surrogate import Expansion, Surrogate, expand
 
 # A row's term is brought up to date only if its curvature has changed by more than this share.
 _DRIFT = 0.2
@@ -30,8 +30,7 @@ class _Known(NamedTuple):
 def diagonal(shard: Shard, surrogate: Surrogate, at: Iterate) -> Array:
     """The diagonal, in the shape of a point."""
     curvature = surrogate.terms(shard, at).curvature
-    diagonals = [shard.matrix.squares(row).by_column for row in np.atleast_2d(curvature)]
-    return np.reshape(diagonals, at.values.shape)
+    return shard.matrix.column_squares(np.atleast_2d(curvature)).reshape(at.values.shape)
 
 
 def product(shard: Shard, surrogate: Surrogate, at: Iterate, vector: Array) -> Array:
@@ -39,7 +38,7 @@ def product(shard: Shard, surrogate: Surrogate, at: Iterate, vector: Array) -> A
     terms = surrogate.terms(shard, at)
     if terms.coupling is None:
         return shard.matrix.gram_product(terms.curvature, vector)
-    return shard.matrix.rmatvec(bend(terms.curvature, terms.coupling, shard.matrix.matvec(vector)))
+    return shard.matrix.coupled_product(terms.curvature, terms.coupling, vector)
 
 
 def whole(shard: Shard, surrogate: Surrogate, at: Iterate, kept: Array | None = None) -> Array:

@@ -32,8 +32,11 @@ _MOST_PRODUCTS = 1000
 _DIAGONAL_SHARE = 0.03
 # Rows per column that a sampled preconditioner is built from.
 _SAMPLE = 3
+# It is in float32 from this many columns, if the penalty keeps its condition number below this.
+_WORTH_ROUGH, _ROUGH_CONDITION = 200, 1e7
 # Values that the factors of all outputs together may hold.
 _MOST_VALUES = 2**26
+_WORTH_THREADS = 500
 
 
 class Offer(NamedTuple):
@@ -168,7 +171,10 @@ class NewtonSystem:
         width = matrix.layout.width
 
         def invert(curvature: Array) -> Inverse:
-            block = matrix.gram(factors.thin(curvature, max(_SAMPLE * width, 2000)))
+            trace = curvature @ matrix.row_norms + curvature.sum()
+            rough = width >= _WORTH_ROUGH and 0 < trace < _ROUGH_CONDITION * problem.penalty.l2
+            thinned = factors.thin(curvature, max(_SAMPLE * width, 2000))
+            block = matrix.gram(thinned, np.float32 if rough else np.float64)
             return factors.through_columns(block, problem.penalty.l2, width, problem.C)
 
         return self._by_output(surrogate, at, invert)
@@ -180,7 +186,8 @@ class NewtonSystem:
         if curvature.ndim == 1:
             return invert(curvature)
         inverses = parallel_map(invert, curvature)
-        return lambda right: np.array([f(row) for f, row in zip(inverses, right, strict=True)])
+        each = parallel_map if self.problem.shards.layout.width >= _WORTH_THREADS else map
+        return lambda right: np.array([*each(lambda a: inverses[a](right[a]), range(len(right)))])
 
     def _local(self) -> LocalShards:
         assert isinstance(self.problem.shards, LocalShards)

@@ -10,7 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from riskbound._losses.loss import BoxLoss, PiecewiseLoss
+from riskbound._losses.logistic import Logistic
+from riskbound._losses.loss import BoxLoss
 from riskbound._matrices.partitions import StreamedShards
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear import (
@@ -23,6 +24,7 @@ from riskbound._solvers.linear import (
     streamed_descent,
 )
 from riskbound._solvers.linear.problem import RIDGE, Problem, after
+from riskbound._solvers.linear.sweeps import Sweepable
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Coordinate descent is tried only where Newton's method would cost more than this many passes.
@@ -30,6 +32,9 @@ _FEWEST_PASSES = 300
 # Newton's typical number of steps, and the most passes for descent: with kinks, and without.
 _KINKED = (30, 1000)
 _SMOOTH = (6, 60)
+# C times a row's mean squared length. The sweeps that the logistic loss needs grow with it.
+_LOGISTIC_REACH = 70
+_USELESS_GAP = 0.1
 # A sample is worth its overhead from this many rows, if it is at most this share of them.
 _TALL = 20_000
 _SAMPLE_SHARE = 0.22
@@ -49,7 +54,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
             start = start or _solve_sample(problem, shards, size)
             if isinstance(problem.loss, BoxLoss) and start is not None:
                 first = screening.solve(problem, start, stop, size)
-        elif passes := _passes_for_descent(problem):
+        elif _descent_suits(problem, shards, start) and (passes := _passes_for_descent(problem)):
             first = dual_descent.solve(problem, start, stop, passes)
     elif isinstance(shards, StreamedShards) and isinstance(problem.loss, BoxLoss):
         passes = _passes_for_descent(problem)
@@ -58,7 +63,9 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
         return finish(problem, start, stop)
     if first.reason is not Reason.STALLED:
         return first
-    second = finish(problem, first, after(stop, first.iterations))
+    # Far from the optimum, descent leaves margins so wide that the logistic loss has no curvature.
+    useless = isinstance(problem.loss, Logistic) and first.gap > _USELESS_GAP
+    second = finish(problem, start if useless else first, after(stop, first.iterations))
     return replace(second, iterations=first.iterations + second.iterations)
 
 
@@ -97,9 +104,21 @@ def _solve_sample(problem: Problem, shards: LocalShards, size: int) -> Solution 
     return replace(_newton_method(problem)(small, None, _ROUGHLY), dual=None)
 
 
+def _descent_suits(problem: Problem, shards: LocalShards, start: Solution | None) -> bool:
+    """On the logistic loss descent wins only for sparse rows and a firm penalty."""
+    if not isinstance(problem.loss, Logistic):
+        return True
+    # A start without duals is of use to Newton's method alone.
+    if not shards.layout.sparse or (start is not None and start.dual is None):
+        return False
+    weights = shards.whole.weights
+    reach = problem.C * (weights @ shards.whole.matrix.row_norms) / np.count_nonzero(weights)
+    return bool(reach <= _LOGISTIC_REACH)
+
+
 def _passes_for_descent(problem: Problem) -> float:
     """How long to try coordinate descent before turning to Newton's method."""
-    if not isinstance(problem.loss, PiecewiseLoss):
+    if not isinstance(problem.loss, Sweepable):
         return 0
     steps, most = _KINKED if isinstance(problem.loss, BoxLoss) else _SMOOTH
     passes = costs.newton_in_passes(problem.shards.layout, steps)

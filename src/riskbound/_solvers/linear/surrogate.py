@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound._losses.loss import SmoothLoss
+from riskbound._matrices.matrix import bend
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.iterate import Direction, Iterate, new_token
@@ -33,14 +34,6 @@ class Expansion(NamedTuple):
     flows: Array
     active: int
     hessian: Array | float = 0.0  # where it pays to find it in the same pass
-
-
-def bend(curvature: Array, coupling: Array | None, change: Array) -> Array:
-    """Each row's Hessian times its change of scores."""
-    if coupling is None:
-        return curvature * change
-    shares = coupling * change
-    return curvature * change - coupling * (shares.sum(axis=0) - shares)
 
 
 class Surrogate(ABC):

@@ -122,6 +122,19 @@ def strip(_: Any, array: Any, offset: Any) -> Any:
     return _load(array, STRIP_BYTES)
 
 
+@intrinsic
+def four(_: Any, array: Any, offset: Any) -> Any:
+    """Load four floats of either width, as float64."""
+    stored, wide = Lanes(array.dtype, array.dtype.bitwidth // 2), Lanes(types.float64, 32)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values, stored)
+        loaded = builder.load(address, align=4, typ=context.get_value_type(stored))
+        return builder.fpext(loaded, context.get_value_type(wide))
+
+    return (wide(array, types.intp), generate) if _is_flat(array) else None
+
+
 def _count(array: Any, n_bytes: int) -> Any:
     count = Lanes(array.dtype, n_bytes).count
     return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)

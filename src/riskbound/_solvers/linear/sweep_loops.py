@@ -1,0 +1,119 @@
+"""The compiled loops of dual coordinate descent: one sweep over the rows in `order`."""
+
+import math
+
+import numpy as np
+
+from riskbound._matrices.prefetch import prefetch, prefetch_row
+from riskbound._matrices.rows import add_row, row_dot
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.types import Array
+from riskbound._solvers.linear.envelope import clip
+
+# A row's numbers lie side by side, so that a visit costs one cache line.
+TARGET, NORM, LOWER, UPPER, GIVE, DUAL, SLACK, PRESSURE = range(8)
+
+# Margins are held within this, so that no exponential overflows.
+_LARGEST_MARGIN = 300.0
+# One row's margin is found to within this share of its change, in at most this many steps.
+_CLOSE, _MOST_STEPS = 0.01, 30
+
+
+@compiled(reorder=True)
+def piecewise(
+    values: Array,
+    columns: Array | None,
+    starts: Array,
+    rows: Array,
+    order: Array,
+    point: Array,
+    epsilon: float,
+    coupling: float,
+    threshold: float,
+) -> tuple[int, float]:
+    """One sweep. Rows that are held in place by more than `threshold` move to the end of `order`.
+
+    Returns how many remain, and the largest violation of a row's optimality condition.
+    """
+    active, violation, last = 0, 0.0, len(order) - 1
+    for place in range(len(order)):
+        row, soon, later = order[place], order[min(place + 1, last)], order[min(place + 2, last)]
+        prefetch_row(values, columns, starts, len(point) - 1, soon, later)
+        prefetch(rows, 8 * soon)
+        dual, low, high = rows[row, DUAL], rows[row, LOWER], rows[row, UPPER]
+        give = rows[row, GIVE]
+        residual = rows[row, TARGET] - row_dot(values, columns, starts, row, point) - point[-1]
+        slope = residual - give * dual
+        rise = slope - (epsilon if dual >= 0 else -epsilon) if dual < high else -np.inf
+        fall = (-epsilon if dual <= 0 else epsilon) - slope if dual > low else -np.inf
+        rows[row, PRESSURE] = max(rise, fall)
+        if rise < -threshold and fall < -threshold:
+            continue
+        order[place], order[active] = order[active], row
+        active += 1
+        rows[row, SLACK] = 0.0
+        if rise <= 0 and fall <= 0:
+            continue
+        violation = max(violation, max(rise, fall))
+        excess = residual - clip(residual, -epsilon, epsilon)
+        best = clip(excess / (give + 1e-300), low, high)
+        loss = best * (excess - give * best / 2)
+        rows[row, SLACK] = loss - dual * (residual - give * dual / 2) + epsilon * abs(dual)
+        curvature = rows[row, NORM] + coupling + give + 1e-300
+        trial = dual * curvature + slope
+        new = clip((trial - clip(trial, -epsilon, epsilon)) / curvature, low, high)
+        rows[row, DUAL] = new
+        add_row(values, columns, starts, row, new - dual, point)
+        point[-1] += coupling * (new - dual)
+    return active, violation
+
+
+@compiled(reorder=True)
+def logistic(
+    values: Array,
+    columns: Array | None,
+    starts: Array,
+    rows: Array,
+    order: Array,
+    point: Array,
+    coupling: float,
+) -> None:
+    """One sweep. A dual's share of its limit is the chance of a mistake at some margin.
+
+    A row's slack is estimated from how far that margin is from the row's own.
+    """
+    last = len(order) - 1
+    for place in range(len(order)):
+        row, soon, later = order[place], order[min(place + 1, last)], order[min(place + 2, last)]
+        prefetch_row(values, columns, starts, len(point) - 1, soon, later)
+        prefetch(rows, 8 * soon)
+        sign, size = rows[row, TARGET], rows[row, UPPER] - rows[row, LOWER]
+        margin = sign * (row_dot(values, columns, starts, row, point) + point[-1])
+        share, wanted = sign * rows[row, DUAL] / size, _mistake(margin)
+        implied = math.log(max(1 - share, 1e-16) / max(share, 1e-16))
+        rows[row, SLACK] = size * abs((share - wanted) * (margin - implied)) / 2
+        new = sign * size * _best_share(margin, share, wanted, size * (rows[row, NORM] + coupling))
+        change, rows[row, DUAL] = new - rows[row, DUAL], new
+        add_row(values, columns, starts, row, change, point)
+        point[-1] += coupling * change
+
+
+@compiled(inline=True)
+def _mistake(margin: float) -> float:
+    return 1 / (1 + math.exp(clip(margin, -_LARGEST_MARGIN, _LARGEST_MARGIN)))
+
+
+@compiled
+def _best_share(margin: float, share: float, wanted: float, reach: float) -> float:
+    """Solve z = margin + reach (mistake(z) - share), by Newton's steps inside a bracket."""
+    z, farthest = margin, margin + reach * (wanted - share)
+    low, high = min(z, farthest), max(z, farthest)
+    for _ in range(_MOST_STEPS):
+        excess = z - margin - reach * (wanted - share)
+        if abs(excess) <= _CLOSE * abs(z - margin):
+            break
+        low, high = (low, z) if excess > 0 else (z, high)
+        z -= excess / (1 + reach * wanted * (1 - wanted))
+        z = z if low <= z <= high else (low + high) / 2
+        wanted = _mistake(z)
+    return wanted
