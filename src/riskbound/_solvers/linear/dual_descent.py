@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 from operator import attrgetter
 
+from riskbound._losses.logistic import TINY, Logistic
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear.augmented_lagrangian import first_multipliers
 from riskbound._solvers.linear.gap import certify
@@ -26,6 +27,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
     shards, rows, pace = problem.shards, _begin(problem, start), Pace(passes)
     assert isinstance(shards, LocalShards)
     point, sweeps, review, hopeless = rows.walk.point, 0, math.inf, False
+    last = 0.0
     while True:
         reason = stop.exhausted(sweeps) or (Reason.STALLED if hopeless else None)
         complete = rows.complete
@@ -35,6 +37,9 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
             sweeps += 1
             hopeless = pace.is_hopeless(rows.passes, slack, enough)
             review = REVIEW * slack if complete else review
+            if isinstance(problem.loss, Logistic):
+                # The slack lags by up to a sweep, and without kinks it falls at a steady rate.
+                slack, last = slack * slack / max(slack, last, TINY), slack
             if slack > max(enough, review):
                 continue
         if reason is not None or slack <= enough:
