@@ -128,7 +128,8 @@ def test_dual_coordinate_descent(name, intercept):
 def test_the_logistic_loss_converges_however_long_descent_runs(passes, monkeypatch):
     monkeypatch.setattr(choice, "_passes_for_descent", lambda _: passes)
     posed = Posed("logistic", rows=50, columns=80, density=0.1)
-    assert choice._descent_suits(posed.problem, posed.problem.shards, None)
+    assert choice._descent_suits(posed.problem, None, Stop())
+    assert solve(posed.problem, None, Stop(1e-9, max_iter=6)).converged
     rough = solve(replace(posed.problem, C=0.2), None, Stop(1e-3))
     for start in (None, rough):
         posed.check(solve(posed.problem, start, Stop(1e-9)), 1e-9)

@@ -35,6 +35,7 @@ _SMOOTH = (6, 60)
 # C times a row's mean squared length. The sweeps that the logistic loss needs grow with it.
 _LOGISTIC_REACH = 70
 _USELESS_GAP = 0.1
+_FEWEST_ITERATIONS = 100
 # A sample is worth its overhead from this many rows, if it is at most this share of them.
 _TALL = 20_000
 _SAMPLE_SHARE = 0.22
@@ -54,7 +55,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
             start = start or _solve_sample(problem, shards, size)
             if isinstance(problem.loss, BoxLoss) and start is not None:
                 first = screening.solve(problem, start, stop, size)
-        elif _descent_suits(problem, shards, start) and (passes := _passes_for_descent(problem)):
+        elif (passes := _passes_for_descent(problem)) and _descent_suits(problem, start, stop):
             first = dual_descent.solve(problem, start, stop, passes)
     elif isinstance(shards, StreamedShards) and isinstance(problem.loss, BoxLoss):
         passes = _passes_for_descent(problem)
@@ -104,10 +105,15 @@ def _solve_sample(problem: Problem, shards: LocalShards, size: int) -> Solution 
     return replace(_newton_method(problem)(small, None, _ROUGHLY), dual=None)
 
 
-def _descent_suits(problem: Problem, shards: LocalShards, start: Solution | None) -> bool:
+def _descent_suits(problem: Problem, start: Solution | None, stop: Stop) -> bool:
     """On the logistic loss descent wins only for sparse rows and a firm penalty."""
     if not isinstance(problem.loss, Logistic):
         return True
+    # A small max_iter may be enough for Newton's steps, and not for sweeps.
+    if stop.max_iter is not None and stop.max_iter < _FEWEST_ITERATIONS:
+        return False
+    shards = problem.shards
+    assert isinstance(shards, LocalShards)
     # A start without duals is of use to Newton's method alone.
     if not shards.layout.sparse or (start is not None and start.dual is None):
         return False
