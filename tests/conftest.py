@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -13,6 +14,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+# Compiling makes millions of objects, which the collector would otherwise keep walking.
+gc.set_threshold(50_000, 20, 100)
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """The command line. Commands import their work lazily, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -13,6 +15,7 @@ from riskbound._cli.terminal import say, tell, warnings_told
 from riskbound._runtime.errors import InputError
 
 _BAD_INPUT = 2
+_COLLECT_AFTER = (50_000, 20, 100)
 
 app = typer.Typer(
     help="Fit, tune and certify regularised models.",
@@ -42,6 +45,10 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input ends in one message and exit status 2."""
+    if arguments is None:
+        # The process is ours, and at its defaults the collector takes a fifth of a short run.
+        gc.set_threshold(*_COLLECT_AFTER)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
