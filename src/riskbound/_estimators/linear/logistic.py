@@ -39,7 +39,7 @@ class LogisticRegression(BatchLinearClassifier):
     class_weight : dict or "balanced", optional
         Multiplies the weight of each class's rows.
     max_iter : int, optional
-        A limit on Newton steps.
+        A limit on Newton steps. From 100 up, sweeps of coordinate descent may count towards it.
     warm_start : bool, default=False
         Start from the last fit.
     n_jobs : int, optional
