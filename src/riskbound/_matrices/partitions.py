@@ -200,8 +200,7 @@ class StreamedShards(Shards):
 
     def __init__(self, partitions: StreamedPartitions, view: View, layout: Layout) -> None:
         self._partitions, self._view, self.layout = partitions, view, layout
-        self._places: dict[int, Spilled] = {}
-        self._saved: set[int] = set()
+        self._saved: dict[int, Spilled] = {}
         self._spill = Spill()
         weakref.finalize(self, self._spill.close)
 
@@ -232,17 +231,15 @@ class StreamedShards(Shards):
             return
         shard = self._view(part)
         if index in self._saved:
-            shard.multipliers = self._places[index].read()[0].copy()
+            shard.multipliers = self._saved[index].read()[0].copy()
         before = shard.multipliers
         yield shard
         if (after := shard.multipliers) is None:
-            self._saved.discard(index)
+            self._saved.pop(index, None)
+        elif before is None:
+            self._saved[index] = self._spill.write([after])
         elif after is not before:
-            if index in self._places:
-                self._places[index].read(writable=True)[0][:] = after
-            else:
-                self._places[index] = self._spill.write([after])
-            self._saved.add(index)
+            self._saved[index].read(writable=True)[0][:] = after
 
 
 def _in_rounds(function: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:

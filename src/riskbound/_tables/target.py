@@ -17,7 +17,6 @@ from riskbound._tables.cells import (
     as_text,
     case_matters,
     key,
-    look_up,
     missing_keys,
     no_value,
     numbers,
@@ -96,14 +95,13 @@ def time_order(table: Table, name: str) -> Array:
 
 def group_keys(table: Table, name: str) -> Array:
     """A uint64 for each row's group, the same in every batch: "P1" and "p1" are one subject."""
-    text = as_text(table.text(name)).str.strip_chars().replace("", None)
-    _refuse_gaps(table, name, text.is_null().to_numpy(), "a group")
-    positions = {spelling: i for i, spelling in enumerate(text.unique())}
+    examples, positions = distinct(cells := table.text(name))
+    text = as_text(cells[examples]).str.strip_chars().replace("", None)
+    _refuse_gaps(table, name, text.is_null().to_numpy()[positions], "a group")
     digests = b"".join(
-        blake2b(key(spelling, table.decimal).encode(), digest_size=8).digest()
-        for spelling in positions
+        blake2b(key(spelling, table.decimal).encode(), digest_size=8).digest() for spelling in text
     )
-    return np.frombuffer(digests, dtype="<u8")[look_up(text, positions, 0)]
+    return np.frombuffer(digests, dtype="<u8")[positions]
 
 
 def group_codes(table: Table, name: str) -> Array:

@@ -171,8 +171,9 @@ class NewtonSystem:
         width = matrix.layout.width
 
         def invert(curvature: Array) -> Inverse:
-            trace = curvature @ matrix.row_norms + curvature.sum()
-            rough = width >= _WORTH_ROUGH and 0 < trace < _ROUGH_CONDITION * problem.penalty.l2
+            rough = width >= _WORTH_ROUGH and (
+                0 < curvature @ (matrix.row_norms + 1) < _ROUGH_CONDITION * problem.penalty.l2
+            )
             thinned = factors.thin(curvature, max(_SAMPLE * width, 2000))
             block = matrix.gram(thinned, np.float32 if rough else np.float64)
             return factors.through_columns(block, problem.penalty.l2, width, problem.C)

@@ -50,7 +50,7 @@ def solve(problem: Problem, stop: Stop, passes: float) -> Solution:
     given = problem.shards
     problem = replace(problem, shards=given.mixed() if _is_sorted(sums) else given)
     state, pace = _State(problem, sums[:, _NORMS].sum() / sums[:, _ROWS].sum()), Pace(passes)
-    sweeps, hopeless = 0, False
+    sweeps = 0
     while True:
         slack, gain = state.sweep_shards()
         enough = stop.tol * abs(gain - problem.penalty.value(state.walk.point))
