@@ -13,9 +13,9 @@ from riskbound._cli.options import (
     Seed,
     Target,
     Task,
-    check_outputs,
     reads_table,
 )
+from riskbound._cli.outputs import check_outputs
 from riskbound._cli.terminal import progress, say
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import atomic_write, free_name

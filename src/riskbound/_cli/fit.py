@@ -14,9 +14,9 @@ from riskbound._cli.options import (
     Seed,
     Target,
     Task,
-    check_outputs,
     reads_table,
 )
+from riskbound._cli.outputs import check_outputs
 from riskbound._cli.terminal import progress, say, say_json, tell
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import free_name

@@ -8,8 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from riskbound._runtime.errors import InputError
-from riskbound._runtime.files import check_writable
 from riskbound._tables.options import ReadOptions
 
 _READING = "Reading the table (each overrides a guess)"
@@ -73,16 +71,3 @@ def reads_table(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     with_options.__annotations__ = {p.name: p.annotation for p in [*own, *added]}
     return with_options
-
-
-def check_outputs(outputs: list[Path | None], inputs: list[Path | str | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace an input."""
-    taken = {Path(path).resolve() for path in inputs if path is not None}
-    for path in filter(None, outputs):
-        check_writable(path)
-        if path.resolve() in taken and not path.is_char_device():
-            raise InputError(
-                f"Cannot write {path}: this command already reads or writes that file. "
-                "Choose another name."
-            )
-        taken.add(path.resolve())

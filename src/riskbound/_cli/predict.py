@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from riskbound._cli.options import Data, ModelFile, check_outputs, reads_table
+from riskbound._cli.options import Data, ModelFile, reads_table
+from riskbound._cli.outputs import check_outputs
 from riskbound._cli.terminal import tell
 from riskbound._tables.options import ReadOptions
 
