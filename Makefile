@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-all lint bench
 
 demo: .venv/has-core
 	$(BIN)/riskbound fit --example breast-cancer
 
 test: .venv/has-dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) --dist loadfile -m "not slow"
+
+test-all: test
+	$(PYTEST) -m slow
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
