@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from riskbound._cli.options import ModelFile
 from riskbound._cli.outputs import check_outputs
-from riskbound._cli.options import ModelFile, 
 from riskbound._cli.terminal import say
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import atomic_write

@@ -9,7 +9,6 @@ import typer
 from typer.core import TyperCommand
 
 from riskbound._cli.outputs import check_outputs
-from riskbound._cli.options import 
 from riskbound._cli.terminal import progress, say
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import atomic_write

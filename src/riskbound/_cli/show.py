@@ -1,7 +1,7 @@
 """`riskbound show`."""
 
+from riskbound._cli.options import Json, ModelFile, Report
 from riskbound._cli.outputs import check_outputs
-from riskbound._cli.options import Json, ModelFile, Report, 
 from riskbound._cli.terminal import say, say_json
 from riskbound._runtime.errors import warn
 
