@@ -16,17 +16,36 @@ class DataWarning(UserWarning):
     """Something about the data that the user should know, with the remedy."""
 
 
-def warn(message: str, category: type[Warning] = DataWarning) -> None:
-    """Warn the caller of the function that calls this, unless `collecting_warnings` is on."""
+class DriftWarning(DataWarning):
+    """New rows do not resemble the training rows, so the certificate may not cover them."""
+
+
+class _Collected(str):
+    """The text of a collected warning, with its category."""
+
+    category: type[Warning]
+
+
+def warn(message: str, category: type[Warning] | None = None) -> None:
+    """Warn the caller of the function that calls this, unless `collecting_warnings` is on.
+
+    The category defaults to the one that `message` was collected with, or else to `DataWarning`.
+    """
+    category = category or (message.category if isinstance(message, _Collected) else DataWarning)
     if (collected := _collected.get()) is None:
-        warnings.warn(message, category, stacklevel=3)
+        warnings.warn(str(message), category, stacklevel=3)
     else:
-        collected.append(message)
+        kept = _Collected(message)
+        kept.category = category
+        collected.append(kept)
 
 
 @contextmanager
 def collecting_warnings() -> Iterator[list[str]]:
-    """Gather the block's `warn` messages. Unlike `catch_warnings`, this is safe on threads."""
+    """Gather the block's `warn` messages. Unlike `catch_warnings`, this is safe on threads.
+
+    Each is a `str` that `warn` raises again in its own category; `str(message)` is the bare text.
+    """
     collected: list[str] = []
     token = _collected.set(collected)
     try:
