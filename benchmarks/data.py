@@ -17,6 +17,8 @@ CACHE = Path(pooch.os_cache("riskbound")) / "benchmarks"
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
 _LIBSVM = "https://www.csie.ntu.edu.tw/~cjlin/libsvmtools/datasets/binary/"
 _FASHION = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"
+_R_DATASETS = "https://vincentarelbundock.github.io/Rdatasets/csv/"
+_GITHUB = "https://raw.githubusercontent.com/"
 _DEBIAN_DATA = Path("/usr/share/datasets")
 
 # Each file's place under RISKBOUND_DATA, and its public source.
@@ -27,6 +29,19 @@ _SOURCES = {
     "dense/cal_housing.data.gz": "https://ndownloader.figshare.com/files/5976036",
     "tables/adult.data.gz": _UCI + "adult/adult.data",
     "tables/adult.test.gz": _UCI + "adult/adult.test",
+    "dense/abalone.data": _UCI + "abalone/abalone.data",
+    "tables/bank.csv": _UCI + "00222/bank.zip",
+    "tables/ENB2012_data.xlsx": _UCI + "00242/ENB2012_data.xlsx",
+    "tables/winequality-red.csv": _UCI + "wine-quality/winequality-red.csv",
+    "tables/titanic.csv": _GITHUB + "datasciencedojo/datasets/master/titanic.csv",
+    "tables/Telco-Customer-Churn.csv": _GITHUB
+    + "IBM/telco-customer-churn-on-icp4d/master/data/Telco-Customer-Churn.csv",
+    "tables/email.csv.gz": _R_DATASETS + "openintro/email.csv",
+    "tables/loans.csv.gz": _R_DATASETS + "modeldata/lending_club.csv",
+    "tables/diamonds.csv.gz": _R_DATASETS + "ggplot2/diamonds.csv",
+    "tables/hotel-rates.csv.gz": _R_DATASETS + "modeldata/hotel_rates.csv",
+    "tables/saratoga.csv.gz": _R_DATASETS + "mosaicData/SaratogaHouses.csv",
+    "libsvm/satimage.scale.gz": _LIBSVM.replace("binary", "multiclass") + "satimage.scale",
     "libsvm/a9a.gz": _LIBSVM + "a9a",
     "libsvm/cod-rna.gz": _LIBSVM + "cod-rna",
     "libsvm/news20.counts.gz": "sklearn.datasets.fetch_20newsgroups",
@@ -100,14 +115,18 @@ def locate(name: str) -> Path:
     target = CACHE / name
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_suffix(".part")
-    scratch.write_bytes(content if _SOURCES[name].endswith(".gz") else gzip.compress(content, 1))
+    to_pack = name.endswith(".gz") and not _SOURCES[name].endswith(".gz")
+    scratch.write_bytes(gzip.compress(content, 1) if to_pack else content)
     return scratch.replace(target)
 
 
 def _download(name: str) -> bytes:
     if "news20" in name:
         return _newsgroup_counts()
-    unpack = pooch.Untar(["CaliforniaHousing/cal_housing.data"]) if "housing" in name else None
+    unpack = {
+        "dense/cal_housing.data.gz": pooch.Untar(["CaliforniaHousing/cal_housing.data"]),
+        "tables/bank.csv": pooch.Unzip(["bank.csv"]),
+    }.get(name)
     found = pooch.retrieve(_SOURCES[name], None, path=CACHE / "downloads", processor=unpack)
     return Path(found[0] if unpack else found).read_bytes()
 
