@@ -84,3 +84,25 @@ def test_day_and_month_are_never_guessed():
 def test_monthly_dates_settle_their_own_order():
     written = [f"{month}/1/{year}" for year in (2020, 2021) for month in range(1, 13)]
     assert set(np.diff(days(written))) == {28, 29, 30, 31}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Q2 2019",
+        "2019Q2",
+        "2019-Q2",
+        "Q2'19",
+        "2Q2019",
+        "Apr-19",
+        "April 2019",
+        "2019-04",
+        "4/2019",
+    ],
+)
+def test_a_month_or_a_quarter_is_its_first_day(text):
+    assert days([text]) == days(["2019-04-01"])
+
+
+def test_a_word_that_starts_like_a_month_is_no_date():
+    assert np.isnan(days(["market-22", "junior 2019"])).all()

@@ -11,7 +11,9 @@ from riskbound._tables.cells import as_text, quoted
 from riskbound._tables.table import Table
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_ENDINGS = "uary|ruary|ch|il|e|y|ust|t|tember|ober|ember"
+_NAME = rf"(?P<month>{'|'.join(_MONTHS)})(?:{_ENDINGS})?\.?"
+_RECENT_YEAR = r"(?P<year>(?:19|20)\d\d)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -28,9 +30,21 @@ _FORMS = (
     r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
     rf"{_WEEKDAY}{_DAY}\.?[ -]?{_NAME},?[ -]?{_YEAR}",
     rf"{_WEEKDAY}{_NAME} {_DAY},? {_YEAR}",
-    r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)(?P<day>)",
-    rf"{_NAME}[ -](?P<year>\d{{4}})(?P<day>)",
+    # A month or a quarter stands for its first day.
+    rf"{_RECENT_YEAR}(?:[-/]|-?m)(?P<month>0?[1-9]|1[0-2])(?P<day>)",
+    rf"(?P<month>0?[1-9]|1[0-2])[-/]{_RECENT_YEAR}(?P<day>)",
+    rf"{_NAME},?[ /-]?(?P<year>\d{{4}})(?P<day>)",
+    rf"{_NAME}(?:[/-]| ?')(?P<year>\d\d)(?P<day>)",
+    rf"{_RECENT_YEAR}[ /-]{_NAME}(?P<day>)",
+    rf"{_RECENT_YEAR}[ ./-]?(?P<month>q[1-4])(?P<day>)",
+    rf"(?P<month>q[1-4]|[1-4]q)[ ./-]?{_RECENT_YEAR}(?P<day>)",
+    r"(?P<month>q[1-4]|[1-4]q)(?:[ /-]|\b ?')(?P<year>\d\d)(?P<day>)",
 )
+_MONTH_NUMBERS = {name: str(i + 1) for i, name in enumerate(_MONTHS)} | {
+    form.format(quarter + 1): str(3 * quarter + 1)
+    for quarter in range(4)
+    for form in ("q{}", "{}q")
+}
 _CENTURY_PIVOT = 69  # As in POSIX: 68 is 2068 and 69 is 1969.
 _LEAST_MONTHS = 4
 _SECONDS_A_DAY = 86_400
@@ -81,7 +95,7 @@ def read_dates(table: Table, name: str, day_first: bool | None = None) -> ReadDa
 def _as_numbers(groups: pl.DataFrame) -> dict[str, Array]:
     sign = pl.when(pl.col("zone").str.starts_with("-")).then(-1).otherwise(1)
     numeric = groups.with_columns(
-        pl.col("month").replace({name: str(i + 1) for i, name in enumerate(_MONTHS)}),
+        pl.col("month").replace(_MONTH_NUMBERS),
         pl.col("day").replace("", "1"),
         pl.col("half").replace({"am": "-1", "pm": "1"}),
         sign.alias("zone_sign"),
