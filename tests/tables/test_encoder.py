@@ -125,14 +125,14 @@ def test_genotypes_keep_their_case():
     assert fitted({"gene": ["AA", "Aa", "aa"]}).width == 3
 
 
-def test_rare_and_unseen_categories_share_a_feature_and_only_unseen_are_counted():
+def test_rare_and_unseen_categories_share_a_feature_and_are_counted():
     encoder = fitted({"town": ["big"] * 20 + ["vast"] * 5 + [f"small{i}" for i in range(15)]})
     assert encoder.feature_names == ["town=big", "town=vast", "town is rare"]
     X, warnings = encode(encoder, town=["small3", "new", "BIG", "newer"])
     assert X.argmax(axis=1).tolist() == [2, 2, 0, 2]
     (message,) = Tally() + warnings + encode(encoder, town=["newest"]).warnings
-    assert "3 rows have a category not seen in training" in message
-    assert "'new'" in message
+    assert "4 rows have a category not seen in training" in message
+    assert "'small3'" in message
 
 
 def test_text_agrees_with_scikit_learns_tf_idf():
@@ -234,3 +234,17 @@ def test_a_state_of_the_first_format_still_encodes_alike():
     for name, cell in {"x": None, "c": "a", "d": "08/01/1970", "t": "Dog, cat!"}.items():
         table = table.with_column(name, [cell])
     assert features(table, encoder).tolist() == [[0.5, 1, 1, 0, 0, 3, 0, 1, 0.6, 0.8, 3]]
+
+
+@pytest.mark.parametrize("one_offs", [3, 60])
+def test_no_string_that_one_row_had_is_saved(one_offs):
+    mail = [f"secret{i}@example.org" for i in range(one_offs)] + ["none given", "refused"] * 20
+    notes = [f"the note of secret{i}" for i in range(len(mail))]
+    encoder = fitted({"mail": mail, "note": notes})
+    assert kinds(encoder) == {"mail": "category", "note": "text"}
+    assert "secret" not in json.dumps([encoder.to_state()[0], encoder.describe()])
+
+
+@pytest.mark.parametrize("form", ["2024-01-{:02}", "Q1 20{:02}", "Jan-{:02}"])
+def test_dates_that_never_repeat_are_a_feature(form):
+    assert kinds(fitted({"when": [form.format(i) for i in range(1, 25)]})) == {"when": "date"}

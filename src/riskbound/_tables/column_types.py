@@ -167,11 +167,12 @@ def _categories(series: pl.Series, decimal: str, declared: bool = False) -> Part
     least_rows = int(np.clip(len(series) // _ROWS_A_STEP, *_LEAST_CATEGORY_ROWS))
     part = Categories.fit(series, decimal, 1 if declared else least_rows)
     present = len(series) - part.missing
-    if not part.levels:
+    if present == 0:
         return LeftOut(series.name, "empty", part.missing)
     if part.width == 0:
         return LeftOut(series.name, "constant", 0)
-    all_differ = len(part.levels) == present >= _LEAST_IDENTIFIER_ROWS
+    all_differ = len(part.levels) + part.rare_rows == present >= _LEAST_IDENTIFIER_ROWS
+    all_differ &= len(part.levels) in (0, present)
     if declared or (not all_differ and part.rare_rows < _IDENTIFIER_SHARE * present):
         return part
     if min(part.missing, present) >= _TELLING_GAPS * len(series):

@@ -12,7 +12,7 @@ from riskbound._runtime.types import Array
 from riskbound._tables.cells import quoted
 from riskbound._tables.table import Table
 
-UNSEEN_CATEGORY = "a category not seen in training, treated as rare or unknown"
+UNSEEN_CATEGORY = "a category not seen in training, or seldom, treated as rare or unknown"
 UNREADABLE_NUMBER = "no finite number, treated as missing"
 UNREADABLE_DATE = "no date, treated as missing"
 UNSEEN_FEATURE = "features not seen in training, which are ignored"

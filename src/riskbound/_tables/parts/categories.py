@@ -29,11 +29,12 @@ from riskbound._tables.table import Table
 
 NO_FEATURE = -1
 _UNSEEN = -2
-# Up to this many categories all get a feature, however rare.
+# Up to this many categories all get a feature, unless a single row has them.
 _ALWAYS_KEPT = 12
+# In fewer rows than this, a category that comes once is not unusual.
+_FEW_ROWS = 20
 _MOST_FEATURES = 2_000
-# The rare ones are remembered, so as not to be reported as unseen, up to this many in all.
-_MOST_REMEMBERED = 10_000
+_MOST_COUNTED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,8 @@ class Categories(Part):
     """A 1 in feature `slots[i]` for a cell whose key is `levels[i]`, and else 0.
 
     `spellings[i]` is that level's commonest spelling in training. Missing cells go to
-    `missing_slot` and unseen categories to `other_slot`, which rare levels share. A slot of -1
-    sets no feature, as for the first of just two levels.
+    `missing_slot`, and other categories to `other_slot`. Rare ones are not stored, because they may
+    be people's names. A slot of -1 sets no feature, as for the first of just two levels.
     """
 
     tag: ClassVar[str] = "categories"
@@ -67,7 +68,7 @@ class Categories(Part):
     def fit(cls, series: pl.Series, decimal: str, least_rows: int) -> "Categories":
         """Learn the levels, merging spellings of one, and pooling those under `least_rows`."""
         counts = as_text(series).drop_nulls().alias("text").value_counts(name="count")
-        ranked = counts.sort("count", "text", descending=[True, False]).head(_MOST_REMEMBERED)
+        ranked = counts.sort("count", "text", descending=[True, False]).head(_MOST_COUNTED)
         written = ranked["text"].to_list()
         absent, keep_case = missing_keys(written), case_matters(written)
         present = [(text, count) for text, count in ranked.rows() if fold(text) not in absent]
@@ -81,20 +82,20 @@ class Categories(Part):
         forgotten = int(counts["count"].sum()) - int(ranked["count"].sum())
         missing = len(series) - rows.total() - forgotten
 
-        kept = sorted(rows)
-        if len(rows) > _ALWAYS_KEPT:
-            common = sorted(kept, key=lambda level: -rows[level])[:_MOST_FEATURES]
-            kept = sorted(level for level in common if rows[level] >= least_rows)
+        if len(rows) <= _ALWAYS_KEPT:
+            least_rows = min(least_rows, 1 if rows.total() < _FEW_ROWS else 2)
+        common = sorted(sorted(rows), key=lambda level: -rows[level])[:_MOST_FEATURES]
+        kept = sorted(level for level in common if rows[level] >= least_rows)
         pooled = len(kept) < len(rows) or forgotten > 0
         featured = kept[1:] if len(rows) <= 2 else kept
         slot_of = dict.fromkeys(kept, NO_FEATURE) | {level: i for i, level in enumerate(featured)}
         other_slot = len(featured) if pooled else NO_FEATURE
-        levels = tuple(sorted(rows))
+        levels = tuple(kept)
         return cls(
             column=series.name,
             levels=levels,
             spellings=tuple(spellings[level] for level in levels),
-            slots=tuple(slot_of.get(level, other_slot) for level in levels),
+            slots=tuple(slot_of[level] for level in levels),
             other_slot=other_slot,
             missing_slot=len(featured) + pooled if missing else NO_FEATURE,
             missing=missing,
@@ -116,11 +117,6 @@ class Categories(Part):
     @cached_property
     def width(self) -> int:
         return max([*self.slots, self.other_slot, self.missing_slot]) + 1
-
-    @property
-    def pooled(self) -> int:
-        """The number of rare levels that share `other_slot`."""
-        return 0 if self.other_slot == NO_FEATURE else self.slots.count(self.other_slot)
 
     def feature_names(self) -> list[str]:
         names = {slot: f"{self.column}={self.spellings[i]}" for i, slot in enumerate(self.slots)}
@@ -168,15 +164,17 @@ class Categories(Part):
         shown = [
             quoted(text)
             for text, slot in zip(self.spellings, self.slots, strict=True)
-            if not self.pooled or slot != self.other_slot
+            if self.other_slot == NO_FEATURE or slot != self.other_slot
         ]
-        sentence = f"{plural(len(self.levels), 'category', 'categories')}: {listing(shown, 6)}."
+        sentence = f"{plural(len(shown), 'category', 'categories')}: {listing(shown, 6)}."
         if not self.levels:
             sentence = "Its values hardly ever repeat, so only their presence is used."
         if self.boolean:
             sentence = f"Yes or no, written {' and '.join(reversed(shown))}."
-        if self.pooled:
-            sentence += f" One feature stands for {plural(self.pooled, 'rare one')}."
+        if self.other_slot != NO_FEATURE:
+            sentence += (
+                f" One feature stands for the rare ones, in {plural(self.rare_rows, 'row')}."
+            )
         if self.keep_case:
             sentence += " Letter case tells them apart."
         if self.missing:
