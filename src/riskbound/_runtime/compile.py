@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.serialize import dumps, loads
 
 from riskbound._runtime.progress import COMPILING, announce
 
@@ -47,6 +48,12 @@ def compiled(
 class _SourceKeyedCache(FunctionCache):
     """Numba's cache misses an edit to a callee in another file, so the key covers those too."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _VerifiedCacheFile(
+            self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp()
+        )
+
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
         module = sys.modules[self._py_func.__module__]
         return (*super()._index_key(signature, codegen), _digest(module))
@@ -61,6 +68,33 @@ class _SourceKeyedCache(FunctionCache):
         # A full disk should cost the next run its head start, not this run its result.
         with suppress(OSError):
             super().save_overload(signature, result)
+
+
+class _VerifiedCacheFile(IndexDataCacheFile):
+    """An index and its entries, in which anything damaged or misplaced is a cache miss.
+
+    Numba writes the index first and reuses file names, so a failed write or a second process can
+    leave a key pointing at other machine code. Each entry therefore holds its key and a checksum.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        entry = dumps(((self._version, key), data))
+        super().save(key, (hashlib.sha256(entry).digest(), entry))
+
+    def load(self, key: Any) -> Any:
+        # Damaged bytes can raise any exception.
+        with suppress(Exception):
+            checksum, entry = super().load(key)
+            if checksum == hashlib.sha256(entry).digest():
+                label, data = loads(entry)
+                if label == (self._version, key):
+                    return data
+        return None
+
+    def _load_index(self) -> dict[Any, str]:
+        with suppress(Exception):
+            return dict(super()._load_index())
+        return {}
 
 
 @cache
