@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,14 @@ settings.register_profile(
 settings.load_profile("quick")
 # Compiling makes millions of objects, which the collector would otherwise keep walking.
 gc.set_threshold(50_000, 20, 100)
+
+
+@pytest.fixture
+def ctrl_c():
+    """Let SIGINT raise KeyboardInterrupt. A shell ignores it in the jobs that it backgrounds."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture(scope="session")

@@ -212,7 +212,7 @@ def test_a_fit_on_a_worker_thread_can_be_cancelled(estimator):
 @pytest.mark.parametrize(
     "endless", [AdaBoostClassifier(n_estimators=10**9), SGDClassifier(max_iter=10**9, tol=None)]
 )
-def test_ctrl_c_stops_a_fit(endless):
+def test_ctrl_c_stops_a_fit(endless, ctrl_c):
     X, y = overlapping(0)
     type(endless)().fit(X, y)
     threading.Timer(0.1, _thread.interrupt_main).start()

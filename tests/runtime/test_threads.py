@@ -79,7 +79,7 @@ def test_blocks_cover_the_range_evenly():
     assert blocks(10, 4) == [slice(0, 3), slice(3, 6), slice(6, 10)]
 
 
-def test_a_long_decomposition_gives_way_to_ctrl_c():
+def test_a_long_decomposition_gives_way_to_ctrl_c(ctrl_c):
     released = threading.Event()
 
     def endless(matrix):
