@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from riskbound._runtime.files import atomic_write, free_name
@@ -36,3 +40,33 @@ def test_free_name_counts_up(tmp_path):
 def test_an_impossible_job_is_refused_with_its_remedy():
     with pytest.raises(ValueError, match=r"The job needs about 1048576\.0 GiB.*Shrink it"):
         require_memory(2**50, "The job", "Shrink it.")
+
+
+def test_a_read_only_file_is_kept_even_from_the_superuser(tmp_path):
+    write(tmp_path / "a", "old")
+    (tmp_path / "a").chmod(0o444)
+    with pytest.raises(ValueError, match="read-only"):
+        write(tmp_path / "a", "new")
+    assert (tmp_path / "a").read_text() == "old"
+
+
+TERMINATED = """
+import signal, sys, tempfile
+from riskbound._runtime.files import atomic_write
+from riskbound._runtime.scratch import scratch_folder
+signal.signal(number := int(sys.argv[1]), signal.SIG_DFL)
+tempfile.tempdir = "."
+with atomic_write("a") as scratch, scratch_folder() as folder:
+    scratch.write_text("new"), (folder / "part").write_text("new")
+    signal.raise_signal(number)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without a signal")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_terminated_process_dies_of_its_signal_and_leaves_no_scratch(tmp_path, name):
+    write(tmp_path / "a", "old")
+    number = int(getattr(signal, name))
+    ended = subprocess.run([sys.executable, "-c", TERMINATED, str(number)], cwd=tmp_path)
+    assert ended.returncode == -number
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "old"}

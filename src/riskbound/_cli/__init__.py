@@ -14,6 +14,7 @@ from riskbound._cli import curve, evaluate, export, fit, libsvm, predict, reprod
 from riskbound._cli.terminal import say, tell, warnings_told
 from riskbound._runtime.errors import InputError
 
+_STRICT_CHECK_FAILED = 1
 _BAD_INPUT = 2
 _COLLECT_AFTER = (50_000, 20, 100)
 
@@ -51,16 +52,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    status: str | int | None = 0
     try:
         with warnings_told():
             try:
                 app(arguments, prog_name="riskbound")
             except SystemExit as end:
-                if end.code:
+                if end.code and end.code != _STRICT_CHECK_FAILED:
                     raise
+                status = end.code
     except (InputError, OSError, MemoryError) as error:
         tell(f"Error: {_explain(error)}")
-        sys.exit(_BAD_INPUT)
+        status = _BAD_INPUT
+    if status:
+        sys.exit(status)
 
 
 def _explain(error: Exception) -> str:

@@ -18,10 +18,9 @@ from riskbound._cli.options import (
 from riskbound._cli.outputs import check_outputs
 from riskbound._cli.terminal import progress, say
 from riskbound._runtime.errors import InputError
-from riskbound._runtime.files import atomic_write, free_name
+from riskbound._runtime.files import PICTURES, atomic_write, free_name
 from riskbound._tables.options import ReadOptions
 
-_FORMATS = ("png", "svg", "pdf")
 _DEFAULT_OUT = Path("curve.png")
 
 
@@ -47,9 +46,9 @@ def command(
 ) -> None:
     """Draw learning curves: raw minimisation of the loss beside the regularised model."""
     picture_format = "png" if out is None else out.suffix[1:].lower() or "png"
-    if picture_format not in _FORMATS:
+    if picture_format not in PICTURES:
         raise InputError(f"Cannot write {out}: the picture must be a .png, .svg or .pdf file.")
-    check_outputs([out or free_name(_DEFAULT_OUT)], [data])
+    check_outputs([(out or free_name(_DEFAULT_OUT), PICTURES[picture_format])], [data])
 
     from riskbound._studies.own_table import compare
     from riskbound._studies.own_table_views import as_figure, as_text

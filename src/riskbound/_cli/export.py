@@ -10,7 +10,12 @@ from riskbound._cli.options import ModelFile
 from riskbound._cli.outputs import check_outputs
 from riskbound._cli.terminal import say
 from riskbound._runtime.errors import InputError
-from riskbound._runtime.files import atomic_write
+from riskbound._runtime.files import FileKind, atomic_write, starts_with
+
+# A protocol buffer whose first field is the version, and whose next is a name, a graph or the like.
+_ONNX = FileKind(
+    "an ONNX model", starts_with(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a]"), (".onnx",)
+)
 
 
 def command(
@@ -26,7 +31,7 @@ def command(
     from riskbound._interchange.onnx.export import to_onnx
     from riskbound._workflow import model_file
 
-    check_outputs([out], [model])
+    check_outputs([(out, _ONNX)], [model])
     contents = model_file.read(model)
     fitted, summary = contents.predictor, contents.summary
     metadata = {"target": summary["target"], "certificate": summary["certificate"]}

@@ -11,9 +11,20 @@ from typer.core import TyperCommand
 from riskbound._cli.outputs import check_outputs
 from riskbound._cli.terminal import progress, say
 from riskbound._runtime.errors import InputError
-from riskbound._runtime.files import atomic_write
+from riskbound._runtime.files import FileKind, atomic_write, starts_with
 
 app = typer.Typer(help="Stand in for svm-train, svm-predict and svm-scale.", no_args_is_help=True)
+
+_MODEL = FileKind("a LIBSVM model", starts_with(rb"svm_type "))
+# The labels' line, or else nothing but a number on each line; the last may be cut short.
+_PREDICTIONS = FileKind(
+    "a file of LIBSVM predictions",
+    starts_with(
+        rb"label(s| normal outlier)[-\d ]*\r?\n"
+        rb"|(-?([\d.]+(e[-+]\d+)?|nan|inf)\r?\n)+[-+.\w]*\r?\Z"
+    ),
+)
+_RANGES = FileKind("a range file", starts_with(rb"[xy]\r?\n\S+ \S+\r?\n"))
 
 
 def _flag(name: str, metavar: str, text: str, **settings: Any) -> Any:
@@ -101,7 +112,7 @@ def train(
         weights=_class_weights(weights or []),
     )
     model_file = model_file or Path(Path(training_file).name + ".model")
-    check_outputs([None if folds else model_file], [training_file])
+    check_outputs([(None if folds else model_file, _MODEL)], [training_file])
     data = read_libsvm(training_file)
     if folds:
         with progress():
@@ -129,7 +140,7 @@ def predict(
     from riskbound._interchange.libsvm.model_file import read_model
     from riskbound._tables.libsvm import read_libsvm
 
-    check_outputs([output_file], [test_file, model_file])
+    check_outputs([(output_file, _PREDICTIONS)], [test_file, model_file])
     model = read_model(model_file)
     if probability and not model.has_probabilities:
         raise InputError(f"{model_file} gives no probabilities. Train it with -b 1.")
@@ -165,7 +176,7 @@ def scale(
         raise InputError("-s and -r cannot be used together: either save ranges or restore them.")
     target = scaling.Interval(lower, upper).checked("-l and -u")
     label_target = scaling.Interval(*label_limits).checked("-y") if label_limits else None
-    check_outputs([save], [data_file])
+    check_outputs([(save, _RANGES)], [data_file, restore])
     data = read_libsvm(data_file)
     if restore:
         ranges = scaling.read_ranges(restore)

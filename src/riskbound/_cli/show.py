@@ -1,7 +1,7 @@
 """`riskbound show`."""
 
 from riskbound._cli.options import Json, ModelFile, Report
-from riskbound._cli.outputs import check_outputs
+from riskbound._cli.outputs import REPORT, check_outputs
 from riskbound._cli.terminal import say, say_json
 from riskbound._runtime.errors import warn
 
@@ -10,7 +10,7 @@ def command(model: ModelFile, as_json: Json = False, report: Report = None) -> N
     """Print what a model file holds."""
     from riskbound._workflow.model import load
 
-    check_outputs([report], [model])
+    check_outputs([(report, REPORT)], [model])
     loaded = load(model)
     if report is not None:
         loaded.report(report)

@@ -1,7 +1,6 @@
 """Everything that reaches the terminal: results on stdout, progress and warnings on stderr."""
 
 import json
-import re
 import sys
 import threading
 import warnings
@@ -9,20 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from riskbound._runtime.errors import escape_controls
 from riskbound._runtime.progress import COMPILING, listening
-
-# Control and direction-changing characters in a user's text could rewrite the screen.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    """Spell out the characters that a terminal would obey rather than show."""
-    return _UNSAFE.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
 def say(text: str) -> None:
     """Print a result, as plain text."""
-    print(harmless(text))
+    print(escape_controls(text))
 
 
 def say_json(value: Any) -> None:
@@ -32,7 +24,7 @@ def say_json(value: Any) -> None:
 
 def tell(text: str) -> None:
     """Print something that is not a result."""
-    print(harmless(text), file=sys.stderr, flush=True)
+    print(escape_controls(text), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -72,7 +64,7 @@ def progress() -> Iterator[None]:
     task = bar.add_task("Starting", total=1.0)
 
     def show(step: str, done: float | None) -> None:
-        bar.update(task, description=harmless(step), completed=done)
+        bar.update(task, description=escape_controls(step), completed=done)
 
     with bar, listening(show):
         yield

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from importlib import import_module
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.progress import announce
+from riskbound._runtime.scratch import scratch_folder
 from riskbound._runtime.threads import thread_count
 
 LOCAL = "local"
@@ -71,7 +71,7 @@ def _open(scheduler: Any, option: str, stack: ExitStack) -> Any:
         )
     if scheduler == LOCAL:
         announce("Starting the workers")
-        folder = stack.enter_context(TemporaryDirectory(prefix="riskbound-"))
+        folder = str(stack.enter_context(scratch_folder()))
         cluster = stack.enter_context(local_cluster(thread_count(), folder))
         return stack.enter_context(_closing(distributed.Client(cluster, set_as_default=False)))
     try:

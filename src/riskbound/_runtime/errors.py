@@ -1,15 +1,21 @@
 """The errors and warnings that are meant for the user."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+# Control and direction-changing characters in a user's text could rewrite the screen.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class InputError(ValueError):
     """Bad input. The message names the cause and, where there is one, the remedy."""
+
+    def __str__(self) -> str:
+        return escape_controls(super().__str__())
 
 
 class DataWarning(UserWarning):
@@ -33,7 +39,7 @@ def warn(message: str, category: type[Warning] | None = None) -> None:
     """
     category = category or (message.category if isinstance(message, _Collected) else DataWarning)
     if (collected := _collected.get()) is None:
-        warnings.warn(str(message), category, stacklevel=3)
+        warnings.warn(escape_controls(str(message)), category, stacklevel=3)
     else:
         kept = _Collected(message)
         kept.category = category
@@ -52,6 +58,11 @@ def collecting_warnings() -> Iterator[list[str]]:
         yield collected
     finally:
         _collected.reset(token)
+
+
+def escape_controls(text: str) -> str:
+    """Spell out the characters that a terminal would obey rather than show."""
+    return _CONTROLS.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,16 @@ import numpy as np
 from riskbound._estimators.parameters import check_integer
 from riskbound._report.page import inline_image, render
 from riskbound._runtime.errors import InputError
-from riskbound._runtime.files import PathLike, atomic_write, check_writable
+from riskbound._runtime.files import (
+    HTML_PAGE,
+    PICTURES,
+    FileKind,
+    PathLike,
+    atomic_write,
+    check_kind,
+    check_writable,
+    starts_with,
+)
 from riskbound._runtime.progress import announce
 from riskbound._studies.claims import Claim, judge
 from riskbound._studies.curves import Curve
@@ -19,6 +29,10 @@ from riskbound._studies.figures import Picture, draw, labels
 
 REPORT, TABLE = "report.html", "results.csv"
 
+_KINDS = {
+    REPORT: HTML_PAGE,
+    TABLE: FileKind("a table of these experiments", starts_with(rb"experiment,model,split,")),
+}
 _FIGURES = (
     "rows",
     "round",
@@ -38,19 +52,24 @@ def reproduce(data_dir: PathLike | None, out: Path, splits: int) -> list[Claim]:
         raise InputError(f"Cannot write into {out}: it is a file. Give --out a folder.")
     datasets = load_datasets(data_dir)
     out.mkdir(parents=True, exist_ok=True)
-    check_writable(out / REPORT)
+    _check(out, [REPORT, TABLE])
     results = run_experiments(datasets, splits)
     announce("Drawing", 0.95)
     claims, pictures = judge(results.curves), draw(results.curves)
     files = {f"{each.name}.png": each.png for section in pictures.values() for each in section}
     files[TABLE] = _csv(results).encode()
     files[REPORT] = _page(results, claims, pictures).encode()
-    for name in files:
-        check_writable(out / name)
+    _check(out, files)
     for name, content in files.items():
         with atomic_write(out / name) as scratch:
             scratch.write_bytes(content)
     return [claim for section in claims.values() for claim in section]
+
+
+def _check(out: Path, names: Iterable[str]) -> None:
+    for name in names:
+        check_writable(out / name)
+        check_kind(out / name, _KINDS.get(name, PICTURES["png"]))
 
 
 def _csv(results: Results) -> str:
