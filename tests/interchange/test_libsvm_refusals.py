@@ -21,7 +21,7 @@ DATA = "5 1:1\n-1 2:1\n2 1:-1 2:-1\n"
 
 @pytest.fixture(autouse=True)
 def _files(_in_an_empty_folder):
-    for name, text in {"model": MODEL, "data": DATA, "out": "kept"}.items():
+    for name, text in {"model": MODEL, "data": DATA, "out": "5\n"}.items():
         Path(name).write_text(text)
 
 
@@ -72,32 +72,32 @@ def test_a_model_is_read_however_it_was_saved(ours, saved):
 def test_a_malformed_model_is_refused_with_its_line(ours, old, new, message):
     Path("model").write_text(MODEL.replace(old, new))
     assert message in ours.refusal("predict data model out")
-    assert Path("out").read_text() == "kept"
+    assert Path("out").read_text() == "5\n"
 
 
 @pytest.mark.parametrize(
-    "command", ["train data out", "predict data model out", "scale -s out data"]
+    "command", ["train data model", "predict data model out", "scale -s new data"]
 )
 def test_a_malformed_data_line_is_refused_with_its_number(ours, command):
     Path("data").write_text(DATA + "5 1:x\n")
     assert "data, line 4" in ours.refusal(command)
-    assert Path("out").read_text() == "kept"
+    assert {path.read_text() for path in Path().iterdir()} == {MODEL, DATA + "5 1:x\n", "5\n"}
 
 
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("train -c 0 data out", "-c must be above 0"),
-        ("train -c inf data out", "-c must be finite"),
-        ("train -g -1 data out", "-g must be 0 or more"),
-        ("train -s 1 -n 1.5 data out", "-n must be above 0 and at most 1"),
-        ("train -w5 0 data out", "-w5 must be above 0"),
-        ("train -wx 2 data out", "'-wx 2' is not a class and its weight"),
-        ("train -t 4 data out", "line 1: with a precomputed kernel the first pair"),
+        ("train -c 0 data model", "-c must be above 0"),
+        ("train -c inf data model", "-c must be finite"),
+        ("train -g -1 data model", "-g must be 0 or more"),
+        ("train -s 1 -n 1.5 data model", "-n must be above 0 and at most 1"),
+        ("train -w5 0 data model", "-w5 must be above 0"),
+        ("train -wx 2 data model", "'-wx 2' is not a class and its weight"),
+        ("train -t 4 data model", "line 1: with a precomputed kernel the first pair"),
         ("train data data", "already reads or writes"),
-        ("train absent out", "absent: the file does not exist"),
+        ("train absent model", "absent: the file does not exist"),
         ("predict -b 1 data model out", "Train it with -b 1"),
-        ("predict data out model", "'kept' is not a keyword"),
+        ("predict data out new", "'5' is not a keyword"),
         ("scale -l 1 -u 1 data", "-l and -u must give"),
         ("scale -y 1 0 data", "-y must give"),
         ("scale -s out -r out data", "cannot be used together"),
@@ -105,14 +105,29 @@ def test_a_malformed_data_line_is_refused_with_its_number(ours, command):
 )
 def test_bad_arguments_are_refused_by_name(ours, command, message):
     assert message in ours.refusal(command)
-    assert [Path(name).read_text() for name in ("model", "data", "out")] == [MODEL, DATA, "kept"]
+    assert [Path(name).read_text() for name in ("model", "data", "out")] == [MODEL, DATA, "5\n"]
 
 
 def test_a_fractional_class_is_refused_rather_than_truncated(ours):
     Path("data").write_text(DATA + "2.5 1:1\n")
-    assert "line 4: the label 2.5 is not a class" in ours.refusal("train data out")
+    assert "line 4: the label 2.5 is not a class" in ours.refusal("train data model")
 
 
 def test_a_short_row_of_a_precomputed_kernel_is_refused(ours):
     Path("data").write_text("1 0:1 1:2 2:0\n-1 0:2 2:2\n")
-    assert "line 2: a precomputed kernel needs a value" in ours.refusal("train -t 4 data out")
+    assert "line 2: a precomputed kernel needs a value" in ours.refusal("train -t 4 data model")
+
+
+@pytest.mark.parametrize(
+    ("used", "unused"),
+    [
+        ("-s 0", "-n 0 -p -1 -d -1"),
+        ("-s 1 -t 0", "-c 0 -g -1"),
+        ("-s 2", "-c -1"),
+        ("-s 3", "-n 7"),
+        ("-s 4", "-p -1"),
+    ],
+)
+def test_a_flag_that_the_model_does_not_use_may_have_any_value(ours, used, unused):
+    assert ours("train", used, unused, "data a") == ours("train", used, "data b")
+    assert Path("a").read_text() == Path("b").read_text()

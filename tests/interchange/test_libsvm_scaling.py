@@ -66,3 +66,18 @@ def test_a_malformed_range_file_is_refused_with_its_line(ours, old, new, message
     Path("ranges").write_text(RANGES.replace(old, new))
     Path("data").write_text("1 1:1\n")
     assert message in ours.refusal("scale -r ranges data")
+
+
+def test_index_zero_is_a_feature_whose_omitted_zeros_are_scaled_and_whose_range_is_saved(ours):
+    Path("train").write_text("1 0:1\n2 0:4\n3\n")
+    assert ours("scale -s ranges train") == "1 0:-0.5 \n2 0:1 \n3 0:-1 \n"
+    assert "index 0" in ours.warnings
+    Path("test").write_text("1 0:3\n2 0:8\n")
+    assert ours("scale -r ranges test") == "1 0:0.5 \n2 0:3 \n"
+
+
+def test_libsvms_ranges_lack_index_zero_which_is_not_lost_for_that(ours):
+    Path("data").write_text("1 0:1 1:1\n2 0:4 1:2\n3 0:2 1:5\n")
+    theirs("scale", "-s ranges data")
+    assert ours("scale -r ranges data") == theirs("scale", "-r ranges data")
+    assert "no range for index 0" in ours.warnings

@@ -75,7 +75,7 @@ def train(
     ] = None,
     svm_type: Annotated[int, _flag("-s", "TYPE", _SVM_TYPES, min=0, max=4)] = 0,
     kernel_type: Annotated[int, _flag("-t", "KERNEL", _KERNELS, min=0, max=4)] = 2,
-    degree: Annotated[int, _flag("-d", "DEGREE", "Of the polynomial.", min=0, max=2**31 - 1)] = 3,
+    degree: Annotated[int, _flag("-d", "DEGREE", "Of the polynomial.")] = 3,
     gamma: Annotated[float, _flag("-g", "GAMMA", "0 means 1 / the number of features.")] = 0,
     coef0: Annotated[float, _flag("-r", "COEF0", "Of the polynomial and the sigmoid.")] = 0,
     cost: Annotated[float, _flag("-c", "COST", "C, for types 0, 3 and 4.")] = 1,
@@ -179,10 +179,11 @@ def scale(
     check_outputs([(save, _RANGES)], [data_file, restore])
     data = read_libsvm(data_file)
     if restore:
-        ranges = scaling.read_ranges(restore)
+        ranges = scaling.with_index_zero(scaling.read_ranges(restore), data, restore)
         scaling.warn_of_lost_features(data, ranges, restore)
     else:
         ranges = scaling.Ranges.fit(data.features, target)
+        scaling.warn_of_index_zero(ranges, data_file)
     if label_target and not ranges.labels:
         ranges = replace(ranges, labels=scaling.LabelScaling.fit(data.labels, label_target))
     if save:

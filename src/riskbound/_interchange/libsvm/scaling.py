@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -121,6 +121,33 @@ def _scaled(features: Features, ranges: Ranges, filled: Array) -> Features:
         np.searchsorted(rows[kept], np.arange(count + 1)),
     )
     return sparse.csr_array(parts, (count, int(ranges.indices.max(initial=0)) + 1))
+
+
+def warn_of_index_zero(ranges: Ranges, source: str) -> None:
+    """svm-scale neither fills in a feature 0 that a row omits nor saves its range; we do both."""
+    if 0 in ranges.indices:
+        warn(
+            f"{source} has a feature with index 0, which is scaled and saved like any other, "
+            "unlike in svm-scale. If it holds a precomputed kernel's serial numbers, do not scale "
+            "the file."
+        )
+
+
+def with_index_zero(ranges: Ranges, data: LibsvmData, path: PathLike) -> Ranges:
+    """svm-scale saves no range for feature 0, and on restoring takes it from the data at hand."""
+    own = Ranges.fit(data.features, ranges.target)
+    if 0 in ranges.indices or 0 not in own.indices:
+        return ranges
+    warn(
+        f"{path} has no range for index 0, so as in svm-scale that feature is scaled by its range "
+        "in this file. To scale all files alike, save the ranges with riskbound libsvm scale -s."
+    )
+    return replace(
+        ranges,
+        indices=np.r_[0, ranges.indices],
+        least=np.r_[own.least[0], ranges.least],
+        greatest=np.r_[own.greatest[0], ranges.greatest],
+    )
 
 
 def warn_of_lost_features(data: LibsvmData, ranges: Ranges, path: PathLike) -> None:

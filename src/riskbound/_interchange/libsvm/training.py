@@ -33,6 +33,14 @@ _TOL_PER_EPSILON = 0.1
 # A regression's Laplace scale comes from this many folds, without residuals this far out.
 _RESIDUAL_FOLDS = 5
 _OUTLIER_DEVIATIONS = 5
+_USED_BY = {
+    "degree": ("polynomial",),
+    "gamma": ("polynomial", "rbf", "sigmoid"),
+    "coef0": ("polynomial", "sigmoid"),
+    "C": ("c_svc", "epsilon_svr", "nu_svr"),
+    "nu": ("nu_svc", "one_class", "nu_svr"),
+    "p": ("epsilon_svr",),
+}
 
 
 @dataclass(frozen=True)
@@ -53,8 +61,17 @@ class Options:
     weights: dict[int, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        # Scripts pass every flag, so as in LIBSVM one that the model does not use may be anything.
+        for name, users in _USED_BY.items():
+            if self.svm_type not in users and self.kernel_type not in users:
+                object.__setattr__(self, name, getattr(Options, name))
         limits = [
-            ("-d", self.degree, 0 <= self.degree <= LARGEST_INTEGER, "0 or more"),
+            (
+                "-d",
+                self.degree,
+                0 <= self.degree <= LARGEST_INTEGER,
+                f"from 0 to {LARGEST_INTEGER}",
+            ),
             ("-g", self.gamma, self.gamma >= 0, "0 or more"),
             ("-r", self.coef0, True, "finite"),
             ("-c", self.C, self.C > 0, "above 0"),
