@@ -91,3 +91,16 @@ def test_probabilities_must_be_asked_for():
     assert not hasattr(model, "predict_proba")
     with pytest.raises(ValueError, match="fitted with probability=False"):
         model.set_params(probability=True).predict_proba(np.zeros((1, 4)))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 12}])
+def test_asking_for_probabilities_keeps_what_class_weights_do(classes, class_weight):
+    random = np.random.default_rng(0)
+    y = np.where(np.arange(300) % 10, 1 + np.arange(300) % (classes - 1), 0)
+    X = random.normal(size=(300, 2)) + 0.7 * (y == 0)[:, None]
+    plain = SVC(class_weight=class_weight).fit(X, y)
+    model = SVC(class_weight=class_weight, probability=True, random_state=0).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), plain.predict(X))
+    assert np.mean(model.predict(X)[y == 0] == 0) > 0.5
+    assert model.predict_proba(X)[:, 0].mean() == pytest.approx(0.1, abs=0.03)

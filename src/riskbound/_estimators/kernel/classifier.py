@@ -154,9 +154,10 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         return class_scores(scores, len(self.classes_))
 
     def predict(self, X: Any) -> Array:
-        """Return the likeliest class if there are probabilities, and otherwise the most voted."""
+        """Return the most voted class; with probabilities and no `class_weight`, the likeliest."""
         scores = self._scores(X)
-        if self.probability and len(self.probA_):
+        # The sigmoids are fitted to the classes' true shares, which would undo the class weights.
+        if self.probability and len(self.probA_) and self.class_weight is None:
             return self.classes_[self._probabilities(scores).argmax(axis=1)]
         return self._winners(scores)
 

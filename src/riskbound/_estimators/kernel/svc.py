@@ -37,7 +37,8 @@ class SVC(KernelClassifier):
     shrinking, verbose
         Accepted for compatibility, and without effect.
     probability : bool, default=False
-        Fit Platt's sigmoids by five-fold cross-validation. `predict` is then the likeliest class.
+        Fit Platt's sigmoids by five-fold cross-validation. `predict` is then the likeliest class,
+        unless `class_weight` is given: that moves the predictions, and not the probabilities.
     tol : float, default=1e-4
         The relative duality gap at which to stop.
     cache_size : float, default=200
