@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from riskbound._runtime.dask_graphs import UNFIXED_ORDER, shuffles
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array, Features
 
@@ -19,7 +20,7 @@ def check_features(estimator: Any, X: Any, *, fitting: bool) -> Features:
         check_is_fitted(estimator)
     X = validate_data(
         estimator,
-        X,
+        _in_fixed_order(X),
         reset=fitting,
         accept_sparse="csr",
         dtype=[np.float64, np.float32],
@@ -72,7 +73,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     """Return one finite, non-negative float64 weight a row, in a new array."""
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = np.asarray(sample_weight, dtype=np.float64).copy()
+    weights = np.asarray(_in_fixed_order(sample_weight), dtype=np.float64).copy()
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -166,7 +167,14 @@ def check_labels(y: Any, n_rows: int) -> Labels:
 def _required(y: Any) -> Any:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    return y
+    return _in_fixed_order(y)
+
+
+def _in_fixed_order(values: Any) -> Any:
+    """X, y and the weights are each computed apart here, so their order must be repeatable."""
+    if shuffles(values):
+        raise InputError(UNFIXED_ORDER)
+    return values
 
 
 def _check_length(y: Array, n_rows: int) -> None:

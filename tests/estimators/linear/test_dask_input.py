@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from riskbound import LinearSVC, LogisticRegression, Ridge
-from riskbound._runtime.errors import InputError
+from riskbound import SVR, LinearSVC, LogisticRegression, Ridge
+from riskbound._runtime.errors import DataWarning, InputError
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
@@ -85,3 +85,59 @@ def test_a_warm_start_carries_on():
 def test_refusals(estimator, arguments, message):
     with pytest.raises(InputError, match=message):
         estimator.fit(*arguments)
+
+
+def through_parquet(lazy, folder):
+    lazy.to_parquet(folder)
+    return dd.read_parquet(folder)
+
+
+REORDERINGS = {
+    "shuffle": lambda lazy, _: lazy.shuffle("key"),
+    "sort": lambda lazy, _: lazy.sort_values("key"),
+    "index": lambda lazy, _: lazy.set_index("key"),
+    "merge": lambda lazy, _: lazy.merge(
+        dd.from_pandas(pd.DataFrame({"key": range(9)}), 3), on="key", broadcast=False
+    ),
+    "parquet": through_parquet,
+}
+
+
+@pytest.fixture(scope="module")
+def keyed():
+    wide = np.random.default_rng(1).normal(size=(600, 10))
+    return (
+        pd.DataFrame(wide)
+        .add_prefix("x")
+        .assign(key=np.arange(600) % 9, w=weights, y=wide[:, 0] - wide[:, 1])
+    )
+
+
+@pytest.mark.parametrize("step", REORDERINGS)
+def test_each_row_keeps_its_target_and_weight_when_a_frame_is_reordered(keyed, step, tmp_path):
+    lazy = REORDERINGS[step](dd.from_pandas(keyed, 4), tmp_path)
+    columns = ["x0", "x1", "x2"]
+    there = Ridge().fit(lazy[columns], lazy.y, lazy.w)
+    here = Ridge().fit(keyed[columns], keyed.y, keyed.w)
+    np.testing.assert_allclose(there.coef_, here.coef_, atol=1e-6)
+    assert there.score(lazy[columns], lazy.y, lazy.w) > 0.999
+    signs = (lazy.y > 0).repartition(npartitions=2)
+    assert LogisticRegression().fit(lazy[columns], signs).score(lazy[columns], signs) > 0.98
+
+
+def test_rows_that_would_be_shuffled_apart_are_refused_until_they_are_persisted(keyed):
+    lazy = dd.from_pandas(keyed, 4).shuffle("key")
+    features = lazy[["x0", "x1"]]
+    for estimator, X, y in [
+        (Ridge(), features, lazy.y.compute()),
+        (Ridge(), features.compute(), lazy.y),
+        (Ridge(), features.to_dask_array(True), lazy.y.to_dask_array(True)),
+        (SVR(), features, lazy.y),
+    ]:
+        with pytest.raises(InputError, match="persist"):
+            estimator.fit(X, y)
+    fixed = lazy.persist()
+    model = Ridge().fit(fixed[["x0", "x1"]], fixed.y.compute())
+    np.testing.assert_allclose(model.coef_, [1, -1], atol=0.01)
+    with pytest.warns(DataWarning, match="persist"):
+        model.predict(features)

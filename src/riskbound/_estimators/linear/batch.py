@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from riskbound._estimators.convergence import budget, record_convergence
-from riskbound._estimators.linear.dask_blocks import is_dask
 from riskbound._estimators.linear.dask_fit import fit_dask
 from riskbound._estimators.linear.model import LinearClassifier, LinearModel, distances
 from riskbound._estimators.linear.path import LinearPath, solve_task
@@ -17,6 +16,7 @@ from riskbound._estimators.parameters import check_flag
 from riskbound._estimators.path import Fold, Path
 from riskbound._estimators.validation import Labels, check_features, check_labels, check_weights
 from riskbound._functions.linear import LinearFunction
+from riskbound._runtime.dask_graphs import is_dask
 from riskbound._runtime.errors import warn
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.fit import Design

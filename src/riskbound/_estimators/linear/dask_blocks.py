@@ -18,15 +18,11 @@ from riskbound._estimators.validation import (
 from riskbound._matrices.distributed import ClusterPartitions
 from riskbound._matrices.partitions import Partition, Partitions, StreamedPartitions
 from riskbound._runtime.cluster import check_workers, default_client
+from riskbound._runtime.dask_graphs import check_in_step, is_dask, row_blocks
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.residents import Placer, Residents
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.types import Array, Features
-
-
-def is_dask(values: Any) -> bool:
-    """Whether this is a Dask collection. Dask is not imported."""
-    return hasattr(values, "__dask_graph__")
 
 
 def check_columns(estimator: Any, X: Any, *, fitting: bool) -> None:
@@ -44,22 +40,15 @@ def check_columns(estimator: Any, X: Any, *, fitting: bool) -> None:
     validate_data(estimator, empty, reset=fitting, skip_check_array=True)
 
 
-def row_blocks(values: Any) -> list[Any]:
-    """A delayed object for each run of rows."""
-    if not hasattr(values, "chunks"):
-        return list(values.to_delayed())
-    whole_rows = values.rechunk(dict.fromkeys(range(1, values.ndim), -1))
-    return list(whole_rows.to_delayed().ravel())
-
-
 def blocks_like(X: Any, values: Any, name: str) -> list[Any]:
     """Cut y or the weights, which may be in memory, where X is cut."""
     import dask.array
 
     if values is None or np.ndim(values) == 0:
-        return [values] * (X.numblocks[0] if hasattr(X, "chunks") else X.npartitions)
+        return [values] * len(row_blocks(X))
     if np.ndim(values) > 1 and tuple(np.shape(values)[1:]) != (1,):
         raise InputError(f"With Dask input, {name} must be one column. Fit each target by itself.")
+    check_in_step(X, values, name)
     if not is_dask(values):
         values = dask.array.from_array(np.asarray(values), chunks=-1, name=False)
     elif not (_knows_lengths(X) and _knows_lengths(values)):
@@ -67,7 +56,7 @@ def blocks_like(X: Any, values: Any, name: str) -> list[Any]:
         if len(blocks := row_blocks(values)) == len(row_blocks(X)):
             return blocks
         is_array = hasattr(values, "chunks")
-        values = values.copy().compute_chunk_sizes() if is_array else values.to_dask_array(True)
+        values = values.copy().compute_chunk_sizes() if is_array else _as_array(values)
     lengths = _lengths(X)
     if sum(lengths) != len(values):
         raise InputError(
@@ -77,8 +66,21 @@ def blocks_like(X: Any, values: Any, name: str) -> list[Any]:
     ends = np.cumsum(lengths).tolist()
     if 0 in lengths:
         spans = zip(lengths, ends, strict=True)
-        return [dask.delayed(values[end - length : end]) for length, end in spans]
+        return [row_blocks(values[end - length : end].rechunk(-1))[0] for length, end in spans]
     return row_blocks(values.rechunk({0: lengths}))
+
+
+def _as_array(column: Any) -> Any:
+    """A frame's column with known lengths. `to_dask_array` would optimise its graph."""
+    import dask.array
+
+    blocks = row_blocks(column)
+    return dask.array.concatenate(
+        [
+            dask.array.from_delayed(block.to_numpy().ravel(), (length,), object)
+            for block, length in zip(blocks, _lengths(column), strict=True)
+        ]
+    )
 
 
 def _knows_lengths(values: Any) -> bool:
@@ -95,11 +97,11 @@ def _count_rows(block: Any) -> int:
     return int(block.shape[0])
 
 
-def on_each(function: Callable[[Any], Any], blocks: list[Any]) -> list[Any]:
-    """Apply a function to each block where Dask would compute it, and fetch the results."""
+def on_each(function: Callable[..., Any], *blocks: list[Any]) -> list[Any]:
+    """Apply a function to each run of rows where Dask would compute it, and fetch the results."""
     import dask
 
-    return list(dask.compute(*_delayed(partial(_numbered, function), blocks)))
+    return list(dask.compute(*_delayed(partial(_numbered, function), *blocks)))
 
 
 def _delayed(function: Callable[..., Any], *blocks: list[Any]) -> list[Any]:

@@ -23,7 +23,8 @@ from riskbound._functions.linear import LinearFunction
 from riskbound._matrices.design import Recoding, as_matrix
 from riskbound._matrices.matrix import Ranges
 from riskbound._matrices.partitions import Partition, Partitions
-from riskbound._runtime.errors import InputError
+from riskbound._runtime.dask_graphs import UNFIXED_ORDER, row_blocks, shuffles
+from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.types import Array
 from riskbound._solvers.solution import Solution
@@ -84,7 +85,7 @@ def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         targets = dask_blocks.blocks_like(X, y, "y")
         weights = dask_blocks.blocks_like(X, sample_weight, "sample_weight")
         classes = dask_blocks.find_classes(targets) if is_classifier(estimator) else None
-        blocks = [dask_blocks.row_blocks(X), targets, weights]
+        blocks = [row_blocks(X), targets, weights]
         partitions = dask_blocks.to_partitions(blocks, classes, spill)
         survey = partitions.total(partial(_survey, 0 if classes is None else len(classes)))
         if survey is None or np.isinf(survey.census.extremes).any():
@@ -125,9 +126,28 @@ def dask_scores(estimator: Any, X: Any) -> Array:
     """Score each partition where it is, and fetch only the scores."""
     check_is_fitted(estimator)
     dask_blocks.check_columns(estimator, X, fitting=False)
+    if shuffles(X):
+        warn(f"These predictions cannot be paired with other columns. {UNFIXED_ORDER}")
     score = partial(_scores, estimator._function)
-    return np.vstack(dask_blocks.on_each(score, dask_blocks.row_blocks(X)))
+    return np.vstack(dask_blocks.on_each(score, row_blocks(X)))
 
 
 def _scores(function: LinearFunction, block: Any) -> Array:
     return function.scores(dask_blocks.features_of(block))
+
+
+def scores_beside_targets(estimator: Any, X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """The scores (rows, outputs), y and the weights or None, from one run of their graph."""
+    check_is_fitted(estimator)
+    dask_blocks.check_columns(estimator, X, fitting=False)
+    targets = dask_blocks.blocks_like(X, y, "y")
+    weights = dask_blocks.blocks_like(X, sample_weight, "sample_weight")
+    beside = partial(_beside, estimator._function)
+    parts = dask_blocks.on_each(beside, row_blocks(X), targets, weights)
+    return [
+        None if np.ndim(each[0]) == 0 else np.concatenate(each) for each in zip(*parts, strict=True)
+    ]
+
+
+def _beside(function: LinearFunction, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
+    return _scores(function, X), y, weights

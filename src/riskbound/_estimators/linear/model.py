@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 
-from riskbound._estimators.linear.dask_blocks import is_dask
-from riskbound._estimators.linear.dask_fit import dask_scores
+from riskbound._estimators.linear.dask_fit import dask_scores, scores_beside_targets
 from riskbound._estimators.validation import check_features
 from riskbound._functions.linear import LinearFunction
+from riskbound._runtime.dask_graphs import is_dask
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
 
@@ -44,6 +45,13 @@ class LinearRegressor(RegressorMixin, LinearModel):
         scores = self._scores(X)
         return scores[:, 0] if np.ndim(self.coef_) == 1 else scores
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² on these rows."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        scores, y, weights = scores_beside_targets(self, X, y, sample_weight)
+        return r2_score(y, scores, sample_weight=weights)
+
 
 class LinearClassifier(ClassifierMixin, LinearModel):
     """`coef_` has one row for two classes, and otherwise one for each class."""
@@ -59,6 +67,14 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         """Return the class with the highest score."""
         codes = winners(self.decision_function(X))
         return self.classes_[codes]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on these rows."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        scores, y, weights = scores_beside_targets(self, X, y, sample_weight)
+        codes = winners(scores[:, 0] if scores.shape[1] == 1 else scores)
+        return accuracy_score(y, self.classes_[codes], sample_weight=weights)
 
     def distance(self, X: Any) -> Array:
         """Return each row's signed distance to the boundary between two classes."""
