@@ -211,7 +211,7 @@ def test_a_class_of_one_row_is_named_and_kept(estimator):
 
 
 @pytest.mark.usefixtures("no_refits")
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*Extend param_grid")
 @pytest.mark.parametrize("estimator", [SVC(), SVR()])
 def test_no_grid_is_as_good_as_a_wide_one_with_fewer_candidates(estimator):
     wavy = np.sin(2 * X[:, 0]) + X[:, 1] / 2

@@ -20,7 +20,7 @@ from riskbound._selection.folds import LeaveOneOutFolds
 from riskbound._selection.refits import Outcome, configured, last_step, prefixed, refit_fold
 from riskbound._selection.sample import Sample
 from riskbound._selection.scoring import NeedsEstimator, Scoring
-from riskbound._selection.trial import Params, Trial
+from riskbound._selection.trial import Params, Trial, same_value
 
 # A path holds a few arrays of all the rows for every fold; beyond this many entries, refit.
 _MOST_PATH_ENTRIES = 10**8
@@ -64,7 +64,7 @@ class _Opened:
     def covers(self, params: Params) -> bool:
         varied = self.on_axes(params)
         return all(
-            name in varied or (name in params and _same(params[name], value))
+            name in varied or (name in params and same_value(params[name], value))
             for name, value in self.params.items()
         ) and all(name in varied or name in self.params for name in params)
 
@@ -88,7 +88,7 @@ class CrossValidation:
         self.failures: list[Exception] = []
         # An objection to the whole sample, which numbers rows as the caller does and no fold can.
         self.refusal: Exception | None = None
-        self._use_paths = self.scoring.replayable and not sample.extras
+        self._use_paths = self.scoring.replayable and not (sample.extras or sample.score_extras)
         self._opened: _Opened | None = None
 
     def axes(self) -> tuple[Axis, ...] | None:
@@ -252,12 +252,6 @@ def _refit_on_threads(*arguments: Any, n_jobs: int | None, **options: Any) -> Ou
 def _lies_on(axis: Axis, value: Any) -> bool:
     kind = Integral if axis.integer else Real
     return isinstance(value, kind) and not isinstance(value, bool) and 0 < float(value) < math.inf
-
-
-def _same(first: Any, second: Any) -> bool:
-    """Equality that is safe for arrays and estimators, which count only if they are one object."""
-    plain = type(first) is type(second) and isinstance(first, Real | str)
-    return first is second or (plain and first == second)
 
 
 def _rows_of(result: FoldResult, rows: slice) -> FoldResult:

@@ -31,8 +31,13 @@ class LeaveOneOutFolds(Sequence[Fold]):
         return Fold(np.delete(np.arange(self.n_rows), row), np.array([row]))
 
 
-def make_folds(cv: Any, sample: Sample, groups: Any, *, classifier: bool) -> Sequence[Fold]:
-    """Split as scikit-learn does, but drop any fold whose test rows have no weight."""
+def make_folds(
+    cv: Any, sample: Sample, groups: Any = None, *, classifier: bool, **metadata: Any
+) -> Sequence[Fold]:
+    """Split as scikit-learn does, but drop any fold whose test rows have no weight.
+
+    `groups` and any other `metadata` go to the splitter.
+    """
     weighted = np.ones(len(sample), bool) if sample.weights is None else sample.weights > 0
     if type(cv) is LeaveOneOut and len(sample) > 1:
         return LeaveOneOutFolds(len(sample), np.flatnonzero(weighted))
@@ -41,7 +46,7 @@ def make_folds(cv: Any, sample: Sample, groups: Any, *, classifier: bool) -> Seq
         folds = _stratified(splitter, sample, groups, repair=cv is None or isinstance(cv, Integral))
     else:
         rows = np.arange(len(sample))
-        splits = splitter.split(sample.X, sample.y, groups)
+        splits = splitter.split(sample.X, sample.y, groups=groups, **metadata)
         folds = [Fold(rows[train], rows[test]) for train, test in splits]
     folds = [fold for fold in folds if weighted[fold.test].any()]
     if not folds:

@@ -11,12 +11,16 @@ from riskbound._runtime.types import Array
 
 @dataclass(frozen=True)
 class Sample:
-    """`extras` are the arguments of `fit` other than the weights."""
+    """`weights` go to the fits and the scorers, and `extras` to the fits alone.
+
+    `score_extras` has, for each metric's name, the arguments that were routed to its scorer.
+    """
 
     X: Any
     y: Any
     weights: Array | None = None
     extras: dict[str, Any] = field(default_factory=dict)
+    score_extras: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return count_rows(self.X)
@@ -24,15 +28,19 @@ class Sample:
     def take(self, rows: Array, columns: Array | None = None) -> "Sample":
         """These rows. A precomputed kernel also needs the training rows as its `columns`."""
         X = take_rows(self.X, rows)
-        extras = {
-            name: take_rows(value, rows) if count_rows(value) == len(self) else value
-            for name, value in self.extras.items()
-        }
+
+        def cut(arguments: dict[str, Any]) -> dict[str, Any]:
+            return {
+                name: take_rows(value, rows) if count_rows(value) == len(self) else value
+                for name, value in arguments.items()
+            }
+
         return Sample(
             X if columns is None else _safe_indexing(X, columns, axis=1),
             take_rows(self.y, rows),
             take_rows(self.weights, rows),
-            extras,
+            cut(self.extras),
+            {metric: cut(arguments) for metric, arguments in self.score_extras.items()},
         )
 
 

@@ -12,6 +12,7 @@ from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from riskbound._estimators.linear.model import LinearClassifier, LinearRegressor
 from riskbound._estimators.path import Fold, FoldResult
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array
@@ -20,6 +21,12 @@ from riskbound._selection.sample import Sample, take_rows
 
 # What a lone metric is called in `cv_results_`.
 SINGLE = "score"
+_DEFAULT_METRICS = {
+    ClassifierMixin.score: "accuracy",
+    LinearClassifier.score: "accuracy",
+    RegressorMixin.score: "r2",
+    LinearRegressor.score: "r2",
+}
 
 
 class NeedsEstimator(Exception):
@@ -103,14 +110,13 @@ class Scoring:
     def _call(self, name: str, fitted: Any, rows: Sample) -> Any:
         weights = {"sample_weight": rows.weights} if self._weighted[name] else {}
         arguments = (rows.X,) if rows.y is None else (rows.X, rows.y)
-        return self.scorers[name](fitted, *arguments, **weights)
+        return self.scorers[name](fitted, *arguments, **weights, **rows.score_extras.get(name, {}))
 
     def _quick_name(self, how: Any) -> str | None:
         """The entry of `metrics` that does a scorer's job, if there is one."""
         if how is None:
             last = self._estimator[-1] if type(self._estimator) is Pipeline else self._estimator
-            defaults = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
-            how = defaults.get(getattr(type(last), "score", None))
+            how = _DEFAULT_METRICS.get(getattr(type(last), "score", None))
         if not isinstance(how, str):
             return None
         if is_classifier(self._estimator):

@@ -4,8 +4,9 @@ import math
 import time
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -13,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags, indexable
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 
 from riskbound._estimators.parameters import check_flag, check_jobs, check_time_limit
 from riskbound._estimators.validation import check_finite, check_weights
@@ -24,10 +26,12 @@ from riskbound._selection.cross_validation import CrossValidation, Settings
 from riskbound._selection.delegation import BestEstimatorProxy
 from riskbound._selection.explorer import Exploration, ties
 from riskbound._selection.folds import make_folds
+from riskbound._selection.grid_edges import grid_edges
 from riskbound._selection.gridless import search_without_grid
 from riskbound._selection.paths import is_ours
 from riskbound._selection.refits import configured, fit_on, last_step
 from riskbound._selection.results import metric_names, tabulate
+from riskbound._selection.routing import route_fit, route_score, router_of, routing_enabled
 from riskbound._selection.sample import Sample, count_rows, is_pairwise
 from riskbound._selection.scoring import SINGLE, named_scorings
 from riskbound._selection.structural_risk import (
@@ -107,6 +111,9 @@ class PathSearchCV(BestEstimatorProxy):
     0.48
     """
 
+    # The search routes these two to others, and consumes neither.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED, "sample_weight": UNUSED}
+
     def __init__(
         self,
         estimator: Any,
@@ -142,14 +149,21 @@ class PathSearchCV(BestEstimatorProxy):
         """Search, and refit the best candidate.
 
         `groups` goes to the splitter, `sample_weight` to the fits and the scores, and any other
-        argument to the estimator's ``fit``.
+        argument to the estimator's ``fit``. With scikit-learn's metadata routing enabled, each goes
+        wherever it is requested.
         """
         settings = self._settings()
-        sample = self._sample(X, y, sample_weight, params)
+        if routing_enabled():
+            given = {"groups": groups, "sample_weight": sample_weight, **params}
+            routed = route_fit(self, given)
+            sample = self._sample(X, y, routed.weights, routed.fit)
+            sample, splitting = replace(sample, score_extras=routed.score), routed.split
+        else:
+            sample, splitting = self._sample(X, y, sample_weight, params), {"groups": groups}
         folds = (
             whole_sample(self.estimator, sample)
             if self.scoring == MARGIN_BOUND
-            else make_folds(self.cv, sample, groups, classifier=is_classifier(self.estimator))
+            else make_folds(self.cv, sample, classifier=is_classifier(self.estimator), **splitting)
         )
         validation = CrossValidation(self.estimator, sample, folds, settings)
         seconds = check_time_limit(self.time_limit)
@@ -158,7 +172,7 @@ class PathSearchCV(BestEstimatorProxy):
         _report_failures(validation, len(found.trials))
         self._record(found, validation)
         del validation  # Its kernel cache is better spent on the refit.
-        _warn_about(found)
+        _warn_about(self._with_grid_edges(found), on_grid=self.param_grid is not None)
         if self.verbose:
             for trial in found.trials:
                 print(f"{trial.mean:.6g} +/- {trial.noise:.2g}  {describe(trial.params)}")
@@ -172,8 +186,16 @@ class PathSearchCV(BestEstimatorProxy):
         if self.multimetric_ and not isinstance(self.refit, str):
             raise InputError("With several metrics, score needs refit to name one of them.")
         scorer = self.scorer_[self.refit] if isinstance(self.scorer_, dict) else self.scorer_
+        if routing_enabled() and self.scoring != MARGIN_BOUND:
+            params = route_score(
+                self, self.refit if isinstance(self.scorer_, dict) else SINGLE, params
+            )
         score = scorer(self.best_estimator_, X, y, **params)
         return score[self.refit] if isinstance(score, Mapping) else score
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Where metadata goes: to the estimator's ``fit``, the splitter and the scorers."""
+        return router_of(self)
 
     def _settings(self) -> Settings:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
@@ -222,6 +244,12 @@ class PathSearchCV(BestEstimatorProxy):
         trials = validation.run(candidates)
         best = max(trials, key=lambda trial: trial.mean)
         return Exploration(trials, best, [], timed_out=len(trials) < len(candidates))
+
+    def _with_grid_edges(self, found: Exploration) -> Exploration:
+        if self.param_grid is None or not hasattr(self, "best_index_"):
+            return found
+        best = found.trials[self.best_index_]
+        return replace(found, best=best, edges=grid_edges(found.trials, best))
 
     def _record(self, found: Exploration, validation: CrossValidation) -> None:
         scorers = validation.scoring.scorers
@@ -291,29 +319,33 @@ def _report_failures(validation: CrossValidation, n_candidates: int) -> None:
     )
 
 
-def _warn_about(found: Exploration) -> None:
+def _warn_about(found: Exploration, on_grid: bool) -> None:
     """Say why the winner may not be the best there is."""
     best = found.best
-    category: type[Warning] = UserWarning
     if found.timed_out:
-        message = (
+        warn(
             f"The search reached its time limit after {len(found.trials)} candidate(s); "
-            f"the best so far is {describe(best.params)}. Raise time_limit to search further."
+            f"the best so far is {describe(best.params)}. Raise time_limit to search further.",
+            UserWarning,
         )
-    elif not math.isfinite(best.mean):
-        message = "No candidate has a finite score on every fold, so the choice is arbitrary."
-    elif found.edges:
-        edges = describe({name: best.params[name] for name in found.edges})
-        message = (
-            f"The best candidate lies on the edge of the range searched ({edges}), so a better "
-            "one may lie beyond. Standardise the columns, or pass param_grid to look further."
-        )
-    elif not best.converged:
-        category = ConvergenceWarning
-        message = (
-            f"The best candidate ({describe(best.params)}) did not converge on every fold, "
-            "so its score is approximate."
-        )
-    else:
         return
-    warn(message, category)
+    if not math.isfinite(best.mean):
+        warn(
+            "No candidate has a finite score on every fold, so the choice is arbitrary.",
+            UserWarning,
+        )
+        return
+    if found.edges:
+        edges = describe({name: best.params[name] for name in found.edges})
+        remedy = "Extend param_grid" if on_grid else "Standardise the columns, or pass param_grid"
+        warn(
+            f"The best candidate lies on the edge of the range searched ({edges}), so a better "
+            f"one may lie beyond. {remedy} to look further.",
+            UserWarning,
+        )
+    if not best.converged and (on_grid or not found.edges):
+        warn(
+            f"The best candidate ({describe(best.params)}) did not converge on every fold, "
+            "so its score is approximate.",
+            ConvergenceWarning,
+        )

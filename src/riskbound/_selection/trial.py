@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,3 +42,10 @@ class Trial:
         if len(self.scores) == 1:
             return _SINGLE_SPLIT_NOISE * abs(self.mean)
         return float(np.std(self.scores, ddof=1)) / math.sqrt(len(self.scores))
+
+
+def same_value(first: Any, second: Any) -> bool:
+    """Equality that is safe for arrays and estimators, which count only if they are one object."""
+    if isinstance(first, Real | str) and type(first) is type(second):
+        return first is second or bool(first == second)
+    return first is second

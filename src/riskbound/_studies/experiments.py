@@ -11,6 +11,7 @@ import numpy as np
 
 from riskbound._estimators.boosting.adaboost import AdaBoostClassifier
 from riskbound._estimators.kernel.hard_margin import HardMarginSVC
+from riskbound._runtime.errors import collecting_warnings, warn
 from riskbound._runtime.files import PathLike
 from riskbound._runtime.progress import announce
 from riskbound._runtime.types import Array
@@ -129,7 +130,13 @@ def _tuned_penalty(split: Split, classify: bool) -> float:
         scoring="accuracy" if classify else "neg_mean_squared_error",
         refit=False,
     )
-    return float(_PENALTIES[search.fit(split.X, split.y).best_index_])
+    # The grid is part of the experiment, so a best value on its edge is nothing to act on.
+    with collecting_warnings() as warnings:
+        search.fit(split.X, split.y)
+    for message in warnings:
+        if "on the edge" not in message:
+            warn(message)
+    return float(_PENALTIES[search.best_index_])
 
 
 def _compare(data: Dataset, protocol: Protocol, seed: int) -> Trace:
