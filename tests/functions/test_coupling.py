@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from riskbound._functions.coupling import class_scores, pair_probabilities, votes
+from riskbound._functions.coupling import one_vs_rest_scores, pair_probabilities, votes
 
 
 def test_a_zero_score_votes_for_the_second_class():
@@ -10,7 +10,7 @@ def test_a_zero_score_votes_for_the_second_class():
 
 def test_confidence_breaks_ties_but_never_outweighs_a_vote():
     scores = np.array([[1.0, -3.0, 2.0], [1e-9, 1e-9, 1e9]])
-    assert class_scores(scores, 3).argmax(axis=1).tolist() == [1, 0]
+    assert one_vs_rest_scores(scores, 3).argmax(axis=1).tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 7])

@@ -24,7 +24,7 @@ from riskbound import (
     PathSearchCV,
     Ridge,
 )
-from riskbound._runtime import cluster, residents
+from riskbound._runtime import cluster, scattered
 from riskbound._runtime.errors import InputError
 from riskbound._workflow.stream import survey
 from tests.streaming import assert_optimal, scored_table
@@ -55,15 +55,15 @@ def client(workers):
 
 
 def watch_calls(monkeypatch, watcher):
-    """Call `watcher(number, residents, results)` after each round of calls to the workers."""
-    run, rounds = residents.Residents.run, []
+    """Call `watcher(number, scattered, results)` after each round of calls to the workers."""
+    run, rounds = scattered.ScatteredData.run, []
 
     def watched(self, plan):
         rounds.append(run(self, plan))
         watcher(len(rounds), self, rounds[-1])
         return rounds[-1]
 
-    monkeypatch.setattr(residents.Residents, "run", watched)
+    monkeypatch.setattr(scattered.ScatteredData, "run", watched)
     return rounds
 
 
@@ -87,7 +87,7 @@ def test_dask_arrays_give_the_objective_of_arrays_in_memory(estimator, y, client
 
 def test_partitions_stay_on_both_workers_and_only_sums_come_back(client, monkeypatch):
     homes = []
-    rounds = watch_calls(monkeypatch, lambda n, kept, results: homes.append(kept._settle()))
+    rounds = watch_calls(monkeypatch, lambda n, kept, results: homes.append(kept._locate()))
     wide = sparse.random_array((4000, 40), density=0.1, rng=0, format="csr")
     blocks = da.from_array(sparse.csr_matrix(wide), (500, -1), asarray=False)
     y = np.tile(labels, 2)
@@ -136,7 +136,7 @@ def test_killing_a_worker_mid_fit_still_ends_in_the_right_model(source, client, 
 
     def kill(number, kept, results):
         if number == 2:
-            killed.append(psutil.Process(client.run(lambda: psutil.Process().pid)[kept._homes[0]]))
+            killed.append(psutil.Process(client.run(lambda: psutil.Process().pid)[kept._holders[0]]))
             killed[0].kill()
 
     rounds = watch_calls(monkeypatch, kill)

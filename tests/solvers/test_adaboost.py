@@ -6,12 +6,12 @@ from scipy import sparse
 
 from riskbound._runtime.threads import use_threads
 from riskbound._solvers.boosting import stump_columns
-from riskbound._solvers.boosting.adaboost import Booster, Ending, Settings
+from riskbound._solvers.boosting.adaboost import Booster, BoostingSettings, EndReason
 from tests.stumps import all_sides, side_costs, varied_table
 
 
 def boosted(X, y, weights, criterion, n_rounds, rate=1.0):
-    booster = Booster(X, y, weights, y.max() + 1, Settings(criterion == "gini", rate))
+    booster = Booster(X, y, weights, y.max() + 1, BoostingSettings(criterion == "gini", rate))
     assert booster.run_to(n_rounds)
     return booster
 
@@ -78,7 +78,7 @@ def test_threads_and_pauses_change_nothing(monkeypatch, criterion):
 @pytest.mark.parametrize("pair", [(1.0, np.nextafter(1.0, 2)), (-1.7e308, 1.7e308), (0.0, 5e-324)])
 def test_a_threshold_parts_any_two_numbers(pair):
     booster = boosted(np.array(pair)[:, None], np.array([0, 1]), np.ones(2), "gini", 5)
-    assert booster.ending is Ending.PERFECT
+    assert booster.ending is EndReason.PERFECT
     assert pair[0] <= booster.rounds["threshold"][0] < pair[1]
 
 

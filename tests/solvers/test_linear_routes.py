@@ -65,12 +65,12 @@ class Posed:
         self.X, self.y, self.weights = self.kind.sample(3, **shape)
         self.weights[::7] = 0
         estimator = self.kind.estimator()
-        recipe = estimator._recipe()
+        settings = estimator._linear_settings()
         y = self.y if self.kind.regression else check_labels(self.y, len(self.y))
-        task = estimator._task(y, self.weights, recipe)
+        task = estimator._task(y, self.weights, settings)
         X = sparse.csr_array(self.X) if "density" in shape else self.X
         whole = Shard(as_matrix(X, intercept), task.targets(0), self.weights)
-        self.problem = Problem(shards(whole), task.loss, 0.7, recipe.penalty)
+        self.problem = Problem(shards(whole), task.loss, 0.7, settings.penalty)
         self.optimum = self.kind.optimum(self.X, self.y, 0.7 * self.weights, intercept)
 
     def check(self, solution, tol):
@@ -207,7 +207,7 @@ def test_newton_takes_over_from_coordinate_descent(name, monkeypatch):
 
 @pytest.mark.parametrize("name", L1)
 def test_l1_by_descent_on_the_columns(name, monkeypatch):
-    monkeypatch.setattr(proximal_newton, "_hessian_is_dear", lambda *_: True)
+    monkeypatch.setattr(proximal_newton, "_hessian_is_costly", lambda *_: True)
     Posed(name, rows=50, columns=150, density=0.1).solve_and_check(1e-6)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from riskbound._solvers.boosting.stump_cuts import Chosen, Cuts
+from riskbound._solvers.boosting.stump_cuts import CutMatrix, Cuts
 from tests.stumps import all_sides, varied_table
 
 
@@ -16,7 +16,7 @@ def test_cuts_stand_for_the_explicit_matrix_of_all_stumps(seed, form):
     np.testing.assert_allclose(cuts.edges(signed), H @ signed, atol=1e-12)
 
     chosen = np.union1d([0], np.flatnonzero(random.random(len(H)) < 0.3))
-    weights, part = random.normal(size=len(chosen)), Chosen(cuts, chosen)
+    weights, part = random.normal(size=len(chosen)), CutMatrix(cuts, chosen)
     np.testing.assert_allclose(part.scores(weights), weights @ H[chosen], atol=1e-12)
     np.testing.assert_allclose(
         part.gram(signed**2), H[chosen] * signed**2 @ H[chosen].T, atol=1e-11

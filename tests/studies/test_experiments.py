@@ -27,16 +27,16 @@ def assert_agrees(values, reference, last_digit):
 
 
 @pytest.mark.parametrize(
-    ("load", "protocol", "cases"),
+    ("load", "spec", "cases"),
     [
         (load_arrhythmia, ARRHYTHMIA, [(58, 0, 0.43), (58, 16, 0.32), (352, 16, 0.25)]),
         (load_communities, COMMUNITIES, [(400, 6, 0.0200), (1800, 0, 0.0195), (1800, 6, 0.0187)]),
         (load_coil2000, COIL, [(400, 0, 0.0829), (400, 1000, 0.0540), (5500, 1000, 0.0526)]),
     ],
 )
-def test_test_errors(data_dir, load, protocol, cases):
-    data, classify = load(data_dir), protocol.classify
-    splits = [experiments._split(data, protocol, seed) for seed in range(SPLITS)]
+def test_test_errors(data_dir, load, spec, cases):
+    data, classify = load(data_dir), spec.classify
+    splits = [experiments._split(data, spec, seed) for seed in range(SPLITS)]
     for rows, penalty, reference in cases:
         model = experiments._model(penalty, classify)
         errors = [measure(model, cleaned(s.head(rows), classify))["test_error"] for s in splits]

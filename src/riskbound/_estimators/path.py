@@ -49,7 +49,7 @@ class FoldResult:
 class Path(ABC):
     """Cross-validated fits on fixed data that reuse each other's work."""
 
-    #: The parameters that `evaluate` may vary, the dearest to change first. Along the last one,
+    #: The parameters that `evaluate` may vary, the costliest to change first. Along the last one,
     #: each fit is warm-started from its neighbour.
     axes: tuple[Axis, ...]
 

@@ -1,4 +1,4 @@
-"""Checks of X, y and weights, made once at the door. The caller's arrays are never changed."""
+"""Checks of X, y and weights, made once on entry. The caller's arrays are never changed."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ def votes(scores: Array, n_classes: int) -> Array:
     return _to_first_less_second((scores > 0).astype(np.float64), n_classes) + np.arange(n_classes)
 
 
-def class_scores(scores: Array, n_classes: int) -> Array:
+def one_vs_rest_scores(scores: Array, n_classes: int) -> Array:
     """scikit-learn's score for each class: its votes, and under a third of one for confidence."""
     confidence = _to_first_less_second(scores, n_classes)
     return np.asarray(votes(scores, n_classes) + confidence / (3 * (np.abs(confidence) + 1)))

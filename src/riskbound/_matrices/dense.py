@@ -65,7 +65,7 @@ class DenseMatrix(Matrix):
 
     def _multiply_many(self, w: Array) -> Array:
         if skinny.suits(self._X, len(w)):
-            return skinny.multiply(self.storage.values, w, self.constant, self.layout.rows)
+            return skinny.multiply_many(self.storage.values, w, self.constant, self.layout.rows)
         out = np.empty((len(w), self.layout.rows))
         coef = np.ascontiguousarray(w[:, :-1].T)
         for rows in self._row_blocks():
@@ -75,7 +75,7 @@ class DenseMatrix(Matrix):
 
     def _combine_many(self, v: Array) -> Array:
         if skinny.suits(self._X, len(v)):
-            return skinny.combine(self.storage.values, v, self.constant, self._X.shape[1])
+            return skinny.combine_many(self.storage.values, v, self.constant, self._X.shape[1])
         total = np.zeros((len(v), self.layout.width - 1))
         for rows in self._row_blocks():
             total += v[:, rows] @ self._X[rows]

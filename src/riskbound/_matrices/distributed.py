@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from riskbound._matrices.partitions import Partition, Partitions, Result, StreamedPartitions, add_up
-from riskbound._runtime.residents import Call, Residents, sending
+from riskbound._runtime.scattered import Call, ScatteredData, sending
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.threads import blocks
 
@@ -14,18 +14,18 @@ _PARTITIONS_A_TASK = 8
 
 
 class ClusterPartitions(Partitions):
-    """Each resident is a Partition. Sums are grouped by worker, so their rounding follows that."""
+    """Partitions held by Dask workers. Sums are grouped by worker, which sets their rounding."""
 
     keeps_state = True
 
-    def __init__(self, residents: Residents) -> None:
-        self._residents = residents
-        self._threads = residents.client.nthreads()
+    def __init__(self, scattered: ScatteredData) -> None:
+        self._scattered = scattered
+        self._threads = scattered.client.nthreads()
 
     @classmethod
     def sent(cls, client: Any, source: StreamedPartitions) -> "ClusterPartitions":
         """Send this process's partitions, since the workers may not share its disk."""
-        return cls(Residents(client, [sending(client, load) for load in source.loaders]))
+        return cls(ScatteredData(client, [sending(client, load) for load in source.loaders]))
 
     def total(self, function: Callable[[Partition], Result]) -> Result:
         def plan(by_worker: dict[str, list[int]]) -> list[Call]:
@@ -35,7 +35,7 @@ class ClusterPartitions(Partitions):
                 for some in blocks(len(own), self._task_size(worker, len(own)))
             ]
 
-        return add_up(self._residents.run(plan))
+        return add_up(self._scattered.run(plan))
 
     def _task_size(self, worker: str, partitions: int) -> int:
         return int(min(_PARTITIONS_A_TASK, -(-partitions // self._threads.get(worker, 1))))
@@ -43,7 +43,7 @@ class ClusterPartitions(Partitions):
     def derive(
         self, function: Callable[[Partition], Partition], spill: Spill
     ) -> "ClusterPartitions":
-        return ClusterPartitions(self._residents.derive(function))
+        return ClusterPartitions(self._scattered.derive(function))
 
 
 def _total(function: Callable[[Partition], Any], *parts: Partition) -> Any:

@@ -35,7 +35,10 @@ class Layout:
 
 
 class Storage(NamedTuple):
-    """The arguments of the compiled loops. Read-only, so that each is compiled only once."""
+    """A matrix as the compiled loops take it: CSR arrays, or dense values and two Nones.
+
+    The arrays are read-only, so that each loop is compiled only once.
+    """
 
     values: Array
     columns: Array | None
@@ -43,7 +46,7 @@ class Storage(NamedTuple):
 
 
 class Ranges(NamedTuple):
-    """Each feature's extremes."""
+    """Each feature's least and greatest value, both (features,)."""
 
     least: Array
     greatest: Array
@@ -64,7 +67,7 @@ def read_only(array: Array) -> Array:
 
 
 class Matrix(ABC):
-    """Rows of [X c] in memory."""
+    """A block of rows in memory, seen as [X c], where c is the intercept's constant column."""
 
     def __init__(self, storage: Storage, layout: Layout) -> None:
         self.storage = storage
@@ -124,8 +127,8 @@ class Matrix(ABC):
         return out
 
     def coupled_product(self, curvature: Array, coupling: Array, w: Array) -> Array:
-        """The same for several outputs, whose weights in each row form a matrix, as in `bend`."""
-        return self.rmatvec(bend(curvature, coupling, self.matvec(w)))
+        """`gram_product` for several outputs, with row Hessians as in `hessian_times`."""
+        return self.rmatvec(hessian_times(curvature, coupling, self.matvec(w)))
 
     def gram(self, weights: Array, precision: type = np.float64) -> Array:
         """A' diag(weights) A. Weights must not be negative, and zeros cost nothing."""
@@ -178,7 +181,7 @@ class Matrix(ABC):
         return Ranges(least, greatest)
 
 
-def bend(curvature: Array, coupling: Array | None, change: Array) -> Array:
+def hessian_times(curvature: Array, coupling: Array | None, change: Array) -> Array:
     """Each row's Hessian times its change of scores.
 
     `curvature` is the Hessian's diagonal, and its other entries are -coupling[a] coupling[b].

@@ -45,7 +45,7 @@ class Partition:
         return len(self.y)
 
     def __sizeof__(self) -> int:
-        """Dask goes by this in deciding what is too dear to move."""
+        """Dask goes by this in deciding what is too large to move."""
         return sum(array.nbytes for array in self._arrays())
 
     def take(self, rows: slice) -> "Partition":
@@ -184,6 +184,8 @@ def _slice(load: Loader, rows: slice) -> Partition:
 
 
 class _PartitionShards(Shards):
+    """Partitions presented to a solver as `Shards`."""
+
     def __init__(self, partitions: Partitions, view: View, layout: Layout) -> None:
         self._partitions, self._view, self._name = partitions, view, uuid4().hex
         self.layout, self.keeps_state = layout, partitions.keeps_state
@@ -195,7 +197,7 @@ class _PartitionShards(Shards):
 class StreamedShards(Shards):
     """Streamed shards whose multipliers wait on disk between passes.
 
-    Without them the hinge needs a much sharper envelope, on which conjugate gradients crawl.
+    Without them the hinge needs a much sharper envelope, on which conjugate gradients are slow.
     """
 
     def __init__(self, partitions: StreamedPartitions, view: View, layout: Layout) -> None:

@@ -20,19 +20,19 @@ _NONE = np.empty((0, 0))
 
 
 def suits(X: Array, outputs: int) -> bool:
-    """Elsewhere BLAS is as quick, or the gain is not worth compiling for."""
+    """Whether these loops beat BLAS by enough to be worth compiling."""
     return X.shape[1] >= _FEWEST_COLUMNS and outputs <= _MOST_OUTPUTS and X.size >= _FEWEST_VALUES
 
 
-def multiply(values: Array, w: Array, constant: float, rows: int) -> Array:
-    """w [X c]'."""
+def multiply_many(values: Array, w: Array, constant: float, rows: int) -> Array:
+    """w [X c]', which is (vectors, rows), for w of shape (vectors, width)."""
     out = np.empty((len(w), rows))
     _products(values, w.shape[1] - 1, *_split(w, constant), out, _NONE, _NONE)
     return out
 
 
-def combine(values: Array, v: Array, constant: float, width: int) -> Array:
-    """v [X c]."""
+def combine_many(values: Array, v: Array, constant: float, width: int) -> Array:
+    """v [X c], which is (vectors, width), for v of shape (vectors, rows)."""
     return _summed(values, width, constant, _NONE, np.empty(0), v, _NONE)
 
 

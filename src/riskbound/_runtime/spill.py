@@ -25,6 +25,8 @@ _REMEDY = "Free some space, or point TMPDIR at a larger disk."
 
 
 class _Slot(NamedTuple):
+    """One array's offset in bytes, type and shape."""
+
     offset: int
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -32,7 +34,7 @@ class _Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class Spilled:
-    """Where some arrays were written."""
+    """The place of some arrays in a scratch file, from which they can be memory-mapped."""
 
     file: IO[bytes]
     slots: list[_Slot]

@@ -43,7 +43,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class _Opened:
+class _OpenPath:
     """A path, and the candidate whose other parameters it was opened with."""
 
     params: Params
@@ -89,7 +89,7 @@ class CrossValidation:
         # An objection to the whole sample, which numbers rows as the caller does and no fold can.
         self.refusal: Exception | None = None
         self._use_paths = self.scoring.replayable and not (sample.extras or sample.score_extras)
-        self._opened: _Opened | None = None
+        self._opened: _OpenPath | None = None
 
     def axes(self) -> tuple[Axis, ...] | None:
         """What can be searched without a grid; None if the estimator does not say."""
@@ -114,12 +114,12 @@ class CrossValidation:
             waiting = [i for i in waiting if i not in trials]
         return [trials[i] for i in sorted(trials)]
 
-    def _path_for(self, params: Params) -> _Opened | None:
+    def _path_for(self, params: Params) -> _OpenPath | None:
         """A path that covers the candidate; None once it is known that no candidate has one."""
         if not self._use_paths:
             return None
         if self._opened is None or not self._opened.covers(params):
-            self._opened = _Opened(params, None)  # Frees the last path before the next is built.
+            self._opened = _OpenPath(params, None)  # Frees the last path before the next is built.
             try:
                 with use_threads(self.settings.n_jobs):
                     self._opened = self._open(params)
@@ -130,21 +130,21 @@ class CrossValidation:
                 self.refusal = self.refusal or error
         return self._opened
 
-    def _open(self, params: Params) -> _Opened:
+    def _open(self, params: Params) -> _OpenPath:
         model, sample, folds = configured(self.estimator, params), self.sample, self.folds
         train_scores = self.settings.return_train_score
         closed_form = self._leaves_one_out and self.scoring.by_row and not train_scores
         if closed_form and paths.offers(model, "_leave_one_out"):
             path = model._leave_one_out(sample.X, sample.y, sample.weights)
             if path is not None:
-                return _Opened(params, path, pooled=True)
+                return _OpenPath(params, path, pooled=True)
         if len(folds) * len(sample) > _MOST_PATH_ENTRIES:
-            return _Opened(params, None)
+            return _OpenPath(params, None)
         if train_scores:
             folds = [Fold(train, np.concatenate([test, train])) for train, test in folds]
-        return _Opened(params, paths.open_path(model, sample, folds))
+        return _OpenPath(params, paths.open_path(model, sample, folds))
 
-    def _run_group(self, opened: _Opened | None, group: list[Params]) -> list[Trial]:
+    def _run_group(self, opened: _OpenPath | None, group: list[Params]) -> list[Trial]:
         """Trials for the first candidates of the group: at least one, and all if that is cheap."""
         if opened is None or opened.path is None:
             return list(self._refit(group))
@@ -154,8 +154,8 @@ class CrossValidation:
         try:
             with use_threads(self.settings.n_jobs):
                 results = paths.evaluate(opened.path, [opened.on_axes(each) for each in group])
-            judge = self._judge_rows if opened.pooled else self._judge_folds
-            return [judge(*pair) for pair in zip(group, results, strict=False)]
+            to_trial = self._score_rows if opened.pooled else self._score_folds
+            return [to_trial(*pair) for pair in zip(group, results, strict=False)]
         except NeedsEstimator:
             self._use_paths = False
         except ValueError:
@@ -163,7 +163,7 @@ class CrossValidation:
                 return self._run_group(opened, group[:1])
         return list(self._refit(group))
 
-    def _judge_folds(self, params: Params, results: list[FoldResult]) -> Trial:
+    def _score_folds(self, params: Params, results: list[FoldResult]) -> Trial:
         outcomes = []
         for fold, result in zip(self.folds, results, strict=True):
             started = time.perf_counter()
@@ -179,7 +179,7 @@ class CrossValidation:
             outcomes.append(Outcome(columns, result.converged))
         return self._gather(params, outcomes)
 
-    def _judge_rows(self, params: Params, results: list[FoldResult]) -> Trial:
+    def _score_rows(self, params: Params, results: list[FoldResult]) -> Trial:
         assert isinstance(self.folds, LeaveOneOutFolds)
         (result,), count = results, len(self.folds)
         started = time.perf_counter()

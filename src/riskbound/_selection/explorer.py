@@ -26,7 +26,7 @@ Evaluate: TypeAlias = Callable[[list[Params]], list[Trial]]
 _PATIENCE = 2
 # Steps across which a walk that has seen nothing but equal scores keeps looking for a slope.
 _PLATEAU_SPAN = 8
-# In standard errors: a gain too small to be worth a dearer fit, and a loss that will not recover.
+# In standard errors: a gain too small to be worth a slower fit, and a loss that will not recover.
 _NEGLIGIBLE = 0.1
 _HOPELESS = 3.0
 # Scores that agree to this share of their size differ only by rounding.
@@ -52,7 +52,7 @@ def explore(
     """Find the best candidate. `starts`, found on a subsample, make the search a local one."""
     if starts:
         axes = [replace(axis, start=starts.get(axis.name, axis.start)) for axis in axes]
-    explorer = _Explorer(axes, evaluate, patience=1 if starts else _PATIENCE)
+    explorer = _LatticeSearch(axes, evaluate, patience=1 if starts else _PATIENCE)
     timed_out = False
     try:
         explorer.search(refine=not starts or len(axes) == 1)
@@ -69,10 +69,12 @@ def ties(score: float, best: float) -> bool:
 
 
 class _OutOfTime(Exception):
-    """Unwinds the nested walks."""
+    """Raised to leave the nested loops when the time limit is reached."""
 
 
-class _Explorer:
+class _LatticeSearch:
+    """The state of a search: the trial at each lattice point that has been visited."""
+
     def __init__(self, axes: Sequence[Axis], evaluate: Evaluate, patience: int) -> None:
         self.axes = axes
         self.evaluate = evaluate

@@ -18,7 +18,7 @@ _SHRINK = 4
 # Fewer rows than this mislead about where the good region lies, and are cheap anyway.
 _LEAST_SUBSAMPLE = 1000
 # The share of a time limit that the subsamples may use.
-_SCOUTING_SHARE = 0.4
+_SUBSAMPLE_TIME_SHARE = 0.4
 
 
 def search_without_grid(validation: CrossValidation) -> Exploration:
@@ -28,12 +28,12 @@ def search_without_grid(validation: CrossValidation) -> Exploration:
         raise InputError(
             f"{validation.estimator!r} does not say which parameters to search. Pass param_grid."
         )
-    # With one axis, warm starts make the whole walk cost little more than its dearest fit.
-    starts = _scout(validation) if len(axes) > 1 else None
+    # With one axis, warm starts make the whole walk cost little more than its slowest fit.
+    starts = _search_subsample(validation) if len(axes) > 1 else None
     return explore(axes, validation.run, starts)
 
 
-def _scout(validation: CrossValidation) -> Params | None:
+def _search_subsample(validation: CrossValidation) -> Params | None:
     """The best parameters on a subsample, where hopeless regions are cheap to rule out."""
     estimator, sample = validation.estimator, validation.sample
     size = len(sample) // _SHRINK
@@ -48,9 +48,9 @@ def _scout(validation: CrossValidation) -> Params | None:
         else restrict(validation.folds, rows, len(sample))
     )
     # A subsample can be unfit for use, say by losing every row with weight, when the data is not.
-    with suppress(ValueError), time_limit(_SCOUTING_SHARE * seconds_left()):
+    with suppress(ValueError), time_limit(_SUBSAMPLE_TIME_SHARE * seconds_left()):
         if folds:
-            scouting = CrossValidation(estimator, subsample, folds, validation.settings)
-            best = search_without_grid(scouting).best
+            on_subsample = CrossValidation(estimator, subsample, folds, validation.settings)
+            best = search_without_grid(on_subsample).best
             return best.params if np.isfinite(best.mean) else None
     return None

@@ -12,8 +12,8 @@ from sklearn.pipeline import Pipeline
 from riskbound._estimators.path import Fold, FoldResult, Path
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import parallel_map
+from riskbound._selection.distributed import open_on_cluster
 from riskbound._selection.sample import Sample, is_pairwise, take_rows
-from riskbound._selection.spread import spread
 from riskbound._selection.trial import Params
 
 _MODEL_METHODS = ("fit", "predict", "decision_function", "predict_proba")
@@ -23,7 +23,7 @@ _MOST_KEPT_FOLDS = 10
 
 def open_path(estimator: Any, sample: Sample, folds: Sequence[Fold]) -> Path | None:
     """The estimator's shortcut through these folds, if any; on the cluster, if there is one."""
-    return spread(_open_here, estimator, sample, folds)
+    return open_on_cluster(_open_here, estimator, sample, folds)
 
 
 def _open_here(estimator: Any, sample: Sample, folds: Sequence[Fold]) -> Path | None:

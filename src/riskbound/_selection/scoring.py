@@ -87,8 +87,12 @@ class Scoring:
                 scores[name] = self._quickly(quick, fold.test, result.predictions)
                 continue
             y, weights = (take_rows(v, fold.test) for v in (self._sample.y, self._sample.weights))
-            replay = _Replay(self._estimator, result, self._classes(fold, result))
-            scores[name] = _as_number(name, self._call(name, replay, Sample(None, y, weights)))
+            recorded_estimator = _RecordedEstimator(
+                self._estimator, result, self._classes(fold, result)
+            )
+            scores[name] = _as_number(
+                name, self._call(name, recorded_estimator, Sample(None, y, weights))
+            )
         return scores
 
     def of_each_row(self, rows: Array, predictions: Array) -> dict[str, Array]:
@@ -176,7 +180,7 @@ def _as_number(name: str, score: Any) -> float:
     raise InputError(f"scoring must return a number, but {name!r} returned {score!r}.")
 
 
-class _Replay(BaseEstimator):
+class _RecordedEstimator(BaseEstimator):
     """Stands in for a fitted estimator before a scorer, answering from a path's record."""
 
     def __init__(self, estimator: Any, result: FoldResult, classes: Array | None) -> None:

@@ -37,7 +37,7 @@ class Claim:
     evidence: str
 
 
-def judge(curves: dict[str, dict[str, Curve]]) -> dict[str, list[Claim]]:
+def check_claims(curves: dict[str, dict[str, Curve]]) -> dict[str, list[Claim]]:
     """The claims, by the report's section. Least squares is judged as the paper solved it."""
     arrhythmia, boosting = curves["arrhythmia"], curves["boosting"][ADABOOST]
     communities, coil, separators = curves["communities"], curves["coil2000"], curves["separators"]

@@ -45,7 +45,7 @@ _PENALTIES = 2.0 ** np.arange(16, -7, -1)
 
 
 @dataclass(frozen=True)
-class Protocol:
+class ExperimentSpec:
     """One experiment's training sizes, test rows and lambda."""
 
     sizes: Sequence[int]
@@ -54,10 +54,10 @@ class Protocol:
     classify: bool = False
 
 
-ARRHYTHMIA = Protocol((58, 116, 174, 232, 290, 352), 100, 16, classify=True)
-COMMUNITIES = Protocol(range(400, 1801, 200), 194, 6)
+ARRHYTHMIA = ExperimentSpec((58, 116, 174, 232, 290, 352), 100, 16, classify=True)
+COMMUNITIES = ExperimentSpec(range(400, 1801, 200), 194, 6)
 # The paper gives no lambda here; this one makes w "really close to 0", as it describes.
-COIL = Protocol((400, 600, 800, 1000, 1400, 1800, 2500, 3500, 4500, 5500), 1000, 1000)
+COIL = ExperimentSpec((400, 600, 800, 1000, 1400, 1800, 2500, 3500, 4500, 5500), 1000, 1000)
 
 
 @dataclass(frozen=True)
@@ -92,10 +92,10 @@ def run_experiments(datasets: list[Dataset], splits: int) -> Results:
     return Results(curves, datasets, splits)
 
 
-def _split(data: Dataset, protocol: Protocol, seed: int) -> Split:
+def _split(data: Dataset, spec: ExperimentSpec, seed: int) -> Split:
     order = np.random.default_rng(seed).permutation(len(data.y))
-    test, train = order[: protocol.test_rows], order[protocol.test_rows :]
-    y = np.where(data.y == _NORMAL, 1, -1) if protocol.classify else data.y.astype(np.float64)
+    test, train = order[: spec.test_rows], order[spec.test_rows :]
+    y = np.where(data.y == _NORMAL, 1, -1) if spec.classify else data.y.astype(np.float64)
     return Split(data.X[train], y[train], data.X[test], y[test])
 
 
@@ -139,11 +139,11 @@ def _tuned_penalty(split: Split, classify: bool) -> float:
     return float(_PENALTIES[search.best_index_])
 
 
-def _compare(data: Dataset, protocol: Protocol, seed: int) -> Trace:
-    whole, classify = _split(data, protocol, seed), protocol.classify
-    samples = [cleaned(whole.head(rows), standardise=classify) for rows in protocol.sizes]
+def _compare(data: Dataset, spec: ExperimentSpec, seed: int) -> Trace:
+    whole, classify = _split(data, spec, seed), spec.classify
+    samples = [cleaned(whole.head(rows), standardise=classify) for rows in spec.sizes]
     penalties = {RAW: 0.0} if classify else {RAW: 0.0, NUDGED: _NUDGE}
-    penalties |= {FIXED: protocol.penalty, TUNED: _tuned_penalty(samples[0], classify)}
+    penalties |= {FIXED: spec.penalty, TUNED: _tuned_penalty(samples[0], classify)}
     trace: Trace = defaultdict(list)
     for name, penalty in penalties.items():
         for sample in samples:

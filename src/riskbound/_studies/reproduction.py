@@ -22,7 +22,7 @@ from riskbound._runtime.files import (
     starts_with,
 )
 from riskbound._runtime.progress import announce
-from riskbound._studies.claims import Claim, judge
+from riskbound._studies.claims import Claim, check_claims
 from riskbound._studies.curves import Curve
 from riskbound._studies.experiments import Results, load_datasets, run_experiments
 from riskbound._studies.figures import Picture, draw, labels
@@ -55,7 +55,7 @@ def reproduce(data_dir: PathLike | None, out: Path, splits: int) -> list[Claim]:
     _check(out, [REPORT, TABLE])
     results = run_experiments(datasets, splits)
     announce("Drawing", 0.95)
-    claims, pictures = judge(results.curves), draw(results.curves)
+    claims, pictures = check_claims(results.curves), draw(results.curves)
     files = {f"{each.name}.png": each.png for section in pictures.values() for each in section}
     files[TABLE] = _csv(results).encode()
     files[REPORT] = _page(results, claims, pictures).encode()

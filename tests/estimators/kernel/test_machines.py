@@ -15,7 +15,7 @@ from riskbound import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from tests.kernel_reference import MACHINES, outputs, sample
 
 TIGHT = 1e-12
-machines, seeds = st.sampled_from(MACHINES), st.integers(0, 10_000)
+machines, warm_starts = st.sampled_from(MACHINES), st.integers(0, 10_000)
 
 
 def cannot_pass(estimator):
@@ -87,7 +87,7 @@ def test_svmguide1_gives_libsvms_figures(data_dir, scaled, settings, correct):
     assert abs(np.sum(model.predict(test) == truth) - correct) <= on_the_boundary <= 3
 
 
-@given(machines, seeds)
+@given(machines, warm_starts)
 def test_weights_are_repeats(machine, seed):
     X, y = sample(machine, rows=45, classes=3, seed=seed)
     copies = np.random.default_rng(seed).integers(4, size=len(y))
@@ -98,7 +98,7 @@ def test_weights_are_repeats(machine, seed):
     assert copies[weighted.support_].all()
 
 
-@given(machines, seeds, st.sampled_from([0.15, 0.9]))
+@given(machines, warm_starts, st.sampled_from([0.15, 0.9]))
 def test_sparse_is_dense(machine, seed, density):
     X, y = sample(machine, rows=45, columns=20, classes=3, seed=seed)
     X *= np.random.default_rng(seed).random(X.shape) < density
@@ -107,7 +107,7 @@ def test_sparse_is_dense(machine, seed, density):
     assert sparse.issparse(stored.dual_coef_)
 
 
-@given(machines, seeds, st.booleans())
+@given(machines, warm_starts, st.booleans())
 def test_warm_is_cold(machine, seed, other_data):
     X, y = sample(machine, rows=45, classes=3, seed=seed)
     before = sample(machine, rows=45 - 3 * (seed % 2), classes=3, seed=seed + 1)

@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from riskbound import LinearSVC, LinearSVR, LogisticRegression
 from riskbound._runtime.errors import InputError
-from riskbound._solvers.linear.gap import Referee
+from riskbound._solvers.linear.gap import ConvergenceMonitor
 from tests.linear_reference import KINDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
@@ -125,7 +125,7 @@ def test_an_interrupt_in_one_class_stops_the_fit(monkeypatch):
         raise KeyboardInterrupt
 
     X, y, _ = KINDS["softmax"].sample(0, rows=30_000)
-    monkeypatch.setattr(Referee, "judge", interrupt)
+    monkeypatch.setattr(ConvergenceMonitor, "check", interrupt)
     model = LinearSVC()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from riskbound._estimators.boosting.adaboost_path import RoundsPath, stopping_folds
-from riskbound._estimators.boosting.committee import Committee, Training, flat
+from riskbound._estimators.boosting.ensemble import BoostingRun, StumpEnsemble, flat
 from riskbound._estimators.convergence import budget
 from riskbound._estimators.linear.model import winners
 from riskbound._estimators.parameters import check_choice, check_flag, check_integer, check_number
@@ -22,7 +22,7 @@ from riskbound._functions.stumps import StumpSum
 from riskbound._runtime.deadline import seconds_left, time_limit
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array, Features
-from riskbound._solvers.boosting.adaboost import Ending, Settings
+from riskbound._solvers.boosting.adaboost import BoostingSettings, EndReason
 
 # Under a time limit the folds get this share of it, which leaves enough for the final fit.
 _FOLDS_SHARE = 0.7
@@ -161,15 +161,17 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
             if check_flag("early_stopping", self.early_stopping):
                 held_out_errors = self._held_out_errors(X, labels, weights, settings)
                 n_rounds = int(held_out_errors.argmin()) + 1
-            training = Training(X, labels, weights, settings, earlier)
+            training = BoostingRun(X, labels, weights, settings, earlier)
             finished = training.booster.run_to(n_rounds)
-            self._sharpness = training.sharpness(committee := training.committee(n_rounds))
-        self._record(committee, most)
+            self._inverse_temperature = training.inverse_temperature(
+                ensemble := training.ensemble(n_rounds)
+            )
+        self._record(ensemble, most)
         self.held_out_errors_ = held_out_errors
         stopped = f"AdaBoostClassifier stopped after round {self.n_estimators_} because"
         if not self.n_estimators_:
             warn("Nothing could be learned: no stump does better than chance on these rows.")
-        elif training.booster.ending is Ending.OVERFLOW:
+        elif training.booster.ending is EndReason.OVERFLOW:
             warn(f"{stopped} the weights would overflow. Lower learning_rate.", ConvergenceWarning)
         elif not finished:
             advice = "Raise time_limit, or fit again with warm_start=True to carry on."
@@ -188,12 +190,14 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> Array:
         """Return the softmax of the classes' votes, at a temperature fitted in training."""
         scores = self._scores(X)
-        return self._committee.probabilities(scores, self._sharpness)
+        return self._committee.probabilities(scores, self._inverse_temperature)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of `predict_proba`."""
         scores = self._scores(X)
-        return np.asarray(log_softmax(self._sharpness * self._committee.by_class(scores), axis=1))
+        return np.asarray(
+            log_softmax(self._inverse_temperature * self._committee.by_class(scores), axis=1)
+        )
 
     def staged_decision_function(self, X: Any) -> Iterator[Array]:
         """Yield `decision_function` after each round."""
@@ -211,9 +215,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         value until they would be sharper than that.
         """
         X = check_features(self, X, fitting=False)
-        committee, final = self._committee, self._sharpness
-        so_far = np.cumsum(committee.rounds["vote"]) * max(1.0, final / (committee.votes or 1.0))
-        return map(committee.probabilities, committee.staged_scores(X), np.minimum(so_far, final))
+        ensemble, final = self._committee, self._inverse_temperature
+        so_far = np.cumsum(ensemble.rounds["vote"]) * max(1.0, final / (ensemble.votes or 1.0))
+        return map(ensemble.probabilities, ensemble.staged_scores(X), np.minimum(so_far, final))
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield the accuracy after each round."""
@@ -258,18 +262,18 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         X = check_features(self, X, fitting=False)
         return self._function.scores(X)
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> BoostingSettings:
         if self.estimator is not None and not _is_stump(self.estimator):
             raise InputError(
                 "estimator must be None or DecisionTreeClassifier(max_depth=1): only stumps are "
                 f"offered; got {self.estimator!r}."
             )
-        return Settings(
+        return BoostingSettings(
             check_choice("criterion", self.criterion, ("gini", "error")) == "gini",
             check_number("learning_rate", self.learning_rate, above=0),
         )
 
-    def _earlier(self, labels: Labels, weights: Array) -> Committee:
+    def _earlier(self, labels: Labels, weights: Array) -> StumpEnsemble:
         if not np.array_equal(labels.classes, self.classes_) or not np.array_equal(
             labels.weighted_classes(weights), self._committee.present
         ):
@@ -277,7 +281,7 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         return self._committee
 
     def _held_out_errors(
-        self, X: Features, labels: Labels, weights: Array, settings: Settings
+        self, X: Features, labels: Labels, weights: Array, settings: BoostingSettings
     ) -> Array:
         patience = check_integer("n_iter_no_change", self.n_iter_no_change, at_least=1)
         labels.weighted_classes(weights)
@@ -286,13 +290,13 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
         with time_limit(_FOLDS_SHARE * seconds_left()):
             return path.held_out_errors(patience)
 
-    def _record(self, committee: Committee, most: int) -> None:
-        errors, votes = committee.rounds["error"], committee.rounds["vote"]
+    def _record(self, ensemble: StumpEnsemble, most: int) -> None:
+        errors, votes = ensemble.rounds["error"], ensemble.rounds["vote"]
         with np.errstate(over="ignore"):
             normalisers = (1 - errors) * np.exp(-votes / 2) + errors * np.exp(votes / 2)
         unused = (0, most - len(votes))
-        self._committee = committee
-        self.classes_, self.n_classes_ = committee.classes, len(committee.classes)
+        self._committee = ensemble
+        self.classes_, self.n_classes_ = ensemble.classes, len(ensemble.classes)
         self.n_estimators_ = len(votes)
         self.estimator_weights_ = np.pad(votes, unused)
         self.estimator_errors_ = np.pad(errors, unused, constant_values=1.0)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from riskbound._estimators.boosting.committee import Committee, Training, flat
+from riskbound._estimators.boosting.ensemble import BoostingRun, StumpEnsemble, flat
 from riskbound._estimators.linear.model import winners
 from riskbound._estimators.parameters import check_integer
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
@@ -18,7 +18,7 @@ from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array, Features
-from riskbound._solvers.boosting.adaboost import Settings
+from riskbound._solvers.boosting.adaboost import BoostingSettings
 
 # Held-out error changes little between one number of rounds and its double.
 _ROUNDS = Axis("n_estimators", start=128, step=2.0, limits=(1, 8192), integer=True)
@@ -27,34 +27,37 @@ _ROUNDS = Axis("n_estimators", start=128, step=2.0, limits=(1, 8192), integer=Tr
 class _Result(FoldResult):
     """Probabilities take a pass over the training rows, so they wait until a scorer asks."""
 
-    _training: Training
-    _committee: Committee
+    _training: BoostingRun
+    _committee: StumpEnsemble
     _columns: Array
 
     def __init__(
-        self, training: Training, committee: Committee, scores: Array, done: bool, seconds: float
+        self,
+        training: BoostingRun,
+        ensemble: StumpEnsemble,
+        scores: Array,
+        done: bool,
+        seconds: float,
     ) -> None:
-        predictions = committee.classes[winners(flat(scores))]
+        predictions = ensemble.classes[winners(flat(scores))]
         vars(self).update(predictions=predictions, scores=flat(scores), converged=done)
-        vars(self).update(
-            seconds=seconds, _training=training, _committee=committee, _columns=scores
-        )
+        vars(self).update(seconds=seconds, _training=training, _committee=ensemble, _columns=scores)
 
     @cached_property
     def probabilities(self) -> Array:
-        sharpness = self._training.sharpness(self._committee)
-        return self._committee.probabilities(self._columns, sharpness)
+        inverse_temperature = self._training.inverse_temperature(self._committee)
+        return self._committee.probabilities(self._columns, inverse_temperature)
 
 
 class _FoldRun:
     """One fold's run, with the votes that its test rows have received so far."""
 
     def __init__(
-        self, X: Features, labels: Labels, weights: Array, settings: Settings, fold: Fold
+        self, X: Features, labels: Labels, weights: Array, settings: BoostingSettings, fold: Fold
     ) -> None:
         seen = np.unique(labels.codes[fold.train])
         own = Labels(labels.classes[seen], np.searchsorted(seen, labels.codes[fold.train]))
-        self.training = Training(X[fold.train], own, weights[fold.train], settings)
+        self.training = BoostingRun(X[fold.train], own, weights[fold.train], settings)
         self.X_test = X[fold.test]
         self._counted = 0
         self._votes: Array | float = 0.0
@@ -62,16 +65,16 @@ class _FoldRun:
     def result(self, n_rounds: int) -> FoldResult:
         started = time.perf_counter()
         finished = self.training.booster.run_to(n_rounds)
-        committee = self.training.committee(n_rounds)
-        scores = self._scores(committee)
-        return _Result(self.training, committee, scores, finished, time.perf_counter() - started)
+        ensemble = self.training.ensemble(n_rounds)
+        scores = self._scores(ensemble)
+        return _Result(self.training, ensemble, scores, finished, time.perf_counter() - started)
 
     def mistakes(self, truth: Array, weights: Array, start: int, stop: int) -> Array:
         """The weight of the test rows that are wrong after rounds start + 1, ..., stop."""
-        committee = self.training.committee(stop)
-        earlier, later = committee.part(0, start), committee.part(start, stop)
-        codes = np.searchsorted(committee.classes, truth)
-        codes[~np.isin(truth, committee.classes)] = -1
+        ensemble = self.training.ensemble(stop)
+        earlier, later = ensemble.part(0, start), ensemble.part(start, stop)
+        codes = np.searchsorted(ensemble.classes, truth)
+        codes[~np.isin(truth, ensemble.classes)] = -1
         scores = self._scores(earlier)
         wrong = np.full(stop - start, weights @ (winners(flat(scores)) != codes))
         if len(later.rounds):
@@ -80,15 +83,15 @@ class _FoldRun:
                 wrong[index:] = weights @ (winners(flat(scores + added)) != codes)
         return wrong
 
-    def _scores(self, committee: Committee) -> Array:
-        if not len(committee.rounds):
-            return committee.function().scores(self.X_test)
-        if len(committee.rounds) < self._counted:
+    def _scores(self, ensemble: StumpEnsemble) -> Array:
+        if not len(ensemble.rounds):
+            return ensemble.function().scores(self.X_test)
+        if len(ensemble.rounds) < self._counted:
             self._counted, self._votes = 0, 0.0
-        news = committee.part(self._counted, len(committee.rounds))
+        news = ensemble.part(self._counted, len(ensemble.rounds))
         self._votes = self._votes + news.votes * news.function().scores(self.X_test)
-        self._counted = len(committee.rounds)
-        return self._votes / committee.votes
+        self._counted = len(ensemble.rounds)
+        return self._votes / ensemble.votes
 
 
 class RoundsPath(Path):
@@ -101,7 +104,7 @@ class RoundsPath(Path):
         X: Features,
         labels: Labels,
         weights: Array,
-        settings: Settings,
+        settings: BoostingSettings,
         folds: Sequence[Fold],
         n_rounds: int,
     ) -> None:

@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from riskbound._estimators.against_rest import AgainstRest, against_rest, rest_log_probabilities
-from riskbound._estimators.boosting.committee import flat
+from riskbound._estimators.boosting.ensemble import flat
 from riskbound._estimators.convergence import budget, record_convergence
 from riskbound._estimators.linear.model import winners
 from riskbound._estimators.linear.tasks import NEVER
+from riskbound._estimators.one_vs_rest import OneVsRest, one_vs_rest, rest_log_probabilities
 from riskbound._estimators.parameters import check_flag, check_number, check_stop
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
 from riskbound._estimators.validation import check_features, check_labels, check_weights
@@ -104,7 +104,7 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         """Minimise the penalised loss."""
         stop = check_stop(self.tol, self.max_iter)
         X = check_features(self, X, fitting=True)
-        task = against_rest(y, X.shape[0], sample_weight, self.class_weight)
+        task = one_vs_rest(y, X.shape[0], sample_weight, self.class_weight)
         alpha = _penalty(self.alpha, task)
         starts = getattr(self, "stumps_", []) if check_flag("warm_start", self.warm_start) else []
         with budget(self):
@@ -153,13 +153,13 @@ class L1BoostClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _penalty(alpha: Any, task: AgainstRest) -> float:
+def _penalty(alpha: Any, task: OneVsRest) -> float:
     if isinstance(alpha, str) and alpha == "scale":
         return _SCALE * math.sqrt(task.labels.totals(task.weights) @ task.class_factors)
     return check_number("alpha", alpha, above=0)
 
 
-def _by_output(task: AgainstRest, solutions: Sequence[Solution]) -> list[Array]:
+def _by_output(task: OneVsRest, solutions: Sequence[Solution]) -> list[Array]:
     never = np.array([(-1, 0.0, NEVER)], solutions[0].coef.dtype)
     fitted = {output: each.coef for output, each in zip(task.outputs, solutions, strict=True)}
     return [fitted.get(output, never) for output in range(task.n_outputs)]
@@ -187,7 +187,7 @@ def _probabilities(scores: Array) -> Array:
 class _Fitter:
     """The rows that have weight, sorted once for every class and penalty."""
 
-    def __init__(self, X: Features, task: AgainstRest) -> None:
+    def __init__(self, X: Features, task: OneVsRest) -> None:
         self.task, self._rows = task, np.flatnonzero(task.weights)
         self._cuts = Cuts(X if len(self._rows) == X.shape[0] else X[self._rows])
 
@@ -215,7 +215,7 @@ class _PenaltyPath(Path):
     ) -> None:
         def prepare(fold: Fold) -> _Fitter:
             rows = fold.train
-            task = against_rest(y[rows], len(rows), weights[rows], estimator.class_weight)
+            task = one_vs_rest(y[rows], len(rows), weights[rows], estimator.class_weight)
             return _Fitter(X[rows], task)
 
         root = math.sqrt(weights.sum())

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound._estimators.kernel.trainers import Part, Seed, Trainer
+from riskbound._estimators.kernel.trainers import FittedTask, Trainer, WarmStart
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.threads import parallel_map
@@ -19,7 +19,7 @@ _CERTAIN = Sigmoid(-40.0, 0.0)
 
 
 def calibrate(
-    estimator: Any, trainer: Trainer, task: Task, part: Part, weights: Array, order: Array
+    estimator: Any, trainer: Trainer, task: Task, part: FittedTask, weights: Array, order: Array
 ) -> Sigmoid:
     """`weights` are all rows' own, without class weights, and `order` shuffles all rows."""
     rarer = min(np.count_nonzero(task.targets > 0), np.count_nonzero(task.targets < 0))
@@ -34,11 +34,11 @@ def calibrate(
         if out_of_time():
             return
         kept, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        seed = part.seed
-        if seed and isinstance(seed.start, Start):
-            seed = Seed(seed.C, Start(seed.start.beta[kept]))
+        warm = part.warm
+        if warm and isinstance(warm.start, Start):
+            warm = WarmStart(warm.C, Start(warm.start.beta[kept]))
         try:
-            rest = estimator._train_one(trainer, task.take(kept), seed)
+            rest = estimator._train_one(trainer, task.take(kept), warm)
         except InputError:
             return
         scores[held] = trainer.scores(rest, task.rows[held])

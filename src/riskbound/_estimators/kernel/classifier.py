@@ -16,11 +16,11 @@ from riskbound._estimators.kernel.calibration import FOLDS, calibrate
 from riskbound._estimators.kernel.data import KernelData
 from riskbound._estimators.kernel.machine import KernelMachine
 from riskbound._estimators.kernel.path import KernelPath
-from riskbound._estimators.kernel.trainers import Part, Seed, Trainer
+from riskbound._estimators.kernel.trainers import FittedTask, Trainer, WarmStart
 from riskbound._estimators.parameters import check_choice, check_flag
 from riskbound._estimators.path import Axis, Fold, Path
 from riskbound._estimators.validation import Labels, check_labels, check_weights
-from riskbound._functions.coupling import class_scores, pair_probabilities, votes
+from riskbound._functions.coupling import one_vs_rest_scores, pair_probabilities, votes
 from riskbound._runtime.errors import InputError, listing, warn
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
@@ -37,7 +37,10 @@ def _has_probabilities(estimator: Any) -> bool:
 
 
 class KernelClassifier(ClassifierMixin, KernelMachine):
-    """With two classes a positive score favours the second; with more, each pair's first."""
+    """The base of the kernel classifiers, with one machine for each pair of classes.
+
+    With two classes a positive score favours the second; with more, each pair's first.
+    """
 
     class_weight: Any
     probability: bool
@@ -66,7 +69,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             tasks = self._tasks(labels, weights)
             kernel = data.kernel(self.gamma, weights)
             trainer = data.trainer(kernel, tasks, 1 + FOLDS if self.probability else 1)
-            parts = self._train(trainer, tasks, self._warm_seeds())
+            parts = self._train(trainer, tasks, self._warm_starts())
             sigmoids = self._calibrate(trainer, labels, weights, tasks, parts)
         self.classes_ = labels.classes
         self.class_weight_ = labels.class_factors(self.class_weight, weights)
@@ -101,13 +104,18 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             )
         return tasks
 
-    def _train_one(self, trainer: Trainer, task: Task, seed: Seed | None) -> Part:
+    def _train_one(self, trainer: Trainer, task: Task, warm: WarmStart | None) -> FittedTask:
         if abs(task.targets.sum()) == len(task.rows):
-            return Part.constant(task)
-        return super()._train_one(trainer, task, seed)
+            return FittedTask.constant(task)
+        return super()._train_one(trainer, task, warm)
 
     def _calibrate(
-        self, trainer: Trainer, labels: Labels, weights: Array, tasks: list[Task], parts: list[Part]
+        self,
+        trainer: Trainer,
+        labels: Labels,
+        weights: Array,
+        tasks: list[Task],
+        parts: list[FittedTask],
     ) -> Array:
         """The sigmoids' slopes and offsets, with LIBSVM's signs."""
         if not self.probability:
@@ -127,7 +135,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         # With two classes, LIBSVM's sigmoid is of the negated score and for the other class.
         return sigmoids * [[1], [-1 if len(tasks) == 1 else 1]]
 
-    def _measure_margin(self, tasks: list[Task], parts: list[Part]) -> None:
+    def _measure_margin(self, tasks: list[Task], parts: list[FittedTask]) -> None:
         self.__dict__.pop("margin_", None)
         if len(parts) == 1:
             self._norm = parts[0].norm
@@ -151,7 +159,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             return scores[:, 0]
         if self.decision_function_shape == "ovo":
             return scores
-        return class_scores(scores, len(self.classes_))
+        return one_vs_rest_scores(scores, len(self.classes_))
 
     def predict(self, X: Any) -> Array:
         """Return the most voted class; with probabilities and no `class_weight`, the likeliest."""
@@ -166,7 +174,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'.")
         if scores.shape[1] == 1:
             return self.classes_[(scores[:, 0] > 0).astype(np.intp)]
-        tally = class_scores if self.break_ties else votes
+        tally = one_vs_rest_scores if self.break_ties else votes
         return self.classes_[tally(scores, len(self.classes_)).argmax(axis=1)]
 
     @available_if(_has_probabilities)
@@ -217,7 +225,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         return self._winners(scores), self._decisions(scores)
 
 
-def _arrange(labels: Labels, parts: list[Part]) -> tuple[Array, Array]:
+def _arrange(labels: Labels, parts: list[FittedTask]) -> tuple[Array, Array]:
     """The support vectors, sorted by class, and their coefficients in LIBSVM's layout."""
     support = np.unique(np.concatenate([part.support for part in parts]))
     support = support[np.argsort(labels.codes[support], kind="stable")]

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskbound._estimators.kernel.trainers import DEAR, DualTrainer, LinearTrainer, Trainer
+from riskbound._estimators.kernel.trainers import COSTLY_KERNEL, DualTrainer, LinearTrainer, Trainer
 from riskbound._estimators.parameters import check_choice, check_integer, check_number
 from riskbound._estimators.validation import check_features, check_finite
 from riskbound._kernels.given import CalledGram, seems_definite
@@ -131,9 +131,9 @@ class KernelData:
         small = sum(len(task.rows) for task in tasks) <= LARGEST * len(tasks)
         # A stored matrix may take half of the cache, since threads may be at two values of gamma.
         room = self.memory / 2 / self.n_rows**2
-        if room >= 8 and (small or (folds > 1 and gram.cost > DEAR)):
+        if room >= 8 and (small or (folds > 1 and gram.cost > COSTLY_KERNEL)):
             gram, memory = self._stored(kernel, gram), memory / 2
-        elif room >= 4 and folds > 1 and gram.cost > DEAR and gram.rough is not gram:
+        elif room >= 4 and folds > 1 and gram.cost > COSTLY_KERNEL and gram.rough is not gram:
             gram = ComputedGram(kernel, self._rows, self._stored(kernel, gram.rough))
             memory /= 2
         return DualTrainer(gram, memory, self._originals)

@@ -8,7 +8,13 @@ import numpy as np
 
 from riskbound._estimators.kernel.classifier import KernelClassifier
 from riskbound._estimators.kernel.data import KernelData
-from riskbound._estimators.kernel.trainers import DualTrainer, LinearTrainer, Part, Seed, Trainer
+from riskbound._estimators.kernel.trainers import (
+    DualTrainer,
+    FittedTask,
+    LinearTrainer,
+    Trainer,
+    WarmStart,
+)
 from riskbound._estimators.parameters import check_stop
 from riskbound._estimators.path import Axis, Fold
 from riskbound._runtime.errors import InputError, listing
@@ -111,9 +117,9 @@ class HardMarginSVC(KernelClassifier):
     def _formulation(self) -> Classification:
         return Classification(math.inf)
 
-    def _train_one(self, trainer: Trainer, task: Task, seed: Seed | None) -> Part:
+    def _train_one(self, trainer: Trainer, task: Task, warm: WarmStart | None) -> FittedTask:
         if abs(task.targets.sum()) == len(task.rows):
-            return Part.constant(task)
+            return FittedTask.constant(task)
         try:
             found = self._separate(trainer, task)
         except Inseparable as witness:
@@ -121,7 +127,9 @@ class HardMarginSVC(KernelClassifier):
         dual = np.asarray(found.dual)
         support, w = task.rows[found.support], found.coef if self.kernel == "linear" else None
         used, intercept = dual != 0, float(found.intercept)
-        return Part(support[used], dual[used], intercept, found.fitted, found.norm, found, w=w)
+        return FittedTask(
+            support[used], dual[used], intercept, found.fitted, found.norm, found, w=w
+        )
 
     def _separate(self, trainer: Trainer, task: Task) -> MarginSolution:
         stop = check_stop(self.tol, self.max_iter)
@@ -135,7 +143,7 @@ class HardMarginSVC(KernelClassifier):
             )
         return solve_kernel(trainer.gram, task.rows, task.targets, stop)
 
-    def _measure_margin(self, tasks: list[Task], parts: list[Part]) -> None:
+    def _measure_margin(self, tasks: list[Task], parts: list[FittedTask]) -> None:
         super()._measure_margin(tasks, parts)
         # A pair that lacks a class has nothing to keep away from.
         brackets = [

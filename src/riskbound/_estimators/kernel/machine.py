@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing as take_rows
 
 from riskbound._estimators.convergence import record_convergence
 from riskbound._estimators.kernel.data import KernelData, call_kernel, check_rows, count_rows
-from riskbound._estimators.kernel.trainers import Part, Seed, Trainer
+from riskbound._estimators.kernel.trainers import FittedTask, Trainer, WarmStart
 from riskbound._estimators.parameters import check_flag, check_jobs, check_stop
 from riskbound._functions.expansion import KernelExpansion, runs
 from riskbound._functions.linear import LinearFunction
@@ -25,7 +25,7 @@ _BLOCK_ENTRIES = 2**22
 
 
 class KernelMachine(BaseEstimator, ABC):
-    """A subclass names its formulation, and cuts the rows into tasks."""
+    """The base of the kernel SVMs. A subclass gives its formulation and its tasks."""
 
     kernel: Any
     gamma: Any
@@ -39,37 +39,37 @@ class KernelMachine(BaseEstimator, ABC):
     def _formulation(self) -> Formulation:
         """Check the parameters that define the problem."""
 
-    def _train_one(self, trainer: Trainer, task: Task, seed: Seed | None) -> Part:
-        return trainer.train(self._formulation(), task, seed, check_stop(self.tol, self.max_iter))
+    def _train_one(self, trainer: Trainer, task: Task, warm: WarmStart | None) -> FittedTask:
+        return trainer.train(self._formulation(), task, warm, check_stop(self.tol, self.max_iter))
 
     def _train(
-        self, trainer: Trainer, tasks: Sequence[Task], seeds: Sequence[Seed | None] = ()
-    ) -> list[Part]:
-        starts = seeds if len(seeds) == len(tasks) else [None] * len(tasks)
+        self, trainer: Trainer, tasks: Sequence[Task], warm_starts: Sequence[WarmStart | None] = ()
+    ) -> list[FittedTask]:
+        starts = warm_starts if len(warm_starts) == len(tasks) else [None] * len(tasks)
         stop = check_stop(self.tol, self.max_iter)
         parts = trainer.train_together(self._formulation(), tasks, starts, stop)
         left = [k for k in range(len(tasks)) if k not in parts or not parts[k].solution.converged]
 
-        def finish(k: int) -> Part:
-            return self._train_one(trainer, tasks[k], parts[k].seed if k in parts else starts[k])
+        def finish(k: int) -> FittedTask:
+            return self._train_one(trainer, tasks[k], parts[k].warm if k in parts else starts[k])
 
         parts.update(zip(left, parallel_map(finish, left), strict=True))
         return [parts[k] for k in range(len(tasks))]
 
-    def _warm_seeds(self) -> Sequence[Seed | None]:
+    def _warm_starts(self) -> Sequence[WarmStart | None]:
         return getattr(self, "_seeds", ()) if check_flag("warm_start", self.warm_start) else ()
 
     def _keep(
         self,
         data: KernelData,
         kernel: Kernel | None,
-        parts: Sequence[Part],
+        parts: Sequence[FittedTask],
         support: Array,
         coef: Array,
         class_sizes: Array | None = None,
     ) -> None:
         """Set the fitted attributes that all the machines have."""
-        self._seeds = [part.seed and part.seed.without_scores() for part in parts]
+        self._seeds = [part.warm and part.warm.without_scores() for part in parts]
         self._coef, self._class_sizes = coef, class_sizes
         self.intercept_ = np.array([part.intercept for part in parts])
         self.support_ = support.astype(np.int32)
@@ -144,7 +144,7 @@ class KernelMachine(BaseEstimator, ABC):
 
 
 def _planes(
-    parts: Sequence[Part], n_features: int, class_sizes: Array | None
+    parts: Sequence[FittedTask], n_features: int, class_sizes: Array | None
 ) -> LinearFunction | KernelExpansion:
     """The linear kernel's function. Summing over support vectors would lose digits and time."""
     planes = np.array([np.zeros(n_features) if part.w is None else part.w for part in parts])

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from riskbound._estimators.kernel.data import KernelData
-from riskbound._estimators.kernel.trainers import Seed
+from riskbound._estimators.kernel.trainers import WarmStart
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
 from riskbound._kernels.kernel import Kernel
 from riskbound._runtime.deadline import out_of_time, seconds_left
@@ -33,12 +33,12 @@ _GAMMA_DISTANCE = 1.5
 
 
 @dataclass(frozen=True)
-class _Visit:
+class _FoldFit:
     """A finished fit on one fold. `place` is its value on the last axis."""
 
     kernel: Kernel | None
     place: float
-    seeds: list[Seed | None]
+    warm_starts: list[WarmStart | None]
 
     def distance(self, kernel: Kernel | None, place: float) -> float:
         distance = abs(math.log(place) - math.log(self.place)) if place != self.place else 0.0
@@ -49,9 +49,10 @@ class _Visit:
 
 
 class KernelPath(Path):
-    """`tasks` cuts a fold's row weights into tasks, and `scale` is the size of the targets.
+    """Cross-validated fits of a kernel machine, each warm-started from the nearest so far.
 
-    The estimator turns the tasks' held-out scores into a result with `_fold_result`.
+    `tasks` cuts a fold's row weights into tasks, and `scale` is the size of the targets. The
+    estimator turns the tasks' held-out scores into a result with `_fold_result`.
     """
 
     def __init__(
@@ -65,7 +66,7 @@ class KernelPath(Path):
     ) -> None:
         self._estimator, self._data, self._tasks = estimator, data, tasks
         self._weights, self._folds = weights, folds
-        self._visits: list[list[_Visit]] = [[] for _ in folds]
+        self._visits: list[list[_FoldFit]] = [[] for _ in folds]
         self.axes = (_gamma_axis(data), last_axis) if data.has_gamma else (last_axis,)
 
     def evaluate(self, candidates: Sequence[Mapping[str, Any]]) -> list[list[FoldResult]]:
@@ -91,10 +92,10 @@ class KernelPath(Path):
 
     def _walk(
         self, line: list[Any], fold: int, must_start: bool
-    ) -> tuple[list[FoldResult], list[_Visit]]:
+    ) -> tuple[list[FoldResult], list[_FoldFit]]:
         """Fit models that differ only on the last axis, in order, on one fold."""
         results: list[FoldResult] = []
-        visits: list[_Visit] = []
+        visits: list[_FoldFit] = []
         if out_of_time() and not must_start:
             return results, visits
         started = time.perf_counter()
@@ -106,7 +107,7 @@ class KernelPath(Path):
         for model in line:
             place = getattr(model, self.axes[-1].name)
             parts = model._train(trainer, tasks, _seeds(self._visits[fold] + visits, kernel, place))
-            visits = self._affordable([*visits, _Visit(kernel, place, [p.seed for p in parts])])
+            visits = self._affordable([*visits, _FoldFit(kernel, place, [p.warm for p in parts])])
             scores = np.column_stack([trainer.scores(part, test) for part in parts])
             converged = all(part.solution.converged for part in parts)
             predictions, decisions = model._held_out(scores)
@@ -116,28 +117,28 @@ class KernelPath(Path):
                 break
         return results, visits
 
-    def _affordable(self, visits: list[_Visit]) -> list[_Visit]:
+    def _affordable(self, visits: list[_FoldFit]) -> list[_FoldFit]:
         """The latest visits that fit in this fold's share of a quarter of the cache."""
-        pairs = len(visits[0].seeds) if visits else 1
+        pairs = len(visits[0].warm_starts) if visits else 1
         each = 16 * len(self._weights) * math.sqrt(2 * pairs)
         room = int(self._data.memory / 4 / len(self._folds) / each)
         return visits[-max(1, min(_MOST_KEPT, room)) :]
 
 
-def _seeds(visits: list[_Visit], kernel: Kernel | None, place: float) -> list[Seed | None]:
+def _seeds(visits: list[_FoldFit], kernel: Kernel | None, place: float) -> list[WarmStart | None]:
     if not visits:
         return []
     nearest = min(visits, key=lambda visit: (visit.distance(kernel, place), visit.place))
     if nearest.kernel == kernel:
-        return nearest.seeds
-    return [seed and seed.without_scores() for seed in nearest.seeds]
+        return nearest.warm_starts
+    return [warm and warm.without_scores() for warm in nearest.warm_starts]
 
 
 def _gamma_axis(data: KernelData) -> Axis:
     return _axis("gamma", 1 / _positive(data.typical_square()), _GAMMA_REACH)
 
 
-def penalty_axis(data: KernelData, weights: Array, target_scale: float = 1.0) -> Axis:
+def cost_axis(data: KernelData, weights: Array, target_scale: float = 1.0) -> Axis:
     """C starts where a typical row alone can move its own score by the size of the targets."""
     diagonal = 1.0 if data.has_gamma else _positive(data.typical_square())
     return _axis("C", _positive(target_scale) / diagonal / weights[weights > 0].mean(), _C_REACH)

@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from riskbound._estimators.convergence import budget
 from riskbound._estimators.kernel.data import KernelData
 from riskbound._estimators.kernel.machine import KernelMachine
-from riskbound._estimators.kernel.path import KernelPath, penalty_axis
+from riskbound._estimators.kernel.path import KernelPath, cost_axis
 from riskbound._estimators.path import Fold, Path
 from riskbound._estimators.validation import check_targets, check_weights
 from riskbound._runtime.types import Array
@@ -23,7 +23,7 @@ class SingleMachine(KernelMachine):
         weights = check_weights(sample_weight, data.n_rows)
         kernel = data.kernel(self.gamma, weights)
         tasks = _tasks(targets, weights)
-        (part,) = self._train(data.trainer(kernel, tasks), tasks, self._warm_seeds())
+        (part,) = self._train(data.trainer(kernel, tasks), tasks, self._warm_starts())
         self.n_iter_ = part.solution.iterations
         self.n_support_ = np.array([len(part.support)], dtype=np.int32)
         self._keep(data, kernel, [part], part.support, part.coef[None])
@@ -56,7 +56,7 @@ class KernelRegressor(RegressorMixin, SingleMachine):
     def _path(self, X: Any, y: Any, sample_weight: Any, folds: Sequence[Fold]) -> Path:
         data = KernelData(self, X)
         targets, weights = check_targets(y, data.n_rows), check_weights(sample_weight, data.n_rows)
-        axis = penalty_axis(data, weights, float(targets[weights > 0].std()))
+        axis = cost_axis(data, weights, float(targets[weights > 0].std()))
         return KernelPath(self, data, weights, folds, lambda kept: _tasks(targets, kept), axis)
 
     def _held_out(self, scores: Array) -> tuple[Array, None]:

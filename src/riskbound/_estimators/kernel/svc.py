@@ -6,7 +6,7 @@ import numpy as np
 
 from riskbound._estimators.kernel.classifier import KernelClassifier
 from riskbound._estimators.kernel.data import KernelData
-from riskbound._estimators.kernel.path import penalty_axis
+from riskbound._estimators.kernel.path import cost_axis
 from riskbound._estimators.parameters import check_number
 from riskbound._estimators.path import Axis
 from riskbound._runtime.types import Array
@@ -129,7 +129,7 @@ class SVC(KernelClassifier):
         return Classification(check_number("C", self.C, above=0, infinite=True))
 
     def _last_axis(self, data: KernelData, weights: Array, tasks: list[Task]) -> Axis:
-        return penalty_axis(data, weights)
+        return cost_axis(data, weights)
 
 
 class NuSVC(KernelClassifier):

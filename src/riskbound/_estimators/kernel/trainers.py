@@ -26,26 +26,26 @@ from riskbound._solvers.linear.fit import fit_linear
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Nanoseconds for a kernel value above which keeping it in float64 beats recomputing in float32.
-DEAR = 6.0
+COSTLY_KERNEL = 6.0
 
 
 @dataclass(frozen=True)
-class Seed:
-    """What a fit leaves for a later one to start from: its C, and its variables or its solution."""
+class WarmStart:
+    """A finished fit's C, and its dual variables or linear solution, to start another from."""
 
     C: float
     start: Start | Solution
 
-    def without_scores(self) -> "Seed":
-        """The seed for another kernel, or for other data."""
-        return Seed(self.C, Start(self.start.beta)) if isinstance(self.start, Start) else self
+    def without_scores(self) -> "WarmStart":
+        """The same start for another kernel or other data, where the cached scores are wrong."""
+        return WarmStart(self.C, Start(self.start.beta)) if isinstance(self.start, Start) else self
 
 
-Seeds: TypeAlias = Sequence[Seed | None]
+WarmStarts: TypeAlias = Sequence[WarmStart | None]
 
 
 @dataclass(frozen=True)
-class Part:
+class FittedTask:
     """One fitted machine: a regressor, or the classifier of one pair of classes.
 
     `fitted` are its scores on the task's rows, and `norm` is |w|. Only the linear kernel has `w`.
@@ -57,11 +57,11 @@ class Part:
     fitted: Array
     norm: float
     solution: Solution
-    seed: Seed | None = None
+    warm: WarmStart | None = None
     w: Array | None = None
 
     @classmethod
-    def constant(cls, task: Task) -> "Part":
+    def constant(cls, task: Task) -> "FittedTask":
         """The machine of a task that lacks a class: it sides with the other."""
         value = float(task.targets[0]) if len(task.rows) else 0.0
         solution = Solution(np.empty(0), value, None, 0.0, 0.0, 0, Reason.CONVERGED)
@@ -76,23 +76,28 @@ class Trainer(ABC):
         return self
 
     @abstractmethod
-    def train(self, formulation: Formulation, task: Task, seed: Seed | None, stop: Stop) -> Part:
-        """Fit the task, starting from the seed if that has the right shape."""
+    def train(
+        self, formulation: Formulation, task: Task, warm: WarmStart | None, stop: Stop
+    ) -> FittedTask:
+        """Fit the task, from `warm` if that has the right shape."""
 
     def train_together(
-        self, formulation: Formulation, tasks: Sequence[Task], seeds: Seeds, stop: Stop
-    ) -> dict[int, Part]:
+        self, formulation: Formulation, tasks: Sequence[Task], warm_starts: WarmStarts, stop: Stop
+    ) -> dict[int, FittedTask]:
         """Fit those of the tasks that gain from being batched. Some may end unconverged."""
         return {}
 
     @abstractmethod
-    def scores(self, part: Part, rows: Array) -> Array:
+    def scores(self, part: FittedTask, rows: Array) -> Array:
         """A fitted part's scores on any of the rows."""
 
 
 @dataclass(frozen=True)
 class DualTrainer(Trainer):
-    """`originals` maps each row to the first that equals it, so that the solver can merge them."""
+    """Trains by SMO on a Gram matrix.
+
+    `originals` maps each row to the first that equals it, so that the solver can merge them.
+    """
 
     gram: Gram
     memory: float
@@ -102,55 +107,57 @@ class DualTrainer(Trainer):
     def for_trials(self) -> Trainer:
         return replace(self, trial=True)
 
-    def train(self, formulation: Formulation, task: Task, seed: Seed | None, stop: Stop) -> Part:
+    def train(
+        self, formulation: Formulation, task: Task, warm: WarmStart | None, stop: Stop
+    ) -> FittedTask:
         rows = task.rows if self.originals is None else self.originals[task.rows]
         gram, memory = self.gram, self.memory
-        if gram.cost > DEAR and gram.rough.cost > DEAR / 2:
+        if gram.cost > COSTLY_KERNEL and gram.rough.cost > COSTLY_KERNEL / 2:
             distinct, rows = np.unique(rows, return_inverse=True)
             gram = CachedGram(gram, distinct, 0.75 * memory)
             memory /= 4
-        problem = formulation.pose(gram, task._replace(rows=rows))
+        problem = formulation.dual_problem(gram, task._replace(rows=rows))
         problem = replace(problem, memory=memory, trial=self.trial)
         start = None
-        if seed and isinstance(seed.start, Start) and len(seed.start.beta) == len(problem.rows):
-            start, ratio = seed.start, formulation.C / seed.C
+        if warm and isinstance(warm.start, Start) and len(warm.start.beta) == len(problem.rows):
+            start, ratio = warm.start, formulation.C / warm.C
             if ratio != 1 and 0 < ratio < math.inf:
                 start = start.rescaled(ratio, problem)
         solution = solve(problem, start, stop)
-        coef, intercept, scores = formulation.read(task, solution)
+        coef, intercept, scores = formulation.to_model(task, solution)
         used = np.flatnonzero(coef)
         norm = math.sqrt(max(float(coef @ scores), 0.0)) if self.gram.definite else math.nan
-        seed = Seed(formulation.C, Start(solution.coef, solution.scores))
-        return Part(
-            task.rows[used], coef[used], intercept, scores + intercept, norm, solution, seed
+        warm = WarmStart(formulation.C, Start(solution.coef, solution.scores))
+        return FittedTask(
+            task.rows[used], coef[used], intercept, scores + intercept, norm, solution, warm
         )
 
     def train_together(
-        self, formulation: Formulation, tasks: Sequence[Task], seeds: Seeds, stop: Stop
-    ) -> dict[int, Part]:
+        self, formulation: Formulation, tasks: Sequence[Task], warm_starts: WarmStarts, stop: Stop
+    ) -> dict[int, FittedTask]:
         small = [k for k, task in enumerate(tasks) if len(task.rows) <= LARGEST]
         stored = isinstance(self.gram, StoredGram) and self.gram.definite
         if not (small and stored and formulation.joins and stop.max_iter is None):
             return {}
         joined = Task(*map(np.concatenate, zip(*(tasks[k] for k in small), strict=True)))
         ends = np.cumsum([0, *(len(tasks[k].rows) for k in small)])
-        problem = formulation.pose(self.gram, joined)
-        start = _joined_start(problem, ends, [seeds[k] for k in small], formulation.C)
+        problem = formulation.dual_problem(self.gram, joined)
+        start = _joined_start(problem, ends, [warm_starts[k] for k in small], formulation.C)
         found = solve_batch(problem, ends, start, stop.tol)
         return dict(
             zip(small, _split(found, joined.rows, ends, formulation.C, stop.tol), strict=True)
         )
 
-    def scores(self, part: Part, rows: Array) -> Array:
+    def scores(self, part: FittedTask, rows: Array) -> Array:
         return self.gram.product(rows, part.support, part.coef) + part.intercept
 
 
-def _joined_start(problem: DualProblem, ends: Array, seeds: Seeds, C: float) -> Array:
+def _joined_start(problem: DualProblem, ends: Array, warm_starts: WarmStarts, C: float) -> Array:
     """The seeds laid end to end and scaled to C, with zeros for any that is not then feasible."""
     sizes, beta, ratio = np.diff(ends), np.zeros(ends[-1]), 1.0
-    for seed, start, size in zip(seeds, ends.tolist(), sizes.tolist(), strict=False):
-        if seed and isinstance(seed.start, Start) and len(seed.start.beta) == size:
-            beta[start : start + size], ratio = seed.start.beta, C / seed.C
+    for warm, start, size in zip(warm_starts, ends.tolist(), sizes.tolist(), strict=False):
+        if warm and isinstance(warm.start, Start) and len(warm.start.beta) == size:
+            beta[start : start + size], ratio = warm.start.beta, C / warm.C
     if ratio != 1:
         beta, _ = rescale(problem, ends, beta, ratio)
     owners = np.arange(len(sizes)).repeat(sizes)
@@ -158,7 +165,9 @@ def _joined_start(problem: DualProblem, ends: Array, seeds: Seeds, C: float) -> 
     return np.where(outside[owners] > 0, 0.0, beta)
 
 
-def _split(found: BatchSolution, rows: Array, ends: Array, C: float, tol: float) -> list[Part]:
+def _split(
+    found: BatchSolution, rows: Array, ends: Array, C: float, tol: float
+) -> list[FittedTask]:
     used, count = np.flatnonzero(found.beta), len(ends) - 1
     support, coef = rows[used], found.beta[used]
     owners = np.arange(count).repeat(np.diff(ends))
@@ -173,7 +182,7 @@ def _split(found: BatchSolution, rows: Array, ends: Array, C: float, tol: float)
         beta, reason = found.beta[own], Reason.CONVERGED if gap <= tol else Reason.STALLED
         solution = Solution(beta, intercept, beta, objective, gap, int(steps), reason)
         machine = support[vectors], coef[vectors], intercept, fitted[own], norm
-        parts.append(Part(*machine, solution, Seed(C, Start(beta))))
+        parts.append(FittedTask(*machine, solution, WarmStart(C, Start(beta))))
     return parts
 
 
@@ -184,11 +193,13 @@ class LinearTrainer(Trainer):
         require_memory(8 * X.shape[1], "A linear kernel's coef_", "Drop the unused columns.")
         self.X, self._memory = X, memory
 
-    def train(self, formulation: Formulation, task: Task, seed: Seed | None, stop: Stop) -> Part:
+    def train(
+        self, formulation: Formulation, task: Task, warm: WarmStart | None, stop: Stop
+    ) -> FittedTask:
         X = self.X if len(task.rows) == self.X.shape[0] else self.X[task.rows]
         if formulation.loss is None or math.isinf(formulation.C):
-            return self._train_dual(formulation, X, task, seed, stop)
-        start = seed.start if seed else None
+            return self._train_dual(formulation, X, task, warm, stop)
+        start = warm.start if warm else None
         if not isinstance(start, Solution) or len(start.coef) != X.shape[1]:
             start = None
         elif start.dual is not None and len(start.dual) != len(task.rows):
@@ -199,24 +210,24 @@ class LinearTrainer(Trainer):
         w, intercept = np.ravel(found.coef), float(np.ravel(found.intercept)[0])
         dual = np.ravel(np.asarray(found.dual))
         used, norm = np.flatnonzero(dual), float(np.linalg.norm(w))
-        fitted, seed = _linear_scores(X, w, intercept), Seed(formulation.C, found)
-        return Part(task.rows[used], dual[used], intercept, fitted, norm, found, seed, w)
+        fitted, warm = _linear_scores(X, w, intercept), WarmStart(formulation.C, found)
+        return FittedTask(task.rows[used], dual[used], intercept, fitted, norm, found, warm, w)
 
     def _train_dual(
-        self, formulation: Formulation, X: Features, task: Task, seed: Seed | None, stop: Stop
-    ) -> Part:
+        self, formulation: Formulation, X: Features, task: Task, warm: WarmStart | None, stop: Stop
+    ) -> FittedTask:
         centre = None
         if formulation.ignores_offsets and not sparse.issparse(X):
             centre = X.mean(axis=0, dtype=np.float64)
             X = X - centre
         kernel = Kernel("linear")
         trainer = DualTrainer(ComputedGram(kernel, Frame.around(X, kernel).rows(X)), self._memory)
-        part = trainer.train(formulation, task._replace(rows=np.arange(len(task.rows))), seed, stop)
+        part = trainer.train(formulation, task._replace(rows=np.arange(len(task.rows))), warm, stop)
         w = part.coef @ X[part.support]
         intercept = part.intercept if centre is None else part.intercept - float(w @ centre)
         return replace(part, support=task.rows[part.support], intercept=intercept, w=w)
 
-    def scores(self, part: Part, rows: Array) -> Array:
+    def scores(self, part: FittedTask, rows: Array) -> Array:
         if part.w is None:
             return np.full(len(rows), part.intercept)
         return _linear_scores(self.X[rows], part.w, part.intercept)

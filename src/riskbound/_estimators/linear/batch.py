@@ -11,7 +11,7 @@ from riskbound._estimators.convergence import budget, record_convergence
 from riskbound._estimators.linear.dask_fit import fit_dask
 from riskbound._estimators.linear.model import LinearClassifier, LinearModel, distances
 from riskbound._estimators.linear.path import LinearPath, solve_task
-from riskbound._estimators.linear.tasks import ClassTask, Recipe, Task
+from riskbound._estimators.linear.tasks import ClassTask, LinearSettings, LinearTask
 from riskbound._estimators.parameters import check_flag
 from riskbound._estimators.path import Fold, Path
 from riskbound._estimators.validation import Labels, check_features, check_labels, check_weights
@@ -29,23 +29,26 @@ _CONSTANT_SCORES = 1e-12
 
 
 class BatchLinearModel(LinearModel, ABC):
-    """A subclass supplies its checked settings, reads its targets and stores the result."""
+    """The base of the batch linear models.
+
+    A subclass supplies its checked settings, reads its targets and stores the result.
+    """
 
     warm_start: bool
 
     @abstractmethod
-    def _recipe(self) -> Recipe: ...
+    def _linear_settings(self) -> LinearSettings: ...
 
     @abstractmethod
     def _read_targets(self, y: Any, n_rows: int) -> Any: ...
 
     @abstractmethod
-    def _task(self, targets: Any, weights: Array, recipe: Recipe) -> Task: ...
+    def _task(self, targets: Any, weights: Array, settings: LinearSettings) -> LinearTask: ...
 
     @abstractmethod
     def _store(self, model: LinearFunction, iterations: int) -> None: ...
 
-    def _inspect(self, design: Design, task: Task, solutions: Sequence[Solution]) -> None:
+    def _inspect(self, design: Design, task: LinearTask, solutions: Sequence[Solution]) -> None:
         """Say what the user should know about the data and the fitted model."""
         spans = design.recoding.spans
         smallest = np.min(spans, where=spans > 0, initial=np.inf)
@@ -74,22 +77,22 @@ class BatchLinearModel(LinearModel, ABC):
         """
         if is_dask(X):
             return fit_dask(self, X, y, sample_weight)
-        recipe = self._recipe()
+        settings = self._linear_settings()
         warm = check_flag("warm_start", self.warm_start)
         with budget(self):
             X = check_features(self, X, fitting=True)
             targets = self._read_targets(y, X.shape[0])
-            task = self._task(targets, check_weights(sample_weight, X.shape[0]), recipe)
-            design = Design(X, task.weights, recipe.intercept)
-            starts = self._starts(task, recipe.C, X.shape[1]) if warm else None
-            solutions = solve_task(design, task, recipe, starts)
+            task = self._task(targets, check_weights(sample_weight, X.shape[0]), settings)
+            design = Design(X, task.weights, settings.intercept)
+            starts = self._starts(task, settings.C, X.shape[1]) if warm else None
+            solutions = solve_task(design, task, settings, starts)
             self._store(task.join(solutions), max(each.iterations for each in solutions))
-            self._duals = [s.dual / recipe.C for s in solutions if warm and s.dual is not None]
+            self._duals = [s.dual / settings.C for s in solutions if warm and s.dual is not None]
             self._inspect(design, task, solutions)
         record_convergence(self, solutions)
         return self
 
-    def _starts(self, task: Task, C: float, features: int) -> list[Solution] | None:
+    def _starts(self, task: LinearTask, C: float, features: int) -> list[Solution] | None:
         """The last fit, if it suits this one's shape."""
         if not hasattr(self, "coef_") or self.coef_.shape[-1] != features:
             return None
@@ -99,8 +102,8 @@ class BatchLinearModel(LinearModel, ABC):
         return [replace(start, dual=C * dual) for start, dual in zip(starts, duals, strict=True)]
 
     def _path(self, X: Any, y: Any, sample_weight: Any, folds: Sequence[Fold]) -> Path | None:
-        recipe = self._recipe()
-        if not (recipe.penalty.l1 or recipe.penalty.l2):
+        settings = self._linear_settings()
+        if not (settings.penalty.l1 or settings.penalty.l2):
             return None
         X = check_features(self, X, fitting=True)
         targets = self._read_targets(y, X.shape[0])
@@ -115,10 +118,10 @@ class BatchLinearClassifier(LinearClassifier, BatchLinearModel):
     def _read_targets(self, y: Any, n_rows: int) -> Labels:
         return check_labels(y, n_rows)
 
-    def _task(self, targets: Labels, weights: Array, recipe: Recipe) -> ClassTask:
-        return ClassTask(targets, weights, self.class_weight, recipe)
+    def _task(self, targets: Labels, weights: Array, settings: LinearSettings) -> ClassTask:
+        return ClassTask(targets, weights, self.class_weight, settings)
 
-    def _inspect(self, design: Design, task: Task, solutions: Sequence[Solution]) -> None:
+    def _inspect(self, design: Design, task: LinearTask, solutions: Sequence[Solution]) -> None:
         assert isinstance(task, ClassTask)
         super()._inspect(design, task, solutions)
         self.classes_ = task.labels.classes

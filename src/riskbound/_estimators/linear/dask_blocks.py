@@ -20,7 +20,7 @@ from riskbound._matrices.partitions import Partition, Partitions, StreamedPartit
 from riskbound._runtime.cluster import check_workers, default_client
 from riskbound._runtime.dask_graphs import check_in_step, is_dask, row_blocks
 from riskbound._runtime.errors import InputError
-from riskbound._runtime.residents import Placer, Residents
+from riskbound._runtime.scattered import Placer, ScatteredData
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.types import Array, Features
 
@@ -173,7 +173,7 @@ def to_partitions(blocks: list[list[Any]], classes: Array | None, spill: Spill) 
         return StreamedPartitions(dask.compute(*spilled, scheduler="threads"))
     check_workers(client)
     placers = [_computing(client, part) for part in parts]
-    return ClusterPartitions(Residents(client, placers, client.compute(parts)))
+    return ClusterPartitions(ScatteredData(client, placers, client.compute(parts)))
 
 
 def _computing(client: Any, part: Any) -> Placer:

@@ -32,7 +32,7 @@ from riskbound._solvers.solution import Solution
 
 @dataclass(frozen=True)
 class _Extent:
-    """Extremes that add up as sums do."""
+    """Least and greatest values, which `+` merges, so that `Partitions.total` can gather them."""
 
     least: Array
     greatest: Array
@@ -43,20 +43,22 @@ class _Extent:
         )
 
 
-class _Survey(NamedTuple):
+class _PartitionStats(NamedTuple):
+    """Sizes, class weights and column ranges of one partition, or summed over several."""
+
     census: Census
     columns: _Extent
     single: int  # how many partitions are in float32
 
 
-def _survey(n_classes: int, part: Partition) -> _Survey:
+def _partition_stats(n_classes: int, part: Partition) -> _PartitionStats:
     columns = _Extent(*as_matrix(part.X).ranges(np.array(part.weights)))
-    return _Survey(Census.of(part, n_classes), columns, int(part.X.dtype == np.float32))
+    return _PartitionStats(Census.of(part, n_classes), columns, int(part.X.dtype == np.float32))
 
 
 @dataclass(frozen=True)
-class _Design:
-    """Answers for a Design whose rows are the Task's stand-ins: each of two classes' worst."""
+class _PartitionedDesign:
+    """A `Design` for partitions, whose `scores` are those of each class's worst row, (2,)."""
 
     partitions: Partitions
     recoding: Recoding
@@ -77,7 +79,7 @@ def _score_extent(point: Array, part: Partition) -> _Extent:
 
 def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     """Fit a batch linear estimator, or ridge or least squares, and return it."""
-    recipe = recipe_of(estimator)
+    settings = recipe_of(estimator)
     if y is None or np.ndim(y) == 0:
         raise InputError(f"This estimator requires y to be passed, but the target y is {y}.")
     with budget(estimator), Spill() as spill:
@@ -87,17 +89,17 @@ def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         classes = dask_blocks.find_classes(targets) if is_classifier(estimator) else None
         blocks = [row_blocks(X), targets, weights]
         partitions = dask_blocks.to_partitions(blocks, classes, spill)
-        survey = partitions.total(partial(_survey, 0 if classes is None else len(classes)))
-        if survey is None or np.isinf(survey.census.extremes).any():
+        summed = partitions.total(partial(_partition_stats, 0 if classes is None else len(classes)))
+        if summed is None or np.isinf(summed.census.extremes).any():
             raise InputError("X has no rows, or sample_weight is zero for every one of them.")
-        census, ranges = survey.census, Ranges(survey.columns.least, survey.columns.greatest)
-        recoding = Recoding.plan(ranges, recipe.intercept, np.float32 if survey.single else float)
+        census, ranges = summed.census, Ranges(summed.columns.least, summed.columns.greatest)
+        recoding = Recoding.plan(ranges, settings.intercept, np.float32 if summed.single else float)
         if classes is None:
-            posed = pose_quantity(recipe, census.extremes)
+            posed = pose_quantity(settings, census.extremes)
         else:
-            posed = pose_classes(recipe, classes, census.totals, estimator.class_weight)
+            posed = pose_classes(settings, classes, census.totals, estimator.class_weight)
         solutions = solve_partitioned(partitions, census, posed, _start(estimator), recoding)
-        solutions = _store(estimator, posed, solutions, _Design(partitions, recoding))
+        solutions = _store(estimator, posed, solutions, _PartitionedDesign(partitions, recoding))
     record_convergence(estimator, solutions)
     return estimator
 
@@ -108,7 +110,9 @@ def _start(estimator: Any) -> LinearFunction | None:
     return estimator._function if estimator.coef_.shape[-1] == estimator.n_features_in_ else None
 
 
-def _store(estimator: Any, posed: Posed, found: list[Solution], design: _Design) -> list[Solution]:
+def _store(
+    estimator: Any, posed: Posed, found: list[Solution], design: _PartitionedDesign
+) -> list[Solution]:
     """Set the fitted attributes; return the solutions, with the estimator's own objective."""
     model, iterations = posed.task.join(found), max(each.iterations for each in found)
     for stale in ("_duals", "rank_", "singular_", "solver_"):
@@ -119,7 +123,7 @@ def _store(estimator: Any, posed: Posed, found: list[Solution], design: _Design)
         return found
     estimator.coef_, estimator.intercept_ = model.coef[0], model.intercept[0]
     estimator.n_iter_ = np.array([iterations])
-    return [replace(each, objective=each.objective / posed.recipe.C) for each in found]
+    return [replace(each, objective=each.objective / posed.settings.C) for each in found]
 
 
 def dask_scores(estimator: Any, X: Any) -> Array:

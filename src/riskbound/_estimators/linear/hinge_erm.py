@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from riskbound._estimators.against_rest import against_rest
 from riskbound._estimators.convergence import budget, record_convergence
 from riskbound._estimators.linear.model import LinearClassifier, distances
 from riskbound._estimators.linear.tasks import NEVER
+from riskbound._estimators.one_vs_rest import one_vs_rest
 from riskbound._estimators.parameters import check_stop
 from riskbound._estimators.validation import check_features
 from riskbound._runtime.memory import require_memory
@@ -76,7 +76,7 @@ class HingeERMClassifier(LinearClassifier):
         """Solve the linear programme."""
         stop = check_stop(self.tol, self.max_iter)
         X = check_features(self, X, fitting=True)
-        task = against_rest(y, X.shape[0], sample_weight, self.class_weight)
+        task = one_vs_rest(y, X.shape[0], sample_weight, self.class_weight)
         require_memory(24 * X.shape[1] * len(task.outputs), "coef_", "Drop the unused columns.")
         with budget(self):
             solutions = parallel_map(

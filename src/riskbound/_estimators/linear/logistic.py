@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from riskbound._estimators.linear.batch import BatchLinearClassifier
-from riskbound._estimators.linear.tasks import Recipe
+from riskbound._estimators.linear.tasks import LinearSettings
 from riskbound._estimators.parameters import check_choice, check_flag, check_number, check_stop
 from riskbound._functions.linear import LinearFunction
 from riskbound._losses.logistic import Logistic
@@ -107,14 +107,14 @@ class LogisticRegression(BatchLinearClassifier):
         self.n_jobs = n_jobs
         self.time_limit = time_limit
 
-    def _recipe(self) -> Recipe:
+    def _linear_settings(self) -> LinearSettings:
         named = check_choice("penalty", self.penalty, _PENALTIES)
         C = check_number("C", self.C, above=0, infinite=True)
         given = 0.0 if self.l1_ratio is None and named != "elasticnet" else self.l1_ratio
         ratio = check_number("l1_ratio", given, at_least=0, at_most=1)
         ratio = {"l2": 0.0, "l1": 1.0}.get(named, ratio)
         unpenalised = named is None or math.isinf(C)
-        return Recipe(
+        return LinearSettings(
             Logistic(),
             NO_PENALTY if unpenalised else Penalty(1 - ratio, ratio),
             1.0 if unpenalised else C,

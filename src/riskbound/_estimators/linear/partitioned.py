@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from riskbound._estimators.linear.tasks import ClassTask, Recipe, RegressionTask, Task
+from riskbound._estimators.linear.tasks import ClassTask, LinearSettings, LinearTask, RegressionTask
 from riskbound._estimators.parameters import check_flag
 from riskbound._estimators.ridge.task import check_penalties
 from riskbound._estimators.validation import Labels
@@ -74,6 +74,8 @@ class Targets:
 
 @dataclass(frozen=True)
 class _View:
+    """Turns a partition into one problem's shard: recoded columns, targets and weights."""
+
     targets: Targets
     recoding: Recoding | None
     intercept: bool
@@ -92,19 +94,19 @@ class _View:
 class Posed(NamedTuple):
     """An estimator's problems: their settings, their task, and each one's targets."""
 
-    recipe: Recipe
-    task: Task
+    settings: LinearSettings
+    task: LinearTask
     targets: list[Targets]
 
 
-def recipe_of(estimator: Any) -> Recipe:
+def recipe_of(estimator: Any) -> LinearSettings:
     """A linear estimator's checked settings. Ridge's objective is this one's over C."""
-    if hasattr(estimator, "_recipe"):
-        return estimator._recipe()
+    if hasattr(estimator, "_linear_settings"):
+        return estimator._linear_settings()
     (alpha,) = check_penalties(getattr(estimator, "alpha", 0.0), 1)
     if check_flag("positive", estimator.positive):
         raise InputError("positive=True is not supported: coefficients may have either sign.")
-    return Recipe(
+    return LinearSettings(
         SquaredEpsilonInsensitive(0.0),
         RIDGE if alpha else NO_PENALTY,
         1 / (2 * float(alpha)) if alpha else 1.0,
@@ -113,20 +115,22 @@ def recipe_of(estimator: Any) -> Recipe:
     )
 
 
-def pose_classes(recipe: Recipe, classes: Array, totals: Array, class_weight: Any) -> Posed:
+def pose_classes(
+    settings: LinearSettings, classes: Array, totals: Array, class_weight: Any
+) -> Posed:
     """`totals` has each class's weight."""
     labels = Labels(classes, np.arange(len(classes)))
-    task = ClassTask(labels, totals, class_weight, recipe)
+    task = ClassTask(labels, totals, class_weight, settings)
     factors = None if class_weight is None else labels.class_factors(class_weight, totals)
-    return Posed(recipe, task, [Targets(task.targets(i), factors) for i in range(task.count)])
+    return Posed(settings, task, [Targets(task.targets(i), factors) for i in range(task.count)])
 
 
 def pose_quantity(
-    recipe: Recipe, extremes: Array, centre: float = 0.0, scale: float = 1.0
+    settings: LinearSettings, extremes: Array, centre: float = 0.0, scale: float = 1.0
 ) -> Posed:
     """The model will predict (y - centre) / scale."""
-    task = RegressionTask((extremes - centre) / scale, np.ones(2), recipe)
-    return Posed(recipe, task, [Targets(shift=centre + scale * task.offset, scale=scale)])
+    task = RegressionTask((extremes - centre) / scale, np.ones(2), settings)
+    return Posed(settings, task, [Targets(shift=centre + scale * task.offset, scale=scale)])
 
 
 def solve_partitioned(
@@ -137,14 +141,16 @@ def solve_partitioned(
     recoding: Recoding | None = None,
 ) -> list[Solution]:
     """Solve each problem in turn. Columns that are not standardised need a `recoding`."""
-    recipe, task = posed.recipe, posed.task
+    settings, task = posed.settings, posed.task
     plan = recoding or Recoding(census.features, np.arange(census.features), None, np.empty(0))
-    layout = Layout(census.rows, len(plan.kept) + 1, census.stored, census.sparse, recipe.intercept)
+    layout = Layout(
+        census.rows, len(plan.kept) + 1, census.stored, census.sparse, settings.intercept
+    )
     starts = None if start is None else task.split(start)
     solutions = []
     for index, targets in enumerate(posed.targets):
-        shards = partitions.shards(_View(targets, recoding, recipe.intercept), layout)
-        problem = Problem(shards, task.loss, recipe.C, recipe.penalty)
+        shards = partitions.shards(_View(targets, recoding, settings.intercept), layout)
+        problem = Problem(shards, task.loss, settings.C, settings.penalty)
         first = None if starts is None else starts[index]
-        solutions.append(solve_recoded(problem, plan, first, recipe.stop, task.offset))
+        solutions.append(solve_recoded(problem, plan, first, settings.stop, task.offset))
     return solutions

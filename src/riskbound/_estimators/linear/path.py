@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from riskbound._estimators.linear.model import winners
-from riskbound._estimators.linear.tasks import Recipe, Task, rescale_duals
+from riskbound._estimators.linear.tasks import LinearSettings, LinearTask, rescale_duals
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
 from riskbound._estimators.validation import Labels
 from riskbound._losses.loss import BoxLoss, PiecewiseLoss
@@ -31,15 +31,19 @@ _RANGE = (4.0**-9, 4.0**9)
 
 
 def solve_task(
-    design: Design, task: Task, recipe: Recipe, starts: Sequence[Solution] | None, sharers: int = 1
+    design: Design,
+    task: LinearTask,
+    settings: LinearSettings,
+    starts: Sequence[Solution] | None,
+    sharers: int = 1,
 ) -> list[Solution]:
     """Solve each of a task's problems; `sharers` such tasks are under way at once."""
 
     def solve_one(index: int) -> Solution:
         shards = design.shards(task.targets(index), task.weights, sharers * task.count)
-        problem = Problem(shards, task.loss, recipe.C, recipe.penalty)
+        problem = Problem(shards, task.loss, settings.C, settings.penalty)
         start = None if starts is None else starts[index]
-        solution = solve_recoded(problem, design.recoding, start, recipe.stop, task.offset)
+        solution = solve_recoded(problem, design.recoding, start, settings.stop, task.offset)
         # Only the piecewise losses start from their duals.
         return solution if isinstance(task.loss, PiecewiseLoss) else replace(solution, dual=None)
 
@@ -62,7 +66,7 @@ class LinearPath(Path):
     ) -> None:
         self._estimator, self._targets, self._weights = estimator, targets, weights
         self._folds, self._X = folds, X
-        self._design = Design(X, weights, estimator._recipe().intercept)
+        self._design = Design(X, weights, estimator._linear_settings().intercept)
         self._known: list[dict[float, list[Solution]]] = [{} for _ in range(len(folds))]
         start = self._first_C()
         self.axes = (Axis("C", start, 4.0, (start * _RANGE[0], start * _RANGE[1])),)
@@ -75,7 +79,7 @@ class LinearPath(Path):
         if not spread > 0:
             return 1.0
         start = _FIRST_C / spread
-        if isinstance(self._estimator._recipe().loss, BoxLoss) and not self._classifies:
+        if isinstance(self._estimator._linear_settings().loss, BoxLoss) and not self._classifies:
             start *= float(np.std(self._targets[weights > 0])) or 1.0
         return 2.0 ** round(math.log2(start))
 
@@ -86,47 +90,47 @@ class LinearPath(Path):
     def evaluate(self, candidates: Sequence[Mapping[str, Any]]) -> list[list[FoldResult]]:
         results = []
         for candidate in candidates:
-            recipe = copy.copy(self._estimator).set_params(**candidate)._recipe()
-            results.append(self._evaluate_all(recipe))
+            settings = copy.copy(self._estimator).set_params(**candidate)._linear_settings()
+            results.append(self._evaluate_all(settings))
             if out_of_time():
                 break
         return results
 
-    def _evaluate_all(self, recipe: Recipe) -> list[FoldResult]:
+    def _evaluate_all(self, settings: LinearSettings) -> list[FoldResult]:
         folds = range(len(self._folds))
-        return _side_by_side(self._design, lambda index: self._evaluate(index, recipe), folds)
+        return _side_by_side(self._design, lambda index: self._evaluate(index, settings), folds)
 
-    def _evaluate(self, index: int, recipe: Recipe) -> FoldResult:
+    def _evaluate(self, index: int, settings: LinearSettings) -> FoldResult:
         began = time.perf_counter()
         fold = self._folds[index]
         copies = np.bincount(fold.train, minlength=len(self._weights)).astype(np.float64)
         targets = _seen_by(self._targets, copies) if self._classifies else self._targets
-        task = self._estimator._task(targets, copies * self._weights, recipe)
-        starts = self._nearest(index, recipe)
-        solutions = solve_task(self._design, task, recipe, starts, len(self._folds))
-        self._remember(index, recipe, solutions)
+        task = self._estimator._task(targets, copies * self._weights, settings)
+        starts = self._nearest(index, settings)
+        solutions = solve_task(self._design, task, settings, starts, len(self._folds))
+        self._remember(index, settings, solutions)
         scores = task.join(solutions).scores(self._X[fold.test])
         scores = scores[:, 0] if scores.shape[1] == 1 else scores
         converged = all(solution.converged for solution in solutions)
         seconds = time.perf_counter() - began
         if not self._classifies:
             return FoldResult(scores, None, None, converged, seconds)
-        chances = self._estimator._probabilities(scores) if recipe.softmax else None
+        chances = self._estimator._probabilities(scores) if settings.softmax else None
         return FoldResult(targets.classes[winners(scores)], scores, chances, converged, seconds)
 
-    def _nearest(self, index: int, recipe: Recipe) -> list[Solution] | None:
+    def _nearest(self, index: int, settings: LinearSettings) -> list[Solution] | None:
         known = self._known[index]
         if not known:
             return None
-        C = min(known, key=lambda C: abs(math.log(C / recipe.C)))
-        return [rescale_duals(solution, recipe.C / C) for solution in known[C]]
+        C = min(known, key=lambda C: abs(math.log(C / settings.C)))
+        return [rescale_duals(solution, settings.C / C) for solution in known[C]]
 
-    def _remember(self, index: int, recipe: Recipe, solutions: list[Solution]) -> None:
+    def _remember(self, index: int, settings: LinearSettings, solutions: list[Solution]) -> None:
         """Keep the two ends of the path, from which it is extended, and the latest fit."""
         known = self._known[index]
-        if recipe.penalty.l1 or recipe.penalty.l2:
-            known[recipe.C] = solutions
-            self._known[index] = {C: known[C] for C in (min(known), max(known), recipe.C)}
+        if settings.penalty.l1 or settings.penalty.l2:
+            known[settings.C] = solutions
+            self._known[index] = {C: known[C] for C in (min(known), max(known), settings.C)}
 
 
 def _seen_by(labels: Labels, copies: Array) -> Labels:

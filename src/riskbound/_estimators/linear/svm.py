@@ -6,7 +6,7 @@ import numpy as np
 
 from riskbound._estimators.linear.batch import BatchLinearClassifier, BatchLinearModel
 from riskbound._estimators.linear.model import LinearRegressor
-from riskbound._estimators.linear.tasks import Recipe, RegressionTask
+from riskbound._estimators.linear.tasks import LinearSettings, RegressionTask
 from riskbound._estimators.parameters import check_choice, check_flag, check_number, check_stop
 from riskbound._estimators.validation import check_targets
 from riskbound._functions.linear import LinearFunction
@@ -117,13 +117,13 @@ class LinearSVC(BatchLinearClassifier):
         self.time_limit = time_limit
         self.warm_start = warm_start
 
-    def _recipe(self) -> Recipe:
+    def _linear_settings(self) -> LinearSettings:
         check_choice("multi_class", self.multi_class, ["ovr"])
         loss = check_choice("loss", self.loss, _CLASSIFICATION_LOSSES)
         penalty = check_choice("penalty", self.penalty, _PENALTIES)
         if (penalty, loss) == ("l1", "hinge"):
             raise InputError("penalty='l1' needs loss='squared_hinge'; got loss='hinge'.")
-        return Recipe(
+        return LinearSettings(
             _CLASSIFICATION_LOSSES[loss](),
             _PENALTIES[penalty],
             check_number("C", self.C, above=0),
@@ -211,9 +211,9 @@ class LinearSVR(LinearRegressor, BatchLinearModel):
         self.time_limit = time_limit
         self.warm_start = warm_start
 
-    def _recipe(self) -> Recipe:
+    def _linear_settings(self) -> LinearSettings:
         loss = _REGRESSION_LOSSES[check_choice("loss", self.loss, _REGRESSION_LOSSES)]
-        return Recipe(
+        return LinearSettings(
             loss(check_number("epsilon", self.epsilon, at_least=0)),
             _PENALTIES["l2"],
             check_number("C", self.C, above=0),
@@ -224,8 +224,8 @@ class LinearSVR(LinearRegressor, BatchLinearModel):
     def _read_targets(self, y: Any, n_rows: int) -> Array:
         return np.ascontiguousarray(check_targets(y, n_rows))
 
-    def _task(self, targets: Array, weights: Array, recipe: Recipe) -> RegressionTask:
-        return RegressionTask(targets, weights, recipe)
+    def _task(self, targets: Array, weights: Array, settings: LinearSettings) -> RegressionTask:
+        return RegressionTask(targets, weights, settings)
 
     def _store(self, model: LinearFunction, iterations: int) -> None:
         self.coef_, self.intercept_, self.n_iter_ = model.coef[0], model.intercept, iterations

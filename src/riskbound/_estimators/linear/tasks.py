@@ -20,7 +20,7 @@ NEVER = -1e30
 
 
 @dataclass(frozen=True)
-class Recipe:
+class LinearSettings:
     """An estimator's checked settings. With `softmax`, three or more classes are fitted as one."""
 
     loss: Loss
@@ -31,7 +31,7 @@ class Recipe:
     softmax: bool = False
 
 
-class Task(ABC):
+class LinearTask(ABC):
     """`count` problems that share their rows, weights and loss, and differ in their targets."""
 
     loss: Loss
@@ -52,13 +52,13 @@ class Task(ABC):
         """A start for each problem, if the model has the right number of outputs."""
 
 
-class RegressionTask(Task):
+class RegressionTask(LinearTask):
     """Targets far from zero are shifted, exactly, by a number that the intercept takes up."""
 
-    def __init__(self, y: Array, weights: Array, recipe: Recipe) -> None:
-        self.loss, self.weights = recipe.loss, weights
+    def __init__(self, y: Array, weights: Array, settings: LinearSettings) -> None:
+        self.loss, self.weights = settings.loss, weights
         least, greatest = y[weights > 0].min(), y[weights > 0].max()
-        narrow = recipe.intercept and greatest - least <= max(least, -greatest)
+        narrow = settings.intercept and greatest - least <= max(least, -greatest)
         self.offset = least + (greatest - least) / 2 if narrow else 0.0
         self._targets = y - self.offset
 
@@ -73,22 +73,24 @@ class RegressionTask(Task):
         return [_start(model.coef[0], model.intercept[0] - self.offset)]
 
 
-class ClassTask(Task):
+class ClassTask(LinearTask):
     """Two classes make one problem; more make one softmax, or one for each against the rest.
 
     Only classes with weight count, so that a weightless one changes nothing for the others.
     """
 
-    def __init__(self, labels: Labels, weights: Array, class_weight: Any, recipe: Recipe) -> None:
+    def __init__(
+        self, labels: Labels, weights: Array, class_weight: Any, settings: LinearSettings
+    ) -> None:
         if class_weight is not None:
             weights = weights * labels.class_factors(class_weight, weights)[labels.codes]
         self.labels, self.weights = labels, weights
         self.present = labels.weighted_classes(weights)
         many = len(self.present) > 2
-        self.loss = Softmax(len(self.present)) if many and recipe.softmax else recipe.loss
-        self.count = len(self.present) if many and not recipe.softmax else 1
+        self.loss = Softmax(len(self.present)) if many and settings.softmax else settings.loss
+        self.count = len(self.present) if many and not settings.softmax else 1
         # Two classes' scores must differ by the log-odds under a softmax.
-        self._sides = np.array([-0.5, 0.5] if recipe.softmax else [-1.0, 1.0])
+        self._sides = np.array([-0.5, 0.5] if settings.softmax else [-1.0, 1.0])
 
     def targets(self, index: int) -> Array:
         if self.loss.outputs:

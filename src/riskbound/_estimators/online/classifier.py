@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from riskbound._estimators.against_rest import against_rest
 from riskbound._estimators.linear.model import LinearClassifier, distances
 from riskbound._estimators.linear.tasks import NEVER
+from riskbound._estimators.one_vs_rest import one_vs_rest
 from riskbound._estimators.online.learner import Batch, OnlineModel
 from riskbound._estimators.validation import Labels, check_labels, check_weights
 from riskbound._matrices.matrix import Matrix
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array
-from riskbound._solvers.online.epochs import Course
+from riskbound._solvers.online.epochs import TrainingResult
 
 
 class OnlineClassifier(LinearClassifier, OnlineModel):
@@ -72,7 +72,7 @@ class OnlineClassifier(LinearClassifier, OnlineModel):
         return labels.classes
 
     def _batch(self, matrix: Matrix, y: Any, sample_weight: Any) -> Batch:
-        task = against_rest(y, matrix.layout.rows, sample_weight, self.class_weight)
+        task = one_vs_rest(y, matrix.layout.rows, sample_weight, self.class_weight)
         labels = task.labels
         return Batch(
             matrix, labels.codes, task.weights, task.outputs, task.n_outputs, labels.classes
@@ -81,7 +81,9 @@ class OnlineClassifier(LinearClassifier, OnlineModel):
     def _score_of(self, scores: Array, targets: Array, weights: Array) -> float:
         return float(weights @ ((scores > 0) == (targets > 0)) / weights.sum())
 
-    def _keep(self, batch: Batch, weights: Array, courses: Sequence[Course], whole: bool) -> None:
+    def _keep(
+        self, batch: Batch, weights: Array, trainings: Sequence[TrainingResult], whole: bool
+    ) -> None:
         assert batch.classes is not None
         self.classes_, self.coef_ = batch.classes, weights[:, :-1].copy()
         self.intercept_ = np.full(batch.n_outputs, NEVER)
@@ -92,8 +94,10 @@ class OnlineClassifier(LinearClassifier, OnlineModel):
             margins = scores[0] * batch.targets(0)
             least = np.min(margins, where=batch.weights > 0, initial=np.inf, keepdims=True)
             self.margin_ = float(distances(least, self.coef_)[0])
-        self._judge(batch, scores, courses, whole)
+        self._record_fit(batch, scores, trainings, whole)
 
     @abstractmethod
-    def _judge(self, batch: Batch, scores: Array, courses: Sequence[Course], whole: bool) -> None:
+    def _record_fit(
+        self, batch: Batch, scores: Array, trainings: Sequence[TrainingResult], whole: bool
+    ) -> None:
         """Report on the fit, given each trained output's scores on the rows."""

@@ -21,8 +21,15 @@ from riskbound._matrices.matrix import Matrix
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array, Features
-from riskbound._solvers.online.epochs import Course, Plan, Plateau, Watch, objective, train
-from riskbound._solvers.online.sgd import SQUARED, Learner, Rows, Rule
+from riskbound._solvers.online.epochs import (
+    EpochCallback,
+    StopOnPlateau,
+    TrainingPlan,
+    TrainingResult,
+    mean_objective,
+    train,
+)
+from riskbound._solvers.online.sgd import SQUARED, EpochData, SGDState, UpdateRule
 from riskbound._solvers.solution import Reason
 
 # The steps are too long for the data when this share of the last epoch's had to be shortened.
@@ -52,7 +59,10 @@ class Batch:
 
 
 class OnlineModel(LinearModel, ABC):
-    """A subclass supplies its rule for steps, reads its targets and judges the result."""
+    """The base of the online learners.
+
+    A subclass supplies its update rule, reads its targets and records the result.
+    """
 
     penalty: str | None
     alpha: float
@@ -70,7 +80,7 @@ class OnlineModel(LinearModel, ABC):
     _UNFINISHED = "while it was still improving. Raise max_iter."
 
     @abstractmethod
-    def _rule(self) -> Rule: ...
+    def _rule(self) -> UpdateRule: ...
 
     @abstractmethod
     def _batch(self, matrix: Matrix, y: Any, sample_weight: Any) -> Batch: ...
@@ -80,7 +90,9 @@ class OnlineModel(LinearModel, ABC):
         """The held-out score of one output: accuracy, or R^2."""
 
     @abstractmethod
-    def _keep(self, batch: Batch, weights: Array, courses: Sequence[Course], whole: bool) -> None:
+    def _keep(
+        self, batch: Batch, weights: Array, trainings: Sequence[TrainingResult], whole: bool
+    ) -> None:
         """Set `coef_` and `intercept_`. `whole` is false within a series of partial fits."""
 
     def fit(
@@ -115,12 +127,12 @@ class OnlineModel(LinearModel, ABC):
             self._held_out(batch) if check_flag("early_stopping", self.early_stopping) else None
         )
 
-        def watch(learner: Learner, rows: Rows) -> Watch | None:
+        def callback(learner: SGDState, rows: EpochData) -> EpochCallback | None:
             if held_out is None or tol is None:
-                return self._watch(learner, rows, tol, patience)
+                return self._callback(learner, rows, tol, patience)
             part, targets = rows.matrix.take(held_out), rows.targets[held_out]
             weights = batch.weights[held_out]
-            return Plateau(
+            return StopOnPlateau(
                 lambda now, *_: -self._score_of(part.matvec(now.result()), targets, weights),
                 tol,
                 patience,
@@ -128,7 +140,7 @@ class OnlineModel(LinearModel, ABC):
 
         weights = batch.weights.copy()
         weights[[] if held_out is None else held_out] = 0.0
-        self._train(batch, weights, learners, plan, watch)
+        self._train(batch, weights, learners, plan, callback)
         return self
 
     def _partial_fit(self, batch: Batch) -> Self:
@@ -148,34 +160,34 @@ class OnlineModel(LinearModel, ABC):
         self,
         batch: Batch,
         weights: Array,
-        learners: list[Learner],
-        plan: Plan,
-        watch: Callable[[Learner, Rows], Watch | None] | None,
+        learners: list[SGDState],
+        plan: TrainingPlan,
+        callback: Callable[[SGDState, EpochData], EpochCallback | None] | None,
     ) -> None:
-        """`watch` builds each output's stopping rule, and is None in a partial fit."""
+        """`callback` builds each output's stopping rule, and is None in a partial fit."""
         matrix = batch.matrix
         needs_squares = plan.rule.loss == SQUARED
         squares = matrix.squares(np.ones(len(weights))).by_row if needs_squares else np.empty(0)
 
-        def train_one(output: int) -> Course:
-            rows = Rows(matrix, batch.targets(output), weights, squares)
+        def train_one(output: int) -> TrainingResult:
+            rows = EpochData(matrix, batch.targets(output), weights, squares)
             # Each class, and each call of partial_fit, gets a shuffle of its own.
             learner = learners[output]
             own = replace(plan, seed=plan.seed and (*plan.seed, output, int(learner.next_step)))
-            return train(learner, rows, own, watch(learner, rows) if watch else None)
+            return train(learner, rows, own, callback(learner, rows) if callback else None)
 
         with budget(self):
-            courses = parallel_map(train_one, batch.outputs)
+            trainings = parallel_map(train_one, batch.outputs)
             self._learners = learners
-            self.n_iter_ = max(course.epochs for course in courses)
+            self.n_iter_ = max(training.epochs for training in trainings)
             self.t_ = max(learner.next_step for learner in learners)
             results = np.array([learner.result() for learner in learners])
-            self._warn_of(courses, int(np.count_nonzero(weights)), whole=watch is not None)
-            self._keep(batch, results, courses, whole=watch is not None)
+            self._warn_of(trainings, int(np.count_nonzero(weights)), whole=callback is not None)
+            self._keep(batch, results, trainings, whole=callback is not None)
 
-    def _warn_of(self, courses: Sequence[Course], n_rows: int, whole: bool) -> None:
-        name, reasons = type(self).__name__, {course.reason for course in courses}
-        shortened = max(course.last.shortened if course.last else 0 for course in courses)
+    def _warn_of(self, trainings: Sequence[TrainingResult], n_rows: int, whole: bool) -> None:
+        name, reasons = type(self).__name__, {training.reason for training in trainings}
+        shortened = max(training.last.shortened if training.last else 0 for training in trainings)
         if shortened > _MANY_SHORTENED * n_rows:
             warn(
                 f"{name}'s steps are too long for these rows: {shortened:,} of the last {n_rows:,} "
@@ -189,21 +201,25 @@ class OnlineModel(LinearModel, ABC):
         elif whole and Reason.MAX_ITER in reasons and self.tol is not None:
             warn(f"{name} reached max_iter {self._UNFINISHED}", ConvergenceWarning)
 
-    def _watch(
-        self, learner: Learner, rows: Rows, tol: float | None, patience: int
-    ) -> Watch | None:
-        return None if tol is None else Plateau(objective(rows.weights.sum()), tol, patience)
+    def _callback(
+        self, learner: SGDState, rows: EpochData, tol: float | None, patience: int
+    ) -> EpochCallback | None:
+        return (
+            None
+            if tol is None
+            else StopOnPlateau(mean_objective(rows.weights.sum()), tol, patience)
+        )
 
     def _matrix(self, X: Any, *, fitting: bool) -> Matrix:
         checked: Features = check_features(self, X, fitting=fitting)
         return as_matrix(checked, check_flag("fit_intercept", self.fit_intercept))
 
-    def _plan(self, max_epochs: int) -> Plan:
+    def _plan(self, max_epochs: int) -> TrainingPlan:
         seed = None
         if check_flag("shuffle", self.shuffle):
             seed = (int(check_random_state(self.random_state).randint(2**31 - 1)),)
         adaptive = getattr(self, "learning_rate", None) == "adaptive"
-        return Plan(self._rule(), max_epochs, adaptive, seed)
+        return TrainingPlan(self._rule(), max_epochs, adaptive, seed)
 
     def _penalties(self) -> dict[str, float]:
         penalty = check_choice("penalty", self.penalty, ("l2", "l1", "elasticnet", None))
@@ -213,9 +229,9 @@ class OnlineModel(LinearModel, ABC):
             share = check_number("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
         return {"l2": alpha * (1 - share), "l1": alpha * share}
 
-    def _started(self, batch: Batch, coef: Any = None, intercept: Any = None) -> list[Learner]:
+    def _started(self, batch: Batch, coef: Any = None, intercept: Any = None) -> list[SGDState]:
         n_features, pace = batch.matrix.layout.width - 1, _intercept_pace(batch.matrix)
-        learners = [Learner(n_features, pace) for _ in range(batch.n_outputs)]
+        learners = [SGDState(n_features, pace) for _ in range(batch.n_outputs)]
         if check_flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
             coef = self.coef_ if coef is None else coef
             intercept = self.intercept_ if intercept is None else intercept
@@ -242,7 +258,7 @@ def _intercept_pace(matrix: Matrix) -> float:
     return matrix.constant * (_SPARSE_PACE if mostly_zero else 1.0)
 
 
-def _load(learners: Sequence[Learner], coef: Any, intercept: Any) -> None:
+def _load(learners: Sequence[SGDState], coef: Any, intercept: Any) -> None:
     """Move the learners to the given coefficients. A class that had no weight restarts at 0."""
     width = len(learners[0].weights) - 1
     for name, given, size in (("coef_init", coef, width), ("intercept_init", intercept, 1)):

@@ -11,8 +11,8 @@ from riskbound._estimators.online.learner import Batch
 from riskbound._estimators.parameters import check_number
 from riskbound._matrices.matrix import Matrix
 from riskbound._runtime.types import Array
-from riskbound._solvers.online.epochs import Course, Separation, Watch
-from riskbound._solvers.online.sgd import PERCEPTRON, Learner, Rows, Rule
+from riskbound._solvers.online.epochs import EpochCallback, StopOnSeparation, TrainingResult
+from riskbound._solvers.online.sgd import PERCEPTRON, EpochData, SGDState, UpdateRule
 
 
 class Perceptron(OnlineClassifier):
@@ -118,25 +118,29 @@ class Perceptron(OnlineClassifier):
         self.warm_start = warm_start
         self.time_limit = time_limit
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> UpdateRule:
         rate = check_number("eta0", self.eta0, above=0)
-        return Rule(PERCEPTRON, rate, 0.0, 0.0, average_from=math.inf, **self._penalties())
+        return UpdateRule(PERCEPTRON, rate, 0.0, 0.0, average_from=math.inf, **self._penalties())
 
-    def _watch(self, learner: Learner, rows: Rows, tol: float | None, patience: int) -> Watch:
+    def _callback(
+        self, learner: SGDState, rows: EpochData, tol: float | None, patience: int
+    ) -> EpochCallback:
         radius = (
             math.sqrt(_longest_square(rows.matrix, rows.weights) + learner.pace) if tol else 0.0
         )
-        return Separation(learner.weights, (tol or 0.0) * radius, patience)
+        return StopOnSeparation(learner.weights, (tol or 0.0) * radius, patience)
 
-    def _judge(self, batch: Batch, scores: Array, courses: Sequence[Course], whole: bool) -> None:
+    def _record_fit(
+        self, batch: Batch, scores: Array, trainings: Sequence[TrainingResult], whole: bool
+    ) -> None:
         earlier = 0 if whole else getattr(self, "mistakes_", 0)
-        self.mistakes_: int = earlier + sum(course.updates for course in courses)
+        self.mistakes_: int = earlier + sum(training.updates for training in trainings)
         counted = batch.weights > 0
         margins = scores * [batch.targets(output) for output in batch.outputs]
         least = np.min(margins, axis=1, where=counted, initial=np.inf)
         self.separated_ = bool(least.min() > 0)
         self.mistake_bound_ = math.inf
-        plain = self.penalty is None and all(course.from_zero for course in courses)
+        plain = self.penalty is None and all(training.from_zero for training in trainings)
         if whole and plain and self.separated_:
             learners = [self._learners[output] for output in batch.outputs]
             squares = np.array([each.square_length(each.weights) for each in learners])

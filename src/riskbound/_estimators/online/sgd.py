@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
-from riskbound._estimators.against_rest import rest_log_probabilities
 from riskbound._estimators.linear.model import LinearRegressor
+from riskbound._estimators.one_vs_rest import rest_log_probabilities
 from riskbound._estimators.online.classifier import OnlineClassifier
 from riskbound._estimators.online.learner import Batch, OnlineModel
 from riskbound._estimators.parameters import check_choice, check_integer, check_number
@@ -17,8 +17,8 @@ from riskbound._estimators.validation import check_targets, check_weights
 from riskbound._matrices.matrix import Matrix
 from riskbound._runtime.errors import warn
 from riskbound._runtime.types import Array
-from riskbound._solvers.online.epochs import Course
-from riskbound._solvers.online.sgd import HINGE, LOGISTIC, SQUARED, Rule
+from riskbound._solvers.online.epochs import TrainingResult
+from riskbound._solvers.online.sgd import HINGE, LOGISTIC, SQUARED, UpdateRule
 
 _LOSSES = {"hinge": HINGE, "log_loss": LOGISTIC, "squared_error": SQUARED}
 _SCHEDULES = ("optimal", "invscaling", "constant", "adaptive")
@@ -143,10 +143,12 @@ class SGDClassifier(OnlineClassifier):
         """Return the logarithm of `predict_proba`."""
         return rest_log_probabilities(self.decision_function(X))
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> UpdateRule:
         return _sgd_rule(self, check_choice("loss", self.loss, _LOSSES))
 
-    def _judge(self, batch: Batch, scores: Array, courses: Sequence[Course], whole: bool) -> None:
+    def _record_fit(
+        self, batch: Batch, scores: Array, trainings: Sequence[TrainingResult], whole: bool
+    ) -> None:
         if whole:
             chosen = scores[0] > 0 if batch.n_outputs == 1 else batch.outputs[scores.argmax(axis=0)]
             totals = np.bincount(batch.y, batch.weights)
@@ -230,7 +232,7 @@ class SGDRegressor(LinearRegressor, OnlineModel):
         matrix = self._matrix(X, fitting=not hasattr(self, "coef_"))
         return self._partial_fit(self._batch(matrix, y, sample_weight))
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> UpdateRule:
         return _sgd_rule(self, check_choice("loss", self.loss, ("squared_error",)))
 
     def _batch(self, matrix: Matrix, y: Any, sample_weight: Any) -> Batch:
@@ -241,13 +243,15 @@ class SGDRegressor(LinearRegressor, OnlineModel):
     def _score_of(self, scores: Array, targets: Array, weights: Array) -> float:
         return float(1 - weights @ (targets - scores) ** 2 / (_spread(targets, weights) or 1.0))
 
-    def _keep(self, batch: Batch, weights: Array, courses: Sequence[Course], whole: bool) -> None:
+    def _keep(
+        self, batch: Batch, weights: Array, trainings: Sequence[TrainingResult], whole: bool
+    ) -> None:
         self.coef_, self.intercept_ = weights[0, :-1].copy(), weights[0, -1:].copy()
         if whole and (spread := _spread(batch.y, batch.weights)):
             _compare(self, batch.weights @ (batch.y - batch.matrix.matvec(weights[0])) ** 2, spread)
 
 
-def _sgd_rule(estimator: SGDClassifier | SGDRegressor, loss: str) -> Rule:
+def _sgd_rule(estimator: SGDClassifier | SGDRegressor, loss: str) -> UpdateRule:
     schedule = check_choice("learning_rate", estimator.learning_rate, _SCHEDULES)
     delay = power = 0.0
     if schedule == "optimal":
@@ -262,7 +266,7 @@ def _sgd_rule(estimator: SGDClassifier | SGDRegressor, loss: str) -> Rule:
     first = int(average) if isinstance(average, bool | np.bool_) else average
     average_from = float(check_integer("average", first, at_least=0) or math.inf)
     penalties = estimator._penalties()
-    return Rule(_LOSSES[loss], rate, delay, power, average_from=average_from, **penalties)
+    return UpdateRule(_LOSSES[loss], rate, delay, power, average_from=average_from, **penalties)
 
 
 def _spread(targets: Array, weights: Array) -> float:

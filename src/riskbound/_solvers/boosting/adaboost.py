@@ -19,15 +19,15 @@ import numpy as np
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.types import Array, Features
-from riskbound._solvers.boosting.stump_columns import Columns, sort_columns
+from riskbound._solvers.boosting.stump_columns import SortedColumns, sort_columns
 from riskbound._solvers.boosting.stump_search import (
     TIE,
-    Split,
-    Tally,
+    StumpSplit,
+    WeightHistogram,
     add_to_bins,
     best_cut,
     describe,
-    empty_tally,
+    empty_histogram,
     rate_by_error,
     rate_by_gini,
     update_on_threads,
@@ -61,7 +61,7 @@ ROUND = np.dtype(
 )
 
 
-class Ending(IntEnum):
+class EndReason(IntEnum):
     """Why there can be no further round."""
 
     NOT_YET = 0
@@ -71,35 +71,35 @@ class Ending(IntEnum):
 
 
 class _Changes(NamedTuple):
-    """Changes of weight that the bins have yet to receive, and the wear on their sums."""
+    """Pending changes of row weights, and a measure of the rounding error in the bins' sums."""
 
     rows: Array
     amounts: Array
     pending: Array  # (1,) how many of them there are
     marked: Array  # (rows,) scratch, all False between uses
     peak: Array  # (classes,) the largest total since the sums were rebuilt
-    wear: Array  # (1,) the sums are rebuilt when this reaches 1
+    staleness: Array  # (1,) the sums are rebuilt when this reaches 1
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What defines the sequence of rounds, apart from the data."""
+class BoostingSettings:
+    """The split criterion (Gini impurity, or else the error) and the learning rate."""
 
     gini: bool
     rate: float
 
 
 class Booster:
-    """A run of AdaBoost that can be carried on. Every row must have a positive weight."""
+    """A resumable run of AdaBoost. Every row must have a positive weight."""
 
     def __init__(
-        self, X: Features, codes: Array, weights: Array, n_classes: int, settings: Settings
+        self, X: Features, codes: Array, weights: Array, n_classes: int, settings: BoostingSettings
     ) -> None:
         self.rounds = np.empty(0, ROUND)
-        self.ending = Ending.NOT_YET
+        self.ending = EndReason.NOT_YET
         self._settings = settings
         self._columns = sort_columns(X)
-        self._tally = empty_tally(self._columns, codes, n_classes)
+        self._histogram = empty_histogram(self._columns, codes, n_classes)
         self._changes = _Changes(
             np.empty(len(codes), np.uint32),
             np.empty(len(codes)),
@@ -108,13 +108,13 @@ class Booster:
             np.zeros(n_classes),
             np.ones(1),
         )
-        np.divide(weights, weights.max(), out=self._tally.weights)
+        np.divide(weights, weights.max(), out=self._histogram.weights)
 
     def carry_on_from(self, rounds: Array) -> None:
         """Count `rounds` as run. The weights given at the start must be those that they leave."""
         self.rounds = rounds
         if len(rounds) and rounds["error"][-1] == 0:
-            self.ending = Ending.PERFECT
+            self.ending = EndReason.PERFECT
 
     def run_to(self, n_rounds: int) -> bool:
         """Boost until there are `n_rounds` or boosting ends; False if time ran out first."""
@@ -127,36 +127,38 @@ class Booster:
 
     def _advance(self, most: int) -> Array:
         """Run a few rounds in one compiled call, or one round on several threads."""
-        columns, tally, changes = self._columns, self._tally, self._changes
+        columns, histogram, changes = self._columns, self._histogram, self._changes
         gini, rate = self._settings.gini, self._settings.rate
-        if changes.wear[0] >= 1:
+        if changes.staleness[0] >= 1:
             self._rebuild()
-        step, reached = math.ceil(_WORK_A_CALL / (len(columns.rows) + tally.inside.size)), -1.0
+        step, reached = math.ceil(_WORK_A_CALL / (len(columns.rows) + histogram.inside.size)), -1.0
         if len(columns.row_starts) > 1:
             pending = slice(changes.pending[0])
             rows, amounts = changes.rows[pending], changes.amounts[pending]
-            step, reached = 1, update_on_threads(columns, tally, gini, rows, amounts)
+            step, reached = 1, update_on_threads(columns, histogram, gini, rows, amounts)
         rounds = np.empty(min(step, most, _MOST_ROUNDS), ROUND)
-        count, ending = _boost(columns, tally, changes, gini, rate, reached, rounds)
-        self.ending = Ending(ending)
+        count, ending = _boost(columns, histogram, changes, gini, rate, reached, rounds)
+        self.ending = EndReason(ending)
         return rounds[:count]
 
     def _rebuild(self) -> None:
         """Fold the scales into the weights, empty the bins, and list every row as a change."""
-        tally, changes, weights = self._tally, self._changes, self._tally.weights
-        weights *= tally.scale.take(tally.codes)
+        histogram, changes, weights = self._histogram, self._changes, self._histogram.weights
+        weights *= histogram.scale.take(histogram.codes)
         weights /= weights.sum()
         changes.amounts[:] = np.maximum(weights, _LEAST_WEIGHT, out=weights)
-        changes.peak[:] = tally.total[:] = np.bincount(tally.codes, weights, len(tally.total))
+        changes.peak[:] = histogram.total[:] = np.bincount(
+            histogram.codes, weights, len(histogram.total)
+        )
         changes.rows[:] = np.arange(len(weights), dtype=np.uint32)
-        changes.pending[0], changes.wear[0] = len(weights), 0.0
-        tally.scale[:], tally.inside[:], tally.stale[:] = 1.0, 0.0, True
+        changes.pending[0], changes.staleness[0] = len(weights), 0.0
+        histogram.scale[:], histogram.inside[:], histogram.stale[:] = 1.0, 0.0, True
 
 
 @compiled
 def _boost(
-    columns: Columns,
-    tally: Tally,
+    columns: SortedColumns,
+    histogram: WeightHistogram,
     changes: _Changes,
     gini: bool,
     rate: float,
@@ -167,65 +169,72 @@ def _boost(
 
     `reached` is the result of rating the bins, or negative if that is still to do.
     """
-    others, zero = len(tally.scale) - 1, np.int64(0)
+    others, zero = len(histogram.scale) - 1, np.int64(0)
     for t in range(len(rounds)):
         if t > 0 or reached < 0:
             count = changes.pending[0]
-            add_to_bins(columns, tally, zero, changes.rows[:count], changes.amounts[:count])
+            add_to_bins(columns, histogram, zero, changes.rows[:count], changes.amounts[:count])
             if gini:
-                reached = rate_by_gini(columns, tally, zero)
+                reached = rate_by_gini(columns, histogram, zero)
             else:
-                reached = rate_by_error(columns, tally, zero)
-        bin_, entry = best_cut(columns, tally, gini, zero, len(columns.mixed), reached)
-        split = describe(columns, tally, bin_, entry)
+                reached = rate_by_error(columns, histogram, zero)
+        bin_, entry = best_cut(columns, histogram, gini, zero, len(columns.mixed), reached)
+        split = describe(columns, histogram, bin_, entry)
         error = split.error
         if error < _SMALL_ERROR:
-            error = _exact_error(columns.rows, tally, split, changes.rows)
+            error = _exact_error(columns.rows, histogram, split, changes.rows)
         if error >= others / (others + 1) - TIE:
-            return t, Ending.NO_EDGE.value
+            return t, EndReason.NO_EDGE.value
         vote = rate * math.log(others * (1 - error) / error) if error > 0 else 1.0
         record = rounds[t]
         record.feature, record.threshold = split.feature, split.threshold
         record.below, record.above = split.below, split.above
         record.error, record.vote = error, vote
         if error == 0:
-            return t + 1, Ending.PERFECT.value
+            return t + 1, EndReason.PERFECT.value
         if vote > _LARGEST_VOTE:
-            return t + 1, Ending.OVERFLOW.value
-        _raise_mistakes(columns.rows, tally, changes, split, math.exp(vote))
-        changes.wear[0] += 1 / _MOST_ROUNDS + vote / _MOST_VOTES
-        if changes.wear[0] >= 1:
-            return t + 1, Ending.NOT_YET.value
-    return len(rounds), Ending.NOT_YET.value
+            return t + 1, EndReason.OVERFLOW.value
+        _raise_mistakes(columns.rows, histogram, changes, split, math.exp(vote))
+        changes.staleness[0] += 1 / _MOST_ROUNDS + vote / _MOST_VOTES
+        if changes.staleness[0] >= 1:
+            return t + 1, EndReason.NOT_YET.value
+    return len(rounds), EndReason.NOT_YET.value
 
 
 @compiled
-def _exact_error(rows: Array, tally: Tally, split: Split, predicted: Array) -> float:
+def _exact_error(
+    rows: Array, histogram: WeightHistogram, split: StumpSplit, predicted: Array
+) -> float:
     for row in range(len(predicted)):
         predicted[row] = split.above if split.lists_below else split.below
     for entry in range(split.start, split.end):
         predicted[rows[entry]] = split.below if split.lists_below else split.above
     error = 0.0
     for row in range(len(predicted)):
-        if predicted[row] != tally.codes[row]:
-            error += tally.weights[row] * tally.scale[tally.codes[row]]
+        if predicted[row] != histogram.codes[row]:
+            error += histogram.weights[row] * histogram.scale[histogram.codes[row]]
     return error
 
 
 @compiled
 def _raise_mistakes(
-    rows: Array, tally: Tally, changes: _Changes, split: Split, factor: float
+    rows: Array, histogram: WeightHistogram, changes: _Changes, split: StumpSplit, factor: float
 ) -> None:
     """Multiply the weight of the stump's mistakes by `factor`, and normalise."""
-    codes, weights, scale, total = tally.codes, tally.weights, tally.scale, tally.total
+    codes, weights, scale, total = (
+        histogram.codes,
+        histogram.weights,
+        histogram.scale,
+        histogram.total,
+    )
     changed, amounts = changes.rows, changes.amounts
     listed = split.below if split.lists_below else split.above
     unlisted = split.above if split.lists_below else split.below
     count = np.uint64(0)
     for k in range(len(scale)):
-        tally.stale[k] = (k == listed) != (k == unlisted)
+        histogram.stale[k] = (k == listed) != (k == unlisted)
     if listed != unlisted:
-        stale, marked, start, end = tally.stale, changes.marked, split.start, split.end
+        stale, marked, start, end = histogram.stale, changes.marked, split.start, split.end
         if len(codes) > _CACHED_ROWS and end - start > _ORDERED_SHARE * len(codes):
             for entry in range(np.uint64(start), np.uint64(end)):
                 marked[rows[entry]] = True
@@ -259,7 +268,7 @@ def _raise_mistakes(
         mass += scale[k] * total[k]
         passed += scale[k] * changes.peak[k]
     if passed > _MOST_CANCELLATION * mass:
-        changes.wear[0] = 1.0
+        changes.staleness[0] = 1.0
     else:
         for k in range(len(scale)):
             scale[k] /= mass

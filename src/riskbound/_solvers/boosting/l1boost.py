@@ -19,7 +19,7 @@ from scipy import linalg
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.types import Array
-from riskbound._solvers.boosting.stump_cuts import Chosen, Cuts
+from riskbound._solvers.boosting.stump_cuts import CutMatrix, Cuts
 from riskbound._solvers.solution import Reason, Solution, Stop, relative_gap
 
 # An iteration adds up to this many stumps, or this share of those in use if that is more.
@@ -36,7 +36,7 @@ _SHORTEST_STEP = 2.0**-30
 _MOST_IDLE = 3
 
 
-class _Point:
+class _Iterate:
     """Weights on cuts in rising order, with their margins z, row weights u and objective."""
 
     def __init__(
@@ -58,7 +58,7 @@ def solve(
     cuts: Cuts, signs: Array, costs: Array, penalty: float, start: Array | None, stop: Stop
 ) -> Solution:
     """Labels are -1 and +1. `start`, like the solution's `coef`, is an array of STUMP records."""
-    point = _Point(np.empty(0, np.intp), np.empty(0), np.zeros(len(signs)), costs, penalty)
+    point = _Iterate(np.empty(0, np.intp), np.empty(0), np.zeros(len(signs)), costs, penalty)
     if start is not None:
         warm = _located(cuts, start, signs, costs, penalty)
         point = warm if warm is not None and warm.objective < point.objective else point
@@ -81,17 +81,19 @@ def solve(
 
 def _located(
     cuts: Cuts, stumps: Array, signs: Array, costs: Array, penalty: float
-) -> _Point | None:
+) -> _Iterate | None:
     found = [(cuts.find(feature, threshold), a) for feature, threshold, a in stumps.tolist()]
     kept = [(cut, weight) for cut, weight in found if cut is not None]
     if not kept:
         return None
     chosen, place = np.unique([cut for cut, _ in kept], return_inverse=True)
     weights = np.bincount(place, [weight for _, weight in kept])
-    return _Point(chosen, weights, signs * Chosen(cuts, chosen).scores(weights), costs, penalty)
+    return _Iterate(
+        chosen, weights, signs * CutMatrix(cuts, chosen).scores(weights), costs, penalty
+    )
 
 
-def _violators(cuts: Cuts, point: _Point, edges: Array, penalty: float) -> Array:
+def _violators(cuts: Cuts, point: _Iterate, edges: Array, penalty: float) -> Array:
     """The cuts to add: distinct as functions of the rows, and each the worst in its stretch."""
     violating = np.abs(edges) > penalty
     violating[point.cuts] = False
@@ -112,19 +114,19 @@ def _violators(cuts: Cuts, point: _Point, edges: Array, penalty: float) -> Array
 
 def _newton_step(
     cuts: Cuts,
-    point: _Point,
+    point: _Iterate,
     working: Array,
     edges: Array,
     signs: Array,
     costs: Array,
     penalty: float,
-) -> _Point:
+) -> _Iterate:
     """With each stump's sign fixed, the penalty is linear and the sizes must stay non-negative."""
     require_memory(40 * len(working) ** 2, f"A model of {len(working):,} stumps", "Raise alpha.")
     weights = np.zeros(len(working))
     weights[np.searchsorted(working, point.cuts)] = point.weights
     polarity = np.sign(np.where(weights == 0, edges, weights))
-    chosen, mass = Chosen(cuts, working), point.u.sum()
+    chosen, mass = CutMatrix(cuts, working), point.u.sum()
     hessian = chosen.gram(point.u / mass) * polarity * polarity[:, None]
     hessian[np.diag_indices(len(working))] += max(_DAMPING * penalty / mass, _LEAST_DAMPING)
     descent = (polarity * edges - penalty) / mass
@@ -135,7 +137,7 @@ def _newton_step(
     step = 1.0
     while step >= _SHORTEST_STEP:
         trial = weights + step * move
-        moved = _Point(working, trial, signs * chosen.scores(trial), costs, penalty)
+        moved = _Iterate(working, trial, signs * chosen.scores(trial), costs, penalty)
         if moved.objective <= point.objective - step * gain / 10 + allowance:
             return moved
         step /= 2

@@ -36,7 +36,7 @@ _THREADED_ENTRIES = 2**21
 _BYTES_AN_ENTRY = 28
 
 
-class Columns(NamedTuple):
+class SortedColumns(NamedTuple):
     """Sorted columns, end to end. An entry is one stored value."""
 
     features: Array  # each column's number in X
@@ -62,7 +62,7 @@ class _Group(NamedTuple):
     values: Array
 
 
-def sort_columns(X: Features) -> Columns:
+def sort_columns(X: Features) -> SortedColumns:
     """Index the columns of a dense or CSR matrix."""
     n_rows = X.shape[0]
     require_memory(_BYTES_AN_ENTRY * X.size, "Sorting the columns", "Use fewer rows or columns.")
@@ -85,7 +85,7 @@ def sort_columns(X: Features) -> Columns:
     column = np.repeat(np.arange(len(counts), dtype=np.uint32), np.diff(first_bin))
     first_column = _shards(counts + np.diff(first_bin))
     row_starts, row_bins = _bins_by_row(first_entry, rows, first_bin[first_column], n_rows)
-    return Columns(
+    return SortedColumns(
         features,
         common,
         first_bin,

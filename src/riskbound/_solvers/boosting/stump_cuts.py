@@ -14,8 +14,10 @@ STUMP = np.dtype([("feature", np.int64), ("threshold", np.float64), ("weight", n
 
 
 class Cuts:
-    """The columns' entries end to end. One stand-in entry takes the place of a column's unstored
-    rows; it, or else the middle entry, is the column's home. A cut lies just before its entry.
+    """All candidate thresholds, numbered by their place among the columns' sorted entries.
+
+    One stand-in entry takes the place of a column's unstored rows; it, or else the middle entry, is
+    the column's home. A cut lies just before its entry.
     """
 
     def __init__(self, X: Features) -> None:
@@ -71,7 +73,7 @@ class Cuts:
         return int(np.searchsorted(self.entry, entry)) if start < entry < end else None
 
 
-class Chosen:
+class CutMatrix:
     """The matrix H of the values of some cuts, in rising order, without forming it.
 
     The cuts divide each column into cells. All but the home cell are the columns of a sparse 0-1

@@ -19,7 +19,7 @@ from riskbound._runtime.compile import compiled
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
-from riskbound._solvers.boosting.stump_columns import Columns
+from riskbound._solvers.boosting.stump_columns import SortedColumns
 
 # Merits this close are tied. It is well above the rounding error of the sums, so that the choice
 # does not depend on the order of the rows, on their storage, or on weights standing for copies.
@@ -28,7 +28,7 @@ TIE = 1e-11
 _CHUNK = 512
 
 
-class Tally(NamedTuple):
+class WeightHistogram(NamedTuple):
     """Row weights, summed by class and bin. Row i weighs `weights[i] * scale[codes[i]]`."""
 
     codes: Array
@@ -43,7 +43,7 @@ class Tally(NamedTuple):
     below: Array  # (classes,) scratch
 
 
-class Split(NamedTuple):
+class StumpSplit(NamedTuple):
     """A stump on the sorted columns. A constant one has feature -1 and lists no entries."""
 
     feature: int
@@ -56,11 +56,11 @@ class Split(NamedTuple):
     lists_below: bool
 
 
-def empty_tally(columns: Columns, codes: Array, n_classes: int) -> Tally:
-    """A tally of rows that weigh nothing yet."""
+def empty_histogram(columns: SortedColumns, codes: Array, n_classes: int) -> WeightHistogram:
+    """A histogram in which every row has weight zero."""
     n_bins = len(columns.mixed)
     require_memory(16 * n_classes * n_bins, "The stump search", "Use fewer columns or classes.")
-    return Tally(
+    return WeightHistogram(
         codes.astype(np.uint32),
         np.zeros(len(codes)),
         np.ones(n_classes),
@@ -75,26 +75,28 @@ def empty_tally(columns: Columns, codes: Array, n_classes: int) -> Tally:
 
 
 def update_on_threads(
-    columns: Columns, tally: Tally, gini: bool, rows: Array, amounts: Array
+    columns: SortedColumns, histogram: WeightHistogram, gini: bool, rows: Array, amounts: Array
 ) -> float:
     """Add each amount to the bins of its row, and rate the bins; return a merit that is reached."""
 
     def update(shard: int) -> float:
-        add_to_bins(columns, tally, shard, rows, amounts)
-        return float((rate_by_gini if gini else rate_by_error)(columns, tally, shard))
+        add_to_bins(columns, histogram, shard, rows, amounts)
+        return float((rate_by_gini if gini else rate_by_error)(columns, histogram, shard))
 
     return max(parallel_map(update, range(len(columns.row_starts))))
 
 
 @compiled
-def add_to_bins(columns: Columns, tally: Tally, shard: int, rows: Array, amounts: Array) -> None:
+def add_to_bins(
+    columns: SortedColumns, histogram: WeightHistogram, shard: int, rows: Array, amounts: Array
+) -> None:
     """Add the amounts to their rows' bins in one shard, and bring `before` up to date.
 
     Its sums run forwards as far as a column's implicit bin, and backwards from the total after.
     """
     starts, row_bins = columns.row_starts[shard], columns.row_bins
     first_bin, implicit_bin = columns.first_bin, columns.implicit_bin
-    inside, before, codes = tally.inside, tally.before, tally.codes
+    inside, before, codes = histogram.inside, histogram.before, histogram.codes
     for index in range(len(rows)):
         row, amount = rows[index], amounts[index]
         code = codes[row]
@@ -102,7 +104,7 @@ def add_to_bins(columns: Columns, tally: Tally, shard: int, rows: Array, amounts
             inside[code, row_bins[entry]] += amount
 
     for k in range(len(inside)):
-        if not tally.stale[k]:
+        if not histogram.stale[k]:
             continue
         for column in range(columns.first_column[shard], columns.first_column[shard + 1]):
             end = first_bin[column + 1]
@@ -111,7 +113,7 @@ def add_to_bins(columns: Columns, tally: Tally, shard: int, rows: Array, amounts
             for bin_ in range(np.uint64(first_bin[column]), np.uint64(last + 1)):
                 before[k, bin_] = running
                 running += inside[k, bin_]
-            running = tally.total[k]
+            running = histogram.total[k]
             for back in range(end - 1, last, -1):
                 running -= inside[k, np.uint64(back)]
                 before[k, np.uint64(back)] = running
@@ -123,26 +125,35 @@ def _larger(a: float, b: float) -> float:
 
 
 @compiled
-def rate_by_gini(columns: Columns, tally: Tally, shard: int) -> float:
+def rate_by_gini(columns: SortedColumns, histogram: WeightHistogram, shard: int) -> float:
     """Set the ceilings in a shard, and return the best merit of a threshold between its bins.
 
     Inside a bin, L_k - p_k L is extreme when the rows of class k all come first, or all last.
     """
-    before, inside, ceiling, mixed = tally.before, tally.inside, tally.ceiling, columns.mixed
-    merit, left, mass = tally.chunk[shard, 0], tally.chunk[shard, 1], tally.chunk[shard, 2]
+    before, inside, ceiling, mixed = (
+        histogram.before,
+        histogram.inside,
+        histogram.ceiling,
+        columns.mixed,
+    )
+    merit, left, mass = (
+        histogram.chunk[shard, 0],
+        histogram.chunk[shard, 1],
+        histogram.chunk[shard, 2],
+    )
     best, end = 0.0, columns.first_bin[columns.first_column[shard + 1]]
     for start in range(columns.first_bin[columns.first_column[shard]], end, _CHUNK):
         origin, size = np.uint64(start), np.uint64(_CHUNK if start + _CHUNK < end else end - start)
         for j in range(size):
             merit[j] = left[j] = mass[j] = ceiling[origin + j] = 0.0
         for k in range(len(inside)):
-            scale = tally.scale[k]
+            scale = histogram.scale[k]
             for j in range(size):
                 left[j] += scale * before[k, origin + j]
                 mass[j] += scale * inside[k, origin + j]
         for k in range(len(inside)):
-            scale = tally.scale[k]
-            share = scale * tally.total[k]
+            scale = histogram.scale[k]
+            share = scale * histogram.total[k]
             for j in range(size):
                 excess = scale * before[k, origin + j] - share * left[j]
                 own = scale * inside[k, origin + j]
@@ -161,12 +172,17 @@ def rate_by_gini(columns: Columns, tally: Tally, shard: int) -> float:
 
 
 @compiled
-def rate_by_error(columns: Columns, tally: Tally, shard: int) -> float:
+def rate_by_error(columns: SortedColumns, histogram: WeightHistogram, shard: int) -> float:
     """As `rate_by_gini`. Each class is paired with the best earlier one, on either side.
 
     At best, the rows of a bin that belong to the class predicted below all come first.
     """
-    before, inside, ceiling, chunk = tally.before, tally.inside, tally.ceiling, tally.chunk
+    before, inside, ceiling, chunk = (
+        histogram.before,
+        histogram.inside,
+        histogram.ceiling,
+        histogram.chunk,
+    )
     merit, left, reach, right = chunk[shard, 0], chunk[shard, 1], chunk[shard, 2], chunk[shard, 3]
     best, end = 0.0, columns.first_bin[columns.first_column[shard + 1]]
     for start in range(columns.first_bin[columns.first_column[shard]], end, _CHUNK):
@@ -174,7 +190,7 @@ def rate_by_error(columns: Columns, tally: Tally, shard: int) -> float:
         for j in range(size):
             merit[j] = ceiling[origin + j] = left[j] = reach[j] = right[j] = -1.0
         for k in range(len(inside)):
-            scale, total = tally.scale[k], tally.total[k]
+            scale, total = histogram.scale[k], histogram.total[k]
             for j in range(size):
                 below = scale * before[k, origin + j]
                 above, most = scale * total - below, below + scale * inside[k, origin + j]
@@ -192,15 +208,25 @@ def rate_by_error(columns: Columns, tally: Tally, shard: int) -> float:
 
 @compiled
 def best_cut(
-    columns: Columns, tally: Tally, gini: bool, low: int, high: int, floor: float
+    columns: SortedColumns,
+    histogram: WeightHistogram,
+    gini: bool,
+    low: int,
+    high: int,
+    floor: float,
 ) -> tuple[int, int]:
     """The bin and entry just after the best threshold in the rated bins `low` to `high`.
 
     Both are -1 if no threshold beats the constant stump and comes up to the merit `floor`.
     """
     first_entry, rows, values = columns.first_entry, columns.rows, columns.values
-    codes, weights, scale, total = tally.codes, tally.weights, tally.scale, tally.total
-    ceiling, below = tally.ceiling, tally.below
+    codes, weights, scale, total = (
+        histogram.codes,
+        histogram.weights,
+        histogram.scale,
+        histogram.total,
+    )
+    ceiling, below = histogram.ceiling, histogram.below
     best, best_bin, best_entry = floor - 2 * TIE, -1, -1
     for k in range(len(scale)):
         best = _larger(best, 0.0 if gini else scale[k] * total[k])
@@ -209,7 +235,7 @@ def best_cut(
             continue
         start = first_entry[bin_]
         for k in range(len(scale)):
-            below[k] = tally.before[k, bin_]
+            below[k] = histogram.before[k, bin_]
         for entry in range(start, first_entry[bin_ + 1] if columns.mixed[bin_] else start + 1):
             if entry > start:
                 row = rows[entry - 1]
@@ -239,24 +265,29 @@ def _merit(below: Array, scale: Array, total: Array, gini: bool) -> float:
 
 
 @compiled
-def describe(columns: Columns, tally: Tally, bin_: int, entry: int) -> Split:
+def describe(
+    columns: SortedColumns, histogram: WeightHistogram, bin_: int, entry: int
+) -> StumpSplit:
     """The stump whose threshold lies just before `entry` of `bin_`; the constant for bin -1."""
-    first_entry, below = columns.first_entry, tally.below
+    first_entry, below = columns.first_entry, histogram.below
     for k in range(len(below)):
-        below[k] = tally.total[k] if bin_ < 0 else tally.before[k, bin_]
+        below[k] = histogram.total[k] if bin_ < 0 else histogram.before[k, bin_]
     for earlier in range(first_entry[bin_], entry):
-        below[tally.codes[columns.rows[earlier]]] += tally.weights[columns.rows[earlier]]
+        below[histogram.codes[columns.rows[earlier]]] += histogram.weights[columns.rows[earlier]]
     low_class = high_class = 0
     low_weight = high_weight = -1.0
     for k in range(len(below)):
-        left, right = tally.scale[k] * below[k], tally.scale[k] * (tally.total[k] - below[k])
+        left, right = (
+            histogram.scale[k] * below[k],
+            histogram.scale[k] * (histogram.total[k] - below[k]),
+        )
         if left > low_weight + TIE:
             low_class, low_weight = k, left
         if right > high_weight + TIE:
             high_class, high_weight = k, right
     error = 1 - low_weight - high_weight
     if bin_ < 0:
-        return Split(-1, 0.0, low_class, low_class, error, 0, 0, True)
+        return StumpSplit(-1, 0.0, low_class, low_class, error, 0, 0, True)
 
     column = columns.column[bin_]
     implicit, common = columns.implicit_bin[column], columns.common[column]
@@ -266,7 +297,7 @@ def describe(columns: Columns, tally: Tally, bin_: int, entry: int) -> Split:
     middle = lower / 2 + upper / 2
     start, end = first_entry[columns.first_bin[column]], first_entry[columns.first_bin[column + 1]]
     lists_below = 2 * entry <= start + end if implicit < 0 else bin_ <= implicit
-    return Split(
+    return StumpSplit(
         columns.features[column],
         middle if lower <= middle < upper else lower,
         low_class,

@@ -14,8 +14,8 @@ from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
-from riskbound._solvers.dual.problem import VIOLATION_PER_TOL, Box, DualProblem, survey_into
-from riskbound._solvers.dual.smo import PADDING, Tile, optimise
+from riskbound._solvers.dual.problem import VIOLATION_PER_TOL, Box, DualProblem, kkt_status_into
+from riskbound._solvers.dual.smo import PADDING, KernelBlock, optimise
 from riskbound._solvers.solution import OBJECTIVE_FLOOR
 
 # Above this, shrinking and working sets save more than their calls from Python cost.
@@ -48,7 +48,7 @@ def solve_batch(problem: DualProblem, ends: Array, beta: Array, tol: float) -> B
     matrix, count = problem.gram.matrix, len(ends) - 1
     beta, scores = beta.copy(), np.zeros(len(beta))
     figures = np.tile([0.0, 0.0, np.inf, 0.0], (count, 1))
-    goal = VIOLATION_PER_TOL * tol * problem.unit
+    tolerance = VIOLATION_PER_TOL * tol * problem.unit
 
     def run(part: slice) -> None:
         if out_of_time():
@@ -56,7 +56,7 @@ def solve_batch(problem: DualProblem, ends: Array, beta: Array, tol: float) -> B
         spans = ends[part.start : part.stop + 1]
         space = np.empty((np.diff(spans).max() + PADDING) ** 2)
         data = matrix, problem.rows, problem.targets, problem.box
-        _solve_each(*data, spans, beta, scores, goal, tol, space, figures[part])
+        _solve_each(*data, spans, beta, scores, tolerance, tol, space, figures[part])
 
     parallel_map(run, blocks(count, max(1, _CALL_VARIABLES * count // max(1, len(beta)))))
     return BatchSolution(beta, scores, *figures.T)
@@ -71,7 +71,7 @@ def _solve_each(
     ends: Array,
     betas: Array,
     all_scores: Array,
-    goal: float,
+    tolerance: float,
     tol: float,
     space: Array,
     figures: Array,
@@ -85,10 +85,10 @@ def _solve_each(
         rows, missing = np.empty(size, np.int64), np.empty(size, np.bool_)
         for k in range(size):
             rows[k], missing[k] = all_rows[ends[number] + min(k, n - 1)], True
-        tile = Tile(space[: size * size].reshape((size, size)), matrix, rows, missing)
+        tile = KernelBlock(space[: size * size].reshape((size, size)), matrix, rows, missing)
         support, work, levels = np.empty(n, np.int64), np.empty((4, n)), np.empty((3, 2))
         coef, residual = work[0], work[1]
-        steps, aim = 0, goal
+        steps, aim = 0, tolerance
         for rounds in range(_MOST_ROUNDS + 1):
             used = 0
             for k in range(n):
@@ -99,13 +99,13 @@ def _solve_each(
             for k in range(n):
                 residual[k] = targets[k] - scores[k]
                 dual += beta[k] * (targets[k] - scores[k] / 2) - box.epsilon * abs(beta[k])
-            violation, gap, _, _ = survey_into(box, beta, residual, work[2], work[3], levels)
+            violation, gap, _, _ = kkt_status_into(box, beta, residual, work[2], work[3], levels)
             relative = max(gap, 0.0) / max(abs(dual + gap), OBJECTIVE_FLOOR)
             left = _STEPS_PER_VARIABLE * n - steps
-            if (relative <= tol and violation <= goal) or rounds == _MOST_ROUNDS or left == 0:
+            if (relative <= tol and violation <= tolerance) or rounds == _MOST_ROUNDS or left == 0:
                 break
             # Near the optimum, the gap falls in proportion to the violation.
-            if violation <= goal:
+            if violation <= tolerance:
                 aim = violation * tol / relative / 2
             for k in range(n):
                 residual[k] -= levels[2, 0]

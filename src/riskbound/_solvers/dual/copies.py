@@ -11,15 +11,18 @@ from riskbound._solvers.dual.start import Start
 
 
 @dataclass(frozen=True)
-class Merger:
-    """Variable i becomes part of `merged[i]`, and `firsts` has one variable from each of those."""
+class MergedVariables:
+    """A map from the dual's variables to one variable for each set of copies.
+
+    Variable i becomes part of `merged[i]`, and `firsts` has one member of each set.
+    """
 
     box: Box
     merged: Array
     firsts: Array
 
     @classmethod
-    def of(cls, problem: DualProblem) -> "Merger | None":
+    def of(cls, problem: DualProblem) -> "MergedVariables | None":
         """None if there is nothing to merge."""
         keys = 2 * problem.rows + problem.box.groups
         if np.bincount(keys).max() == 1:

@@ -3,7 +3,7 @@
 An iteration forms the kernel block of a few hundred violators, runs SMO on it until their violation
 has fallen fivefold, and updates the other residuals from only the variables that moved. A variable
 at a limit that is in no violating pair is left out for the rest of the round. Whenever SMO has
-spent as much on a slow crawl as a Newton step would cost, it takes one.
+spent as much on slow progress as a Newton step would cost, it takes one.
 
 The constants were tuned on the kernel rows of the benchmark, and on the same data at large C.
 """
@@ -18,9 +18,9 @@ from riskbound._kernels.gram import Gram
 from riskbound._runtime.deadline import seconds_left
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.newton import factor_cost, newton_steps
-from riskbound._solvers.dual.problem import DualProblem, Survey, survey
+from riskbound._solvers.dual.problem import DualProblem, KKTStatus, kkt_status
 from riskbound._solvers.dual.selection import select
-from riskbound._solvers.dual.smo import Tile, optimise, padded
+from riskbound._solvers.dual.smo import KernelBlock, optimise, padded
 from riskbound._solvers.solution import Reason, Stop
 
 # A working set is small enough for its block to cost little beside the update of the residuals.
@@ -39,22 +39,22 @@ _STEPS_PER_MEMBER = 20
 _SHRINK, _SHRINK_WHOLE = 0.1, 0.4
 # Estimated nanoseconds: for an SMO step, for each byte of a row of its block, for an iteration.
 _STEP_COST, _STEP_BYTE_COST, _ITERATION_COST = 60.0, 0.1, 1e5
-# A Newton step waits for SMO to spend this many times its price.
+# A Newton step waits for SMO to spend this many times its cost.
 _NEWTON_PATIENCE = 2.0
 # Ctrl-C cannot interrupt a factorisation, and this one takes most of a second.
 _MOST_FACTORISED = 4_000
 
 
 @dataclass(frozen=True)
-class Goal:
+class RoundTolerance:
     """A round ends when the violation and the relative gap are both within these."""
 
     violation: float
     gap: float
 
 
-class Descent:
-    """Improves on `beta`, trusting the residuals that `gram` gives."""
+class WorkingSetRound:
+    """One round of SMO from `beta`, with residuals updated from `gram` and never recomputed."""
 
     def __init__(
         self, problem: DualProblem, gram: Gram, beta: Array, residual: Array, dual: float
@@ -77,7 +77,9 @@ class Descent:
         self._crawled = 0.0
         self._product_cost = self._product_seconds = 0.0
 
-    def run(self, state: Survey, goal: Goal, stop: Stop, steps_before: int) -> Reason | None:
+    def run(
+        self, state: KKTStatus, tolerance: RoundTolerance, stop: Stop, steps_before: int
+    ) -> Reason | None:
         """Iterate until the goal seems met or an exact evaluation is due; say if a budget ended."""
         # Below this the residuals' own rounding error would be all that is being removed.
         floor = state.violation * (1e-14 if self._gram is self._problem.gram else 1e-6)
@@ -91,12 +93,12 @@ class Descent:
                 state = self._shrink(state)
             if self._newton_is_due(state):
                 self._newton(state)
-            elif not self._smo(state, self._aim(goal, state), allowed - self.steps):
+            elif not self._smo(state, self._aim(tolerance, state), allowed - self.steps):
                 return None
-            state = survey(self._box, self._beta, self._residual)
+            state = kkt_status(self._box, self._beta, self._residual)
             if reason := self._exhausted(stop, steps_before):
                 return reason
-            if not state.violation > max(floor, self._aim(goal, state)):
+            if not state.violation > max(floor, self._aim(tolerance, state)):
                 return None
         return None
 
@@ -110,13 +112,13 @@ class Descent:
         exact = (self._problem.targets - scores)[self._active]
         return float(np.abs(exact - self._residual).max())
 
-    def _aim(self, goal: Goal, state: Survey) -> float:
+    def _aim(self, tolerance: RoundTolerance, state: KKTStatus) -> float:
         """The violation at which the goal should be met, if the gap falls in proportion to it."""
         if not (self._problem.has_gap and state.gap > 0):
-            return goal.violation
+            return tolerance.violation
         # Half, to leave room for what the exact evaluation finds.
-        wanted = goal.gap / 2 * max(abs(self._dual), self._problem.floor)
-        return min(goal.violation, state.violation * wanted / state.gap) if self._dual else 0.0
+        wanted = tolerance.gap / 2 * max(abs(self._dual), self._problem.floor)
+        return min(tolerance.violation, state.violation * wanted / state.gap) if self._dual else 0.0
 
     def _exhausted(self, stop: Stop, steps_before: int) -> Reason | None:
         """As `Stop.exhausted`, but keeping back the time that the exact evaluation will take."""
@@ -127,7 +129,7 @@ class Descent:
                 return Reason.TIME_LIMIT
         return stop.exhausted(steps_before + self.steps)
 
-    def _shrink(self, state: Survey) -> Survey:
+    def _shrink(self, state: KKTStatus) -> KKTStatus:
         self.solution()
         groups = self._box.groups if len(self._problem.totals) > 1 else 0
         stays = (state.rise >= state.bottom[groups]) | (state.fall <= state.top[groups])
@@ -138,7 +140,7 @@ class Descent:
         self._box, self._tile = self._box.take(kept), None
         return state._replace(rise=state.rise[kept], fall=state.fall[kept])
 
-    def _working_set(self, state: Survey) -> Array:
+    def _working_set(self, state: KKTStatus) -> Array:
         n_active = len(self._active)
         size = min(max(n_active // _ACTIVE_PER_MEMBER, _SMALLEST), _LARGEST)
         size = max(size, min(self._least_size, self._widest)) // 64 * 64
@@ -147,7 +149,7 @@ class Descent:
             return np.arange(n_active)
         return select(state, self._box.groups, self._members, size, int(_KEPT * size))
 
-    def _smo(self, state: Survey, aim: float, steps_left: float) -> bool:
+    def _smo(self, state: KKTStatus, aim: float, steps_left: float) -> bool:
         """Optimise one working set, and tell whether anything moved."""
         members = self._working_set(state)
         if not len(members):
@@ -158,8 +160,8 @@ class Descent:
         self._tile = tile if whole else None
         residual = self._residual[members] - state.intercepts[box.groups]
         most = int(min(steps_left, _STEPS_PER_MEMBER * max(len(members), _SMALLEST)))
-        goal = max((_WHOLE_REDUCTION if whole else _REDUCTION) * state.violation, aim / 2)
-        steps = optimise(Tile(tile), box, after, residual, goal, most)
+        tolerance = max((_WHOLE_REDUCTION if whole else _REDUCTION) * state.violation, aim / 2)
+        steps = optimise(KernelBlock(tile), box, after, residual, tolerance, most)
         self._members = members
         self.steps += steps
         cost = self._move(members, after) + tile.size * self._gram.cost + _ITERATION_COST
@@ -170,14 +172,14 @@ class Descent:
             self._crawled += cost + steps * (_STEP_COST + _STEP_BYTE_COST * tile.strides[0])
         return steps > 0
 
-    def _newton_is_due(self, state: Survey) -> bool:
+    def _newton_is_due(self, state: KKTStatus) -> bool:
         size, exact = state.n_free, self._problem.gram
         if not (exact.definite and 1 < size <= self._most_free):
             return False
         price = factor_cost(size) + size * (size * exact.cost + len(self._rows) * self._gram.cost)
         return self._crawled > _NEWTON_PATIENCE * price
 
-    def _newton(self, state: Survey) -> None:
+    def _newton(self, state: KKTStatus) -> None:
         free = np.flatnonzero(state.rise == state.fall)
         rows, box = self._rows[free], self._box.take(free)
         slope = state.rise[free] - state.intercepts[box.groups]

@@ -21,7 +21,7 @@ from riskbound._solvers.dual.problem import Box, DualProblem, DualSolution
 
 
 class Task(NamedTuple):
-    """Rows, their targets (-1 and +1 for two classes) and their positive weights."""
+    """One training problem: row indices, targets (-1 and +1 for classes) and weights, all (n,)."""
 
     rows: Array
     targets: Array
@@ -31,7 +31,7 @@ class Task(NamedTuple):
         return Task(self.rows[chosen], self.targets[chosen], self.weights[chosen])
 
 
-class Machine(NamedTuple):
+class DualModel(NamedTuple):
     """A coefficient for each of a task's rows, the intercept, and K coef on those rows."""
 
     coef: Array
@@ -41,17 +41,20 @@ class Machine(NamedTuple):
 
 @dataclass(frozen=True)
 class Formulation(ABC):
-    """`C` scales the box. It is 1 for the machines that have no such parameter."""
+    """A kind of SVM: how a task becomes a `DualProblem`, and the solution a `DualModel`.
+
+    `C` scales the box. It is 1 for the machines that have no such parameter.
+    """
 
     C: float
 
     @abstractmethod
-    def pose(self, gram: Gram, task: Task) -> DualProblem:
+    def dual_problem(self, gram: Gram, task: Task) -> DualProblem:
         """The dual problem."""
 
-    def read(self, task: Task, solution: DualSolution) -> Machine:
+    def to_model(self, task: Task, solution: DualSolution) -> DualModel:
         """The fitted function."""
-        return Machine(solution.coef, float(np.ravel(solution.intercept)[0]), solution.scores)
+        return DualModel(solution.coef, float(np.ravel(solution.intercept)[0]), solution.scores)
 
     @property
     def joins(self) -> bool:
@@ -73,7 +76,7 @@ class Formulation(ABC):
 class Classification(Formulation):
     """Minimise |w|^2 / 2 + C sum_i weight_i max(0, 1 - y_i f_i)."""
 
-    def pose(self, gram: Gram, task: Task) -> DualProblem:
+    def dual_problem(self, gram: Gram, task: Task) -> DualProblem:
         box = _signed_box(self.C * task.weights * task.targets, np.zeros(len(task.rows), np.int8))
         return DualProblem(gram, task.rows, task.targets, box, np.zeros(1))
 
@@ -92,7 +95,7 @@ class NuClassification(Formulation):
 
     nu: float
 
-    def pose(self, gram: Gram, task: Task) -> DualProblem:
+    def dual_problem(self, gram: Gram, task: Task) -> DualProblem:
         groups = (task.targets < 0).astype(np.int8)
         weights = np.bincount(groups, task.weights)
         if self.nu > (most := 2 * weights.min() / weights.sum()) * (1 + 1e-12):
@@ -104,13 +107,13 @@ class NuClassification(Formulation):
         box = _signed_box(task.weights * task.targets, groups)
         return DualProblem(gram, task.rows, np.zeros(len(groups)), box, totals, task.weights.mean())
 
-    def read(self, task: Task, solution: DualSolution) -> Machine:
+    def to_model(self, task: Task, solution: DualSolution) -> DualModel:
         """Divide by rho, which puts the margins at -1 and +1, unless there is no margin."""
         positive, negative = np.ravel(solution.intercept)
         rho = (negative - positive) / 2
         scale = 1 / rho if rho > 1e-12 * task.weights.max() else 1.0
         intercept = scale * (positive + negative) / 2
-        return Machine(scale * solution.coef, float(intercept), scale * solution.scores)
+        return DualModel(scale * solution.coef, float(intercept), scale * solution.scores)
 
 
 @dataclass(frozen=True)
@@ -119,14 +122,14 @@ class Regression(Formulation):
 
     epsilon: float
 
-    def pose(self, gram: Gram, task: Task) -> DualProblem:
+    def dual_problem(self, gram: Gram, task: Task) -> DualProblem:
         limits = self.C * task.weights
         box = Box(-limits, limits, np.zeros(len(limits), np.int8), self.epsilon)
         targets = task.targets - _level(task)
         return DualProblem(gram, task.rows, targets, box, np.zeros(1), _spread(targets))
 
-    def read(self, task: Task, solution: DualSolution) -> Machine:
-        machine = super().read(task, solution)
+    def to_model(self, task: Task, solution: DualSolution) -> DualModel:
+        machine = super().to_model(task, solution)
         return machine._replace(intercept=machine.intercept + _level(task))
 
     @property
@@ -143,7 +146,7 @@ class NuRegression(Formulation):
 
     nu: float
 
-    def pose(self, gram: Gram, task: Task) -> DualProblem:
+    def dual_problem(self, gram: Gram, task: Task) -> DualProblem:
         limits = self.C * task.weights
         box = _signed_box(
             np.append(limits, -limits), np.arange(2, dtype=np.int8).repeat(len(limits))
@@ -152,10 +155,10 @@ class NuRegression(Formulation):
         targets = np.tile(task.targets - _level(task), 2)
         return DualProblem(gram, np.tile(task.rows, 2), targets, box, totals, _spread(targets))
 
-    def read(self, task: Task, solution: DualSolution) -> Machine:
+    def to_model(self, task: Task, solution: DualSolution) -> DualModel:
         above, below = np.split(solution.coef, 2)
         intercept = float(np.mean(solution.intercept)) + _level(task)
-        return Machine(above + below, intercept, solution.scores[: len(above)])
+        return DualModel(above + below, intercept, solution.scores[: len(above)])
 
 
 @dataclass(frozen=True)
@@ -164,18 +167,18 @@ class OneClass(Formulation):
 
     nu: float
 
-    def pose(self, gram: Gram, task: Task) -> DualProblem:
+    def dual_problem(self, gram: Gram, task: Task) -> DualProblem:
         box = _signed_box(task.weights, np.zeros(len(task.rows), np.int8))
         totals = np.array([self.nu * task.weights.sum()])
         unit = task.weights.mean()
         return DualProblem(gram, task.rows, np.zeros(len(task.rows)), box, totals, unit)
 
-    def read(self, task: Task, solution: DualSolution) -> Machine:
+    def to_model(self, task: Task, solution: DualSolution) -> DualModel:
         """Keep inside the rows on the boundary that only rounding would put outside."""
-        coef, intercept, scores = super().read(task, solution)
+        coef, intercept, scores = super().to_model(task, solution)
         shortfall = np.max(-(scores + intercept), where=coef < task.weights, initial=0.0)
         hair = min(shortfall, 1e-10 * abs(intercept)) + 1e-14 * abs(intercept)
-        return Machine(coef, float(intercept + hair), scores)
+        return DualModel(coef, float(intercept + hair), scores)
 
     @property
     def ignores_offsets(self) -> bool:

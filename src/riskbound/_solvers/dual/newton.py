@@ -1,4 +1,4 @@
-"""Newton steps on the free variables, for the badly conditioned problems on which SMO crawls.
+"""Newton steps on the free variables, for badly conditioned problems, on which SMO is slow.
 
 With the others fixed, the free variables' optimum solves one linear system. The step towards it
 stops at the first limit; that variable is fixed and removed from the Cholesky factor, and the next

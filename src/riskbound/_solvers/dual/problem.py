@@ -91,8 +91,8 @@ class DualSolution(Solution):
     scores: Array
 
 
-class Survey(NamedTuple):
-    """How far a point is from optimal, group by group.
+class KKTStatus(NamedTuple):
+    """How far a point is from the optimality conditions, in each group of variables.
 
     Raising a variable gains its `rise` per unit, and lowering it loses its `fall`. At the optimum
     no rise in a group, the greatest being `top`, exceeds any fall, the least being `bottom`.
@@ -109,10 +109,10 @@ class Survey(NamedTuple):
     n_settled: int
 
 
-def survey(box: Box, beta: Array, residual: Array) -> Survey:
+def kkt_status(box: Box, beta: Array, residual: Array) -> KKTStatus:
     """Measure the optimality conditions, and choose the intercepts as LIBSVM does."""
     rise, fall, levels = np.empty(len(beta)), np.empty(len(beta)), np.empty((3, 2))
-    return Survey(rise, fall, *levels, *survey_into(box, beta, residual, rise, fall, levels))
+    return KKTStatus(rise, fall, *levels, *kkt_status_into(box, beta, residual, rise, fall, levels))
 
 
 @compiled(inline=True)
@@ -124,10 +124,10 @@ def slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[flo
 
 
 @compiled
-def survey_into(
+def kkt_status_into(
     box: Box, beta: Array, residual: Array, rise: Array, fall: Array, levels: Array
 ) -> tuple[float, float, int, int]:
-    """`survey` for compiled callers. The rows of `levels` are top, bottom and the intercepts."""
+    """`kkt_status` for compiled callers. `levels` is (3, groups): top, bottom and intercept."""
     lower, upper, groups, epsilon = box
     for i in range(len(beta)):
         up, down = slopes(beta[i], lower[i], upper[i], epsilon)

@@ -4,7 +4,7 @@ import numpy as np
 
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
-from riskbound._solvers.dual.problem import Survey
+from riskbound._solvers.dual.problem import KKTStatus
 
 # Violators are ranked by a histogram with this many bins, which takes two passes and no sort.
 _BINS = 256
@@ -13,7 +13,7 @@ _BINS = 256
 _SPREAD = 0.3
 
 
-def select(state: Survey, groups: Array, previous: Array, size: int, most_kept: int) -> Array:
+def select(state: KKTStatus, groups: Array, previous: Array, size: int, most_kept: int) -> Array:
     """The worst violators at both ends of each group, then the last set's free variables.
 
     The newest come first, and are the first to be kept next time.

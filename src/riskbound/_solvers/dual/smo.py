@@ -32,7 +32,7 @@ PADDING = LINE_BYTES // 4
 _SNAP = 1 - 2.0**-46
 
 
-class Tile(NamedTuple):
+class KernelBlock(NamedTuple):
     """A padded kernel block. Its `missing` rows are read from matrix[rows, rows] when needed."""
 
     values: Array
@@ -47,7 +47,9 @@ def padded(rows: Array) -> Array:
 
 
 @compiled
-def optimise(block: Tile, box: Box, beta: Array, residual: Array, goal: float, most: int) -> int:
+def optimise(
+    block: KernelBlock, box: Box, beta: Array, residual: Array, tolerance: float, most: int
+) -> int:
     """Improve beta in place by at most `most` steps, and return how many were taken.
 
     `residual` should be less its intercept: those that matter are then near zero, where floats
@@ -82,7 +84,7 @@ def optimise(block: Tile, box: Box, beta: Array, residual: Array, goal: float, m
             other, other_top, other_bottom = _update(tile, i, j, 0.0, errors, work, 2 * size)
             if other_top - other_bottom > top - bottom:
                 first, top, bottom, falls = other, other_top, other_bottom, 3 * size
-        if not top - bottom > goal:
+        if not top - bottom > tolerance:
             break
         i = first
         if len(missing) and missing[i]:

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskbound._runtime.types import Array
-from riskbound._solvers.dual.copies import Merger
-from riskbound._solvers.dual.descent import Descent, Goal
+from riskbound._solvers.dual.copies import MergedVariables
+from riskbound._solvers.dual.descent import RoundTolerance, WorkingSetRound
 from riskbound._solvers.dual.problem import (
     VIOLATION_PER_TOL,
     DualProblem,
     DualSolution,
-    Survey,
+    KKTStatus,
     dual_objective,
-    survey,
+    kkt_status,
 )
 from riskbound._solvers.dual.start import Start, feasible
 from riskbound._solvers.solution import Reason, Stop, relative_gap
@@ -39,12 +39,12 @@ _FLOAT32_NOISE = 2e-7
 
 
 @dataclass(frozen=True)
-class _Point:
+class _EvaluatedPoint:
     """A feasible point, evaluated exactly. `error` is what must fall to `tol`."""
 
     beta: Array
     scores: Array
-    state: Survey
+    state: KKTStatus
     dual: float
     error: float
 
@@ -53,7 +53,7 @@ def solve(problem: DualProblem, start: Start | None, stop: Stop) -> DualSolution
     """Solve from `start`, which is first made feasible. Iterations are SMO steps."""
     if start is None:
         start = Start(np.zeros(len(problem.rows)))
-    if (merger := Merger.of(problem)) is None:
+    if (merger := MergedVariables.of(problem)) is None:
         return _solve_distinct(problem, start, stop)
     return merger.share_out(_solve_distinct(merger.problem(problem), merger.start(start), stop))
 
@@ -61,12 +61,14 @@ def solve(problem: DualProblem, start: Start | None, stop: Stop) -> DualSolution
 def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolution:
     point = best = _move(problem, start, feasible(problem, start.beta), stop)
     gram = problem.gram.rough if len(problem.rows) >= _FEWEST_ROUGH else problem.gram
-    goal = Goal(VIOLATION_PER_TOL * stop.tol * problem.unit, stop.tol)
+    tolerance = RoundTolerance(VIOLATION_PER_TOL * stop.tol * problem.unit, stop.tol)
     steps, rounds, idle, highest = 0, 0, 0, point.dual
     reason = stop.exhausted(steps)
-    while reason is None and not _finished(point, goal, rounds):
-        descent = Descent(problem, gram, point.beta, problem.targets - point.scores, point.dual)
-        reason = descent.run(point.state, goal, stop, steps)
+    while reason is None and not _finished(point, tolerance, rounds):
+        descent = WorkingSetRound(
+            problem, gram, point.beta, problem.targets - point.scores, point.dual
+        )
+        reason = descent.run(point.state, tolerance, stop, steps)
         steps, rounds, last = steps + descent.steps, rounds + 1, point
         point = _move(problem, Start(last.beta, last.scores), descent.solution(), stop)
         if stop.tol < point.error and point.state.violation < stop.tol:
@@ -95,20 +97,20 @@ def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolut
     )
 
 
-def _finished(point: _Point, goal: Goal, rounds: int) -> bool:
+def _finished(point: _EvaluatedPoint, tolerance: RoundTolerance, rounds: int) -> bool:
     """A small gap can hide a few large violations, so the first rounds also remove those."""
-    polished = rounds >= _POLISHING_ROUNDS or point.state.violation <= 2 * goal.violation
-    return polished and point.error <= goal.gap
+    polished = rounds >= _POLISHING_ROUNDS or point.state.violation <= 2 * tolerance.violation
+    return polished and point.error <= tolerance.gap
 
 
-def _worthwhile(problem: DualProblem, point: _Point) -> float:
+def _worthwhile(problem: DualProblem, point: _EvaluatedPoint) -> float:
     """The least rise in the dual that counts as progress."""
     if not problem.bounded:
         return _SLOWEST_UNBOUNDED_GAIN * abs(point.dual)
     return _SLOWEST_GAIN * min(abs(point.dual), point.state.gap if problem.has_gap else math.inf)
 
 
-def _move(problem: DualProblem, origin: Start, beta: Array, stop: Stop) -> _Point:
+def _move(problem: DualProblem, origin: Start, beta: Array, stop: Stop) -> _EvaluatedPoint:
     """Evaluate beta, from the origin's scores if few of the variables differ."""
     change, base = beta - origin.beta, origin.scores
     gram = problem.gram
@@ -125,17 +127,17 @@ def _move(problem: DualProblem, origin: Start, beta: Array, stop: Stop) -> _Poin
     return _evaluate(problem, beta, scores)
 
 
-def _evaluate(problem: DualProblem, beta: Array, scores: Array) -> _Point:
-    state = survey(problem.box, beta, problem.targets - scores)
+def _evaluate(problem: DualProblem, beta: Array, scores: Array) -> _EvaluatedPoint:
+    state = kkt_status(problem.box, beta, problem.targets - scores)
     dual = dual_objective(problem, beta, scores)
     if problem.has_gap:
         error = relative_gap(state.gap, max(abs(dual + state.gap), problem.floor))
     else:
         error = state.violation / (VIOLATION_PER_TOL * problem.unit)
-    return _Point(beta, scores, state, dual, error)
+    return _EvaluatedPoint(beta, scores, state, dual, error)
 
 
-def _clear_margin(problem: DualProblem, point: _Point) -> _Point:
+def _clear_margin(problem: DualProblem, point: _EvaluatedPoint) -> _EvaluatedPoint:
     """Enlarge beta by a hair, if the box allows.
 
     With separable classes and a huge C, rounding error in the margins times C is all of the gap.

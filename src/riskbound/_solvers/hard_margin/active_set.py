@@ -29,14 +29,17 @@ class Plane(NamedTuple):
 
 
 class Overlap(Exception):
-    """Rows, with weights whose means in the two classes cannot be told apart."""
+    """Evidence that the classes overlap: rows and weights whose two class means coincide."""
 
     def __init__(self, rows: Array, weights: Array) -> None:
         self.rows, self.weights = rows, weights
 
 
 class ActiveSet:
-    """Multipliers `alpha` are never negative, and each class has half of their sum."""
+    """The rows held on the margin, with their multipliers and triangular factor.
+
+    The multipliers `alpha` are never negative, and each class has half of their sum.
+    """
 
     def __init__(self, space: Space, signs: Array) -> None:
         self._space, self._signs = space, signs

@@ -37,7 +37,10 @@ _MOST_VALUES = 2**22
 
 
 class Inseparable(Exception):
-    """Each class's `weights` sum to 1, and the two weighted means are `distance` apart."""
+    """Raised when no plane separates the classes.
+
+    Each class's `weights` sum to 1, and the two weighted means are `distance` apart.
+    """
 
     def __init__(self, rows: Array, weights: Array, distance: float) -> None:
         self.rows, self.weights, self.distance = rows, weights, distance

@@ -35,7 +35,10 @@ class Projection(NamedTuple):
 
 
 class Space(ABC):
-    """Rows are numbered from 0, and `place` is a position in the pool."""
+    """The training points, in the operations that the active-set method needs.
+
+    Rows are numbered from 0. The pool is the candidate rows, and `place` is a position in it.
+    """
 
     lift: float
     #: A margin below this cannot be told from none.
@@ -74,7 +77,10 @@ class Space(ABC):
 
 
 class Coordinates(Space):
-    """The basis is Q' itself. No inner products are formed, so no column loses its digits."""
+    """Points given as feature vectors. The basis is Q' itself.
+
+    No inner products are formed, so no column loses its digits.
+    """
 
     def __init__(self, matrix: Matrix, sizes: Array) -> None:
         self._matrix = matrix
@@ -123,7 +129,10 @@ class Coordinates(Space):
 
 
 class InnerProducts(Space):
-    """The basis holds Q' times the pool's points. Row i is row `rows[i]` of the Gram matrix."""
+    """Points given by a Gram matrix, in which point i is row `rows[i]`.
+
+    The basis holds Q' times the pool's points.
+    """
 
     def __init__(self, gram: Gram, rows: Array) -> None:
         self._gram, self._rows = gram, rows

@@ -16,12 +16,12 @@ from riskbound._losses.loss import BoxLoss, Loss, PiecewiseLoss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import line_search
-from riskbound._solvers.linear.envelope import Envelope, Forecast
-from riskbound._solvers.linear.gap import Referee, certify
+from riskbound._solvers.linear.envelope import Envelope, PredictorEnvelope
+from riskbound._solvers.linear.gap import ConvergenceMonitor, solution_with_gap
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.newton_system import NewtonSystem
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.surrogate import Expansion
+from riskbound._solvers.linear.surrogate import TaylorExpansion
 from riskbound._solvers.solution import Solution, Stop
 
 _PATIENCE = 40
@@ -47,23 +47,23 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     """Minimise the problem."""
     envelope = _first_envelope(problem, start)
     sharpest, last_slack = _SHARPEST * envelope.sharpness, math.inf
-    system, referee = NewtonSystem(problem), Referee(problem, stop, _PATIENCE)
+    system, monitor = NewtonSystem(problem), ConvergenceMonitor(problem, stop, _PATIENCE)
     at = Iterate(problem.first_point(start))
     while True:
         sums = system.expand(envelope, at)
-        if (solution := referee.judge(envelope, at, sums)) is not None:
+        if (solution := monitor.check(envelope, at, sums)) is not None:
             return solution
         direction, slope = system.direction(envelope, at, sums, _ACCURACY)
         slack = problem.C * sums.slack
-        rest = abs(referee.objective - slack)
-        if -slope <= _TINY_STEP * max(stop.tol, _ROUNDING) * rest and referee.iterations:
+        rest = abs(monitor.objective - slack)
+        if -slope <= _TINY_STEP * max(stop.tol, _ROUNDING) * rest and monitor.iterations:
             polished = _polish(problem, envelope, at, direction, sums, max(stop.tol, _ROUNDING))
-            if polished is not None and (solution := referee.consider(polished)) is not None:
+            if polished is not None and (solution := monitor.record(polished)) is not None:
                 return solution
         step = line_search.search(problem, envelope, at, direction, slope)
         at = at.moved(direction, step)
         settled = -slope * max(step, 1.0) / 2 <= _INNER * min(slack, _INNER * rest)
-        if (settled or step == 0) and slack > stop.tol * referee.objective / 2:
+        if (settled or step == 0) and slack > stop.tol * monitor.objective / 2:
             # Sharpness amplifies rounding error, so it grows no further once it is doing its job.
             enough = envelope.sharpness >= sharpest or slack < _FAST * last_slack < math.inf
             factor = 1.0 if enough and problem.shards.keeps_state else _SHARPEN
@@ -94,10 +94,10 @@ def _polish(
     envelope: Envelope,
     at: Iterate,
     direction: Direction,
-    sums: Expansion,
+    sums: TaylorExpansion,
     tol: float,
 ) -> Solution | None:
-    """A certificate that gets past the rounding of the scores, if one is within reach."""
+    """A solution whose gap is not spoilt by the rounding of the scores, if one is within reach."""
     point = at.values + direction.values
     cost = problem.penalty.value(point)
     if problem.C * sums.slack > tol * (cost + problem.C * sums.loss):
@@ -105,17 +105,17 @@ def _polish(
         if sums.loss > _STRETCH * tol:
             return None
         point *= 1 + _STRETCH * tol
-    return certify(problem, point, partial(envelope.corrected_duals, at, direction))
+    return solution_with_gap(problem, point, partial(envelope.corrected_duals, at, direction))
 
 
 def _sharpen(
     problem: Problem, system: NewtonSystem, envelope: Envelope, at: Iterate, factor: float
 ) -> tuple[Envelope, Iterate]:
     """Move on to the next envelope, and most of the way to its minimiser."""
-    forecast = Forecast(envelope, factor, problem.shards.keeps_state)
-    direction, _ = system.direction(forecast, at, system.expand(forecast, at), _ACCURACY)
+    predictor = PredictorEnvelope(envelope, factor, problem.shards.keeps_state)
+    direction, _ = system.direction(predictor, at, system.expand(predictor, at), _ACCURACY)
     if problem.shards.keeps_state:
-        problem.shards.total(recentre, forecast, at)
+        problem.shards.total(recentre, predictor, at)
     envelope = Envelope(envelope.loss, factor * envelope.sharpness)
     return envelope, at.moved(direction, line_search.search(problem, envelope, at, direction))
 

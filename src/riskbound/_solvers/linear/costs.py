@@ -22,7 +22,7 @@ def sweep(layout: Layout, rows: float) -> float:
     return rows * (layout.stored / layout.rows * entry + 2) + layout.rows
 
 
-def product(layout: Layout, rows: float, outputs: int) -> float:
+def cg_iteration(layout: Layout, rows: float, outputs: int) -> float:
     """One iteration of conjugate gradients."""
     sweeps = 1.5 if outputs == 1 else 2 + outputs / 2
     entries = outputs * layout.width + (outputs - 1) * layout.rows

@@ -54,7 +54,7 @@ class Envelope(Surrogate):
         return np.clip(dual, *self.loss.limits(shard.targets))
 
 
-class Forecast(Envelope):
+class PredictorEnvelope(Envelope):
     """A sharper envelope as it would be if every row stayed on its present piece.
 
     Its Newton step follows the path of minimisers. The sharper envelope's own first step would be

@@ -21,7 +21,7 @@ from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.iterate import Iterate, new_token
 from riskbound._solvers.linear.problem import NO_PENALTY, Problem
-from riskbound._solvers.linear.surrogate import Expansion, Surrogate
+from riskbound._solvers.linear.surrogate import Surrogate, TaylorExpansion
 from riskbound._solvers.solution import Reason, Solution, Stop, relative_gap
 
 #: A picklable function that gives a shard's duals, per unit of weight.
@@ -29,19 +29,22 @@ Duals: TypeAlias = Callable[[Shard], Array]
 
 # Duals that sum to more than this share of their size do not balance, and prove nothing.
 _IMBALANCE = 1e-11
-# Below this gap an iterate may be the best that rounding allows, so it is worth a certificate.
+# Below this gap an iterate may be the best that rounding allows, so its exact gap is computed.
 _NEAR_ROUNDING = 1e-7
 # An iteration counts as progress if it cuts the gap, or the objective, by these factors.
 _GAP_PROGRESS = 0.9
 _OBJECTIVE_PROGRESS = 1 - 1e-13
 
 
-class Bounds(NamedTuple):
-    """The sums over rows that P and D are made of."""
+class ObjectiveSums(NamedTuple):
+    """The sums over rows that the primal P and the dual D are made of.
+
+    `negative_gradient` is X'(weight u), in the shape of a point.
+    """
 
     loss: float
     conjugate: float
-    pull: Array
+    negative_gradient: Array
     size: float  # of the duals
 
 
@@ -57,21 +60,21 @@ def objective(problem: Problem, point: Array) -> float:
 
 
 def sum_flows(shard: Shard, loss: Loss, duals: Duals) -> Array:
-    """What it takes to balance the duals."""
+    """The sums of the weighted duals that `Loss.balance` needs to make them add up to zero."""
     return loss.flows(duals(shard), shard.targets, shard.weights)
 
 
 def sum_bounds(
     shard: Shard, loss: Loss, point: Array, duals: Duals, flows: Array, token: int, shrink: float
-) -> Bounds:
+) -> ObjectiveSums:
     """Make the duals feasible, keep them under the token, and sum both objectives' terms."""
     dual = duals(shard)
     if shard.matrix.layout.intercept:
         dual = loss.balance(dual, shard.targets, flows)
     if shrink < 1:
         dual = shrink * dual
-    weighted = shard.keep("certified", token, dual * shard.weights)
-    return Bounds(
+    weighted = shard.keep("feasible", token, dual * shard.weights)
+    return ObjectiveSums(
         total_loss(shard, loss, point),
         float(shard.weights @ loss.conjugate(dual, shard.targets)),
         shard.matrix.rmatvec(weighted),
@@ -79,8 +82,10 @@ def sum_bounds(
     )
 
 
-def certify(problem: Problem, point: Array, duals: Duals, flows: Array | None = None) -> Solution:
-    """The point with its objective and gap. The caller fills in the iterations and the reason."""
+def solution_with_gap(
+    problem: Problem, point: Array, duals: Duals, flows: Array | None = None
+) -> Solution:
+    """The point with its objective and gap. The caller sets the iterations and the reason."""
     shards, penalty, C, token = problem.shards, problem.penalty, problem.C, new_token()
     if flows is None:
         flows = shards.total(sum_flows, problem.loss, duals)
@@ -90,25 +95,29 @@ def certify(problem: Problem, point: Array, duals: Duals, flows: Array | None = 
         primal = objective(problem, point)
     else:
         bounds = sum_with(1.0)
-        strongest = C * np.abs(bounds.pull[..., :-1]).max(initial=0.0) if not penalty.l2 else 0.0
+        strongest = (
+            C * np.abs(bounds.negative_gradient[..., :-1]).max(initial=0.0)
+            if not penalty.l2
+            else 0.0
+        )
         if strongest > penalty.l1:
             bounds = sum_with(penalty.l1 / strongest)
         primal = penalty.value(point) + C * bounds.loss
-        lower = C * bounds.conjugate - penalty.conjugate(C * bounds.pull)
-        balanced = np.abs(bounds.pull[..., -1]).max() <= _IMBALANCE * bounds.size
+        lower = C * bounds.conjugate - penalty.conjugate(C * bounds.negative_gradient)
+        balanced = np.abs(bounds.negative_gradient[..., -1]).max() <= _IMBALANCE * bounds.size
         # Zero duals are always feasible, and give D = 0.
         useful = balanced and lower > 0
         gap = relative_gap(primal - lower if useful else primal, primal)
         if isinstance(shards, LocalShards):
-            dual = C * useful * shards.gather(Shard.recall, "certified", token)
+            dual = C * useful * shards.gather(Shard.recall, "feasible", token)
     intercept = point[..., -1] if point.ndim > 1 else float(point[-1])
     return Solution(point[..., :-1], intercept, dual, primal, gap, 0, Reason.STALLED)
 
 
-class Referee:
-    """Decides when a solver is done, and keeps its best certified point.
+class ConvergenceMonitor:
+    """Decides when a solver stops, and keeps the point with the least duality gap so far.
 
-    A certificate costs a pass, so it is drawn up only when an estimate says that it may do.
+    An exact gap costs a pass over the rows, so it is computed only when an estimate is near tol.
     """
 
     def __init__(self, problem: Problem, stop: Stop, patience: int) -> None:
@@ -119,7 +128,7 @@ class Referee:
         self._idle = 0
         self._best: Solution | None = None
 
-    def judge(self, surrogate: Surrogate, at: Iterate, sums: Expansion) -> Solution | None:
+    def check(self, surrogate: Surrogate, at: Iterate, sums: TaylorExpansion) -> Solution | None:
         """Take note of the next iterate, and return the result if it is time to stop."""
         self.iterations += 1
         improved = self._estimate(at, sums)
@@ -132,10 +141,10 @@ class Referee:
         if reason is None and not promising:
             return None
         duals = partial(surrogate.duals, at)
-        return self.consider(certify(self.problem, at.values, duals, sums.flows), reason)
+        return self.record(solution_with_gap(self.problem, at.values, duals, sums.flows), reason)
 
-    def consider(self, solution: Solution, reason: Reason | None = None) -> Solution | None:
-        """Take note of a certified point; return the best, if it will do or there is a `reason`."""
+    def record(self, solution: Solution, reason: Reason | None = None) -> Solution | None:
+        """Keep the least gap so far; return its solution if within tol, or given a `reason`."""
         if self._best is not None and self._best.gap < solution.gap:
             solution = self._best
         self._best = solution
@@ -145,22 +154,22 @@ class Referee:
             return None
         return replace(solution, iterations=self.iterations, reason=reason)
 
-    def forgive(self) -> None:
-        """Judge progress afresh, after a step that was not meant to descend."""
+    def reset_progress(self) -> None:
+        """Forget the least objective, after a step that was not meant to descend."""
         self._least_objective = math.inf
 
-    def _estimate(self, at: Iterate, sums: Expansion) -> bool:
+    def _estimate(self, at: Iterate, sums: TaylorExpansion) -> bool:
         """Find the gap that the duals would give if they balanced; say whether it is a record."""
         penalty, C = self.problem.penalty, self.problem.C
-        cost, pull = penalty.value(at.values), C * sums.pull
+        cost, negative_gradient = penalty.value(at.values), C * sums.negative_gradient
         self.objective = cost + C * sums.loss
-        w, v = at.values[..., :-1], pull[..., :-1]
+        w, v = at.values[..., :-1], negative_gradient[..., :-1]
         if not penalty.l1:
             miss = penalty.l2 * w - v
             gap = float(np.vdot(miss, miss)) / (2 * penalty.l2) if penalty.l2 else math.nan
         else:
             shrink = 1.0 if penalty.l2 else penalty.l1 / np.abs(v).max(initial=penalty.l1)
-            gap = cost + penalty.conjugate(pull) - shrink * float(np.vdot(w, v))
+            gap = cost + penalty.conjugate(negative_gradient) - shrink * float(np.vdot(w, v))
             gap += (1 - shrink) ** 2 * self.objective / 4
         self.estimate = relative_gap(gap + C * sums.slack, self.objective)
         improved = self.estimate < _GAP_PROGRESS * self._least_estimate

@@ -8,7 +8,7 @@ import numpy as np
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.iterate import Iterate
-from riskbound._solvers.linear.surrogate import Expansion, Surrogate, expand
+from riskbound._solvers.linear.surrogate import Surrogate, TaylorExpansion, expand
 
 # A row's term is brought up to date only if its curvature has changed by more than this share.
 _DRIFT = 0.2
@@ -19,7 +19,7 @@ _WORTH_UPDATING = 100_000
 _CANCELLATION = 1e-6
 
 
-class _Known(NamedTuple):
+class _CachedHessian(NamedTuple):
     """A Hessian, the curvature that it was summed with, and the largest its diagonal has been."""
 
     hessian: Array
@@ -74,15 +74,15 @@ def updated(shard: Shard, surrogate: Surrogate, at: Iterate, ridge: float) -> Ar
             hessian = known.hessian + shard.matrix.signed_gram(change)
             peak = np.maximum(known.peak, hessian.diagonal())
             if np.all(hessian.diagonal() + ridge > _CANCELLATION * peak):
-                shard.keep("hessian", None, _Known(hessian, known.curvature + change, peak))
+                shard.keep("hessian", None, _CachedHessian(hessian, known.curvature + change, peak))
                 return hessian.copy()
     hessian = shard.matrix.gram(terms.curvature)
-    shard.keep("hessian", None, _Known(hessian, terms.curvature, hessian.diagonal()))
+    shard.keep("hessian", None, _CachedHessian(hessian, terms.curvature, hessian.diagonal()))
     return hessian.copy()
 
 
-def with_expansion(shard: Shard, surrogate: Surrogate, at: Iterate) -> Expansion:
-    """Two steps in one pass."""
+def with_expansion(shard: Shard, surrogate: Surrogate, at: Iterate) -> TaylorExpansion:
+    """`expand` and the whole Hessian, in one pass over the rows."""
     return expand(shard, surrogate, at)._replace(hessian=whole(shard, surrogate, at))
 
 

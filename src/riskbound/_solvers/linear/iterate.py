@@ -10,8 +10,8 @@ from riskbound._runtime.types import Array
 new_token = itertools.count().__next__
 
 
-class Move(NamedTuple):
-    """How a point came about: the tokens of a point and of a direction, and a step length."""
+class Update(NamedTuple):
+    """The step that led to an iterate: the tokens of its origin and direction, and its length."""
 
     origin: int
     direction: int
@@ -20,7 +20,7 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class Direction:
-    """A change of the point."""
+    """A search direction, in the shape of an iterate's values."""
 
     values: Array
     token: int = field(default_factory=new_token)
@@ -35,17 +35,20 @@ class Direction:
 
 @dataclass(frozen=True)
 class Iterate:
-    """A point."""
+    """Coefficients with the intercept last: (features + 1,), or (outputs, features + 1).
+
+    `token` is the key under which shards cache what they have computed for it.
+    """
 
     values: Array
-    move: Move | None = None
+    move: Update | None = None
     token: int = field(default_factory=new_token)
 
     def moved(self, direction: Direction, step: float) -> "Iterate":
-        return Iterate(self.values + step * direction.values, self.way(direction, step))
+        return Iterate(self.values + step * direction.values, self.update_by(direction, step))
 
-    def way(self, direction: Direction, step: float) -> Move:
-        return Move(self.token, direction.token, step)
+    def update_by(self, direction: Direction, step: float) -> Update:
+        return Update(self.token, direction.token, step)
 
     def scores(self, shard: Shard) -> Array:
         """The shard's scores, without reading X if those of the last move are at hand."""

@@ -119,23 +119,23 @@ def _sweep_columns(
     gain, width = 0.0, x.shape[1]
     for index in order:
         output, j = index // width, index % width
-        bend = l2 if j < width - 1 else 0.0
-        slope = gradient[output, j] + bend * (x[output, j] - start[output, j])
+        second_derivative = l2 if j < width - 1 else 0.0
+        slope = gradient[output, j] + second_derivative * (x[output, j] - start[output, j])
         for entry in range(starts[j], starts[j + 1]):
             row, value = rows[entry], values[entry]
-            bent = curvature[output, row] * change[output, row]
+            product = curvature[output, row] * change[output, row]
             if coupling is not None:
                 link = coupling[output, row]
-                bent -= link * (shared[row] - link * change[output, row])
-            slope += value * bent
-            bend += curvature[output, row] * value * value
+                product -= link * (shared[row] - link * change[output, row])
+            slope += value * product
+            second_derivative += curvature[output, row] * value * value
         limit = thresholds[output, j]
-        trial = x[output, j] * bend - slope
-        step = (trial - clip(trial, -limit, limit)) / (bend + _TINY) - x[output, j]
-        if step == 0 or (bend == 0 and limit == 0):
+        trial = x[output, j] * second_derivative - slope
+        step = (trial - clip(trial, -limit, limit)) / (second_derivative + _TINY) - x[output, j]
+        if step == 0 or (second_derivative == 0 and limit == 0):
             continue
         x[output, j] += step
-        gain += bend * step * step / 2
+        gain += second_derivative * step * step / 2
         for entry in range(starts[j], starts[j + 1]):
             row = rows[entry]
             change[output, row] += step * values[entry]

@@ -1,7 +1,7 @@
 """A nearly exact line search: safeguarded Newton steps on the slope along a direction.
 
 Slopes, unlike differences of the objective, stay accurate close to the optimum. Where a pass over
-the rows is dear, each one tries a fan of steps.
+the rows is costly, each one tries several step lengths.
 """
 
 import math
@@ -20,13 +20,13 @@ from riskbound._solvers.linear.surrogate import Surrogate
 _FLAT = 0.1
 _SETTLED = 0.05
 _MOST_PASSES = 40
-_FAN = (1.0, 1.5, 0.7, 2.5, 0.45, 0.25, 0.1, 0.03)
+_TRIAL_FACTORS = (1.0, 1.5, 0.7, 2.5, 0.45, 0.25, 0.1, 0.03)
 # How far one pass may widen, or narrow, a search that has found only one side of the minimum.
 _WIDEN = 16.0
 _NARROW = 1e-3
 
 
-class Trial(NamedTuple):
+class LineDerivatives(NamedTuple):
     """The objective's derivatives at a step length."""
 
     step: float
@@ -57,11 +57,11 @@ def search(
     if not slope < 0:
         return 0.0
     longest = 1.0 if problem.penalty.l1 else math.inf
-    fan = _FAN[:1] if isinstance(problem.shards, LocalShards) else _FAN
-    low, high = Trial(0.0, slope, 0.0), Trial(math.inf, math.inf, 0.0)
+    factors = _TRIAL_FACTORS[:1] if isinstance(problem.shards, LocalShards) else _TRIAL_FACTORS
+    low, high = LineDerivatives(0.0, slope, 0.0), LineDerivatives(math.inf, math.inf, 0.0)
     guess = 1.0
     for _ in range(_MOST_PASSES):
-        steps = [guess * f for f in fan if low.step < guess * f < high.step and f <= longest]
+        steps = [guess * f for f in factors if low.step < guess * f < high.step and f <= longest]
         if not steps:
             break
         trials = _evaluate(problem, surrogate, at, direction, steps)
@@ -80,29 +80,34 @@ def search(
     return low.step
 
 
-def is_flat(problem: Problem, end: Iterate, pull: Array, descent: Direction, slope: float) -> bool:
-    """Whether a step that began with `slope` ends near the minimum, given the `pull` there."""
-    gradient = problem.penalty.smooth_gradient(end.values) - problem.C * pull
+def is_flat(
+    problem: Problem, end: Iterate, negative_gradient: Array, descent: Direction, slope: float
+) -> bool:
+    """Whether a step that began with `slope` ends near the minimum along its direction."""
+    gradient = problem.penalty.smooth_gradient(end.values) - problem.C * negative_gradient
     return abs(float(np.vdot(gradient, descent.values))) <= -_FLAT * slope
 
 
 def _evaluate(
     problem: Problem, surrogate: Surrogate, at: Iterate, direction: Direction, steps: list[float]
-) -> list[Trial]:
+) -> list[LineDerivatives]:
     sums = problem.shards.total(derivatives_along, surrogate, at, direction, steps)
     w, change, penalty = at.values[..., :-1], direction.values[..., :-1], problem.penalty
-    lean, bend = penalty.l2 * float(np.vdot(w, change)), penalty.l2 * float(np.vdot(change, change))
+    penalty_slope, penalty_curvature = (
+        penalty.l2 * float(np.vdot(w, change)),
+        penalty.l2 * float(np.vdot(change, change)),
+    )
     trials = []
     for step, (slope, curvature) in zip(steps, sums.tolist(), strict=True):
-        slope = problem.C * slope + lean + step * bend
+        slope = problem.C * slope + penalty_slope + step * penalty_curvature
         if penalty.l1:
             moved = w + step * change
             slope += penalty.l1 * float(np.vdot(np.sign(np.where(moved == 0, w, moved)), change))
-        trials.append(Trial(step, slope, problem.C * curvature + bend))
+        trials.append(LineDerivatives(step, slope, problem.C * curvature + penalty_curvature))
     return trials
 
 
-def _next_step(best: Trial, low: Trial, high: Trial) -> float:
+def _next_step(best: LineDerivatives, low: LineDerivatives, high: LineDerivatives) -> float:
     """Newton's step if it stays well inside the bracket, and otherwise a cut of the bracket."""
     newton = best.step - best.slope / best.curvature if best.curvature > 0 else math.inf
     if high.step == math.inf:

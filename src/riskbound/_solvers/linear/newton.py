@@ -14,11 +14,11 @@ import numpy as np
 from riskbound._losses.loss import PiecewiseLoss, SmoothLoss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._solvers.linear import line_search
-from riskbound._solvers.linear.gap import Referee, certify, objective
+from riskbound._solvers.linear.gap import ConvergenceMonitor, objective, solution_with_gap
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.newton_system import NewtonSystem
 from riskbound._solvers.linear.problem import NO_PENALTY, Problem
-from riskbound._solvers.linear.surrogate import Exact
+from riskbound._solvers.linear.surrogate import SmoothSurrogate
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 _PATIENCE = 6
@@ -26,7 +26,7 @@ _PATIENCE = 6
 # admits a few a step. The whole step admits them all. Where there are columns enough to fit every
 # row, that settles quickly, so a few such steps are taken although they go uphill.
 _SHORT = 0.3
-_LEAPS = 12
+_FULL_STEPS = 12
 # After a step this close to 1, the next is likely to be whole.
 _WHOLE = 0.1
 # The loosest and the tightest that conjugate gradients are asked to solve.
@@ -40,37 +40,39 @@ _NOTHING_LEFT = 1e-13
 def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     """Minimise the problem."""
     assert isinstance(problem.loss, SmoothLoss)
-    surrogate, system = Exact(problem.loss), NewtonSystem(problem)
-    referee = Referee(problem, stop, _PATIENCE)
+    surrogate, system = SmoothSurrogate(problem.loss), NewtonSystem(problem)
+    monitor = ConvergenceMonitor(problem, stop, _PATIENCE)
     point = problem.first_point(start)
     at = Iterate(point - point.mean(axis=0) if point.ndim > 1 else point)
     unpenalised = problem.penalty == NO_PENALTY
     scale = objective(problem, np.zeros_like(point)) if unpenalised else math.nan
     wide = problem.shards.layout.rows <= problem.shards.layout.width
-    leaps = _LEAPS if wide and isinstance(problem.loss, PiecewiseLoss) else 0
-    # Where passes are dear and the start is good, whole steps are tried without a line search.
-    hopeful = start is not None and not isinstance(problem.shards, LocalShards)
+    full_steps = _FULL_STEPS if wide and isinstance(problem.loss, PiecewiseLoss) else 0
+    # Where passes are costly and the start is good, whole steps are tried without a line search.
+    try_full_step = start is not None and not isinstance(problem.shards, LocalShards)
     sums = system.expand(surrogate, at)
     while True:
-        if (solution := referee.judge(surrogate, at, sums)) is not None:
+        if (solution := monitor.check(surrogate, at, sums)) is not None:
             return solution
         direction, slope = system.direction(surrogate, at, sums, _TIGHT if unpenalised else _LOOSE)
-        if unpenalised and (reason := _verdict(problem, direction, -slope / scale, stop)):
+        if unpenalised and (reason := _unpenalised_stop(problem, direction, -slope / scale, stop)):
             duals = partial(surrogate.duals, at)
-            solution = certify(problem, at.values + direction.values, duals, sums.flows)
-            return replace(solution, iterations=referee.iterations + 1, reason=reason)
-        if hopeful:
+            solution = solution_with_gap(problem, at.values + direction.values, duals, sums.flows)
+            return replace(solution, iterations=monitor.iterations + 1, reason=reason)
+        if try_full_step:
             ahead = at.moved(direction, 1.0)
             there = system.expand(surrogate, ahead)
-            lower = problem.penalty.value(ahead.values) + problem.C * there.loss < referee.objective
-            if lower and line_search.is_flat(problem, ahead, there.pull, direction, slope):
+            lower = problem.penalty.value(ahead.values) + problem.C * there.loss < monitor.objective
+            if lower and line_search.is_flat(
+                problem, ahead, there.negative_gradient, direction, slope
+            ):
                 at, sums = ahead, there
                 continue
         step = line_search.search(problem, surrogate, at, direction, slope)
-        if 0 < step < _SHORT and leaps:
-            step, leaps = 1.0, leaps - 1
-            referee.forgive()
-        hopeful = abs(step - 1) < _WHOLE and not isinstance(problem.shards, LocalShards)
+        if 0 < step < _SHORT and full_steps:
+            step, full_steps = 1.0, full_steps - 1
+            monitor.reset_progress()
+        try_full_step = abs(step - 1) < _WHOLE and not isinstance(problem.shards, LocalShards)
         at = at.moved(direction, step)
         sums = system.expand(surrogate, at)
 
@@ -80,7 +82,9 @@ def count_moving(shard: Shard, direction: Direction) -> int:
     return int(np.count_nonzero((np.abs(direction.scores(shard)) > _MOVING) & (shard.weights > 0)))
 
 
-def _verdict(problem: Problem, direction: Direction, gain: float, stop: Stop) -> Reason | None:
+def _unpenalised_stop(
+    problem: Problem, direction: Direction, gain: float, stop: Stop
+) -> Reason | None:
     """Whether an unpenalised fit is over, given the relative gain that its next step predicts."""
     if gain > max(stop.tol**2, _NOTHING_LEFT):
         return None

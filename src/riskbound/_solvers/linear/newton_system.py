@@ -1,7 +1,7 @@
 """Solving for the Newton direction by whichever method is cheapest for the shape.
 
 A cheap factorisation is made afresh at every step. Otherwise conjugate gradients run first,
-preconditioned by the diagonal or by the last factorisation, and a new one is bought when they have
+preconditioned by the diagonal or by the last factorisation, and a new one is made when they have
 spent as much as it costs. That never takes much more than twice as long as the better choice.
 """
 
@@ -20,7 +20,7 @@ from riskbound._solvers.linear import costs, factors, hessian
 from riskbound._solvers.linear.factors import Inverse, RowSpace
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.surrogate import Expansion, Surrogate, expand
+from riskbound._solvers.linear.surrogate import Surrogate, TaylorExpansion, expand
 
 # A factorisation that costs no more than this many products is always worth it.
 _CHEAP = 10
@@ -39,15 +39,15 @@ _MOST_VALUES = 2**26
 _WORTH_THREADS = 500
 
 
-class Offer(NamedTuple):
-    """A factorisation, with its price in products."""
+class FactorOption(NamedTuple):
+    """A way to factorise the Hessian, and its cost in iterations of conjugate gradients."""
 
-    price: float
+    cost: float
     build: Callable[[], Inverse]
 
 
-class Descent(NamedTuple):
-    """A direction, and the objective's slope along it."""
+class NewtonStep(NamedTuple):
+    """A Newton direction, and the objective's slope along it."""
 
     direction: Direction
     slope: float
@@ -64,79 +64,84 @@ class NewtonSystem:
         self._last = 0  # products in the last solve
         self._always_factorise = False
 
-    def expand(self, surrogate: Surrogate, at: Iterate) -> Expansion:
-        """Expand the surrogate. Where passes are dear, the same one finds the Hessian."""
+    def expand(self, surrogate: Surrogate, at: Iterate) -> TaylorExpansion:
+        """Expand the surrogate. Where passes are costly, the same one finds the Hessian."""
         shards, layout = self.problem.shards, self.problem.shards.layout
         if not isinstance(shards, LocalShards):
             every_row = layout.rows * at.values.size // layout.width
-            if self._offers(surrogate, at, every_row)[0].price <= _CHEAP:
+            if self._factor_options(surrogate, at, every_row)[0].cost <= _CHEAP:
                 return shards.total(hessian.with_expansion, surrogate, at)
         return shards.total(expand, surrogate, at)
 
     def direction(
-        self, surrogate: Surrogate, at: Iterate, sums: Expansion, accuracy: float
-    ) -> Descent:
+        self, surrogate: Surrogate, at: Iterate, sums: TaylorExpansion, accuracy: float
+    ) -> NewtonStep:
         """Newton's step, leaving at most the share `accuracy` of the system's residual."""
-        gradient = self.problem.penalty.smooth_gradient(at.values) - self.problem.C * sums.pull
+        gradient = (
+            self.problem.penalty.smooth_gradient(at.values)
+            - self.problem.C * sums.negative_gradient
+        )
         if isinstance(sums.hessian, np.ndarray):
             step = _centred(self._factorise(sums.hessian)(-gradient))
         else:
             step = self._solve(surrogate, at, gradient, sums.active, accuracy)
-        return Descent(Direction(step), float(np.vdot(gradient, step)))
+        return NewtonStep(Direction(step), float(np.vdot(gradient, step)))
 
     def _solve(
         self, surrogate: Surrogate, at: Iterate, gradient: Array, active: int, accuracy: float
     ) -> Array:
-        exact, partly = self._offers(surrogate, at, active)
-        if exact.price <= _CHEAP or (self._always_factorise and exact.price < math.inf):
+        exact, partly = self._factor_options(surrogate, at, active)
+        if exact.cost <= _CHEAP or (self._always_factorise and exact.cost < math.inf):
             return _centred(exact.build()(-gradient))
-        # With several outputs, the whole Hessian is bought only when its blocks have not helped.
-        offer = exact if exact.price <= max(partly.price, 2 * self._last) else partly
+        # With several outputs, the whole Hessian is made only when its blocks have not helped.
+        option = exact if exact.cost <= max(partly.cost, 2 * self._last) else partly
         stale = self._inverse is not None
-        if self._spent >= offer.price or offer.price <= _CHEAP:
-            self._inverse, self._spent, stale = offer.build(), 0, False
-            if offer is exact:
+        if self._spent >= option.cost or option.cost <= _CHEAP:
+            self._inverse, self._spent, stale = option.build(), 0, False
+            if option is exact:
                 return _centred(self._inverse(-gradient))
-        renewal = offer.price + 1 if stale or self._inverse is None else math.inf
-        limit = int(min(exact.price + 1, renewal, _MOST_PRODUCTS))
+        renewal = option.cost + 1 if stale or self._inverse is None else math.inf
+        limit = int(min(exact.cost + 1, renewal, _MOST_PRODUCTS))
         inverse = self._inverse or self._diagonal(surrogate, at)
         multiply = partial(self._multiply, surrogate, at)
         direction, self._last = conjugate_gradients(multiply, inverse, -gradient, accuracy, limit)
         self._spent += self._last
-        self._always_factorise = stale and offer is exact and self._last >= limit
+        self._always_factorise = stale and option is exact and self._last >= limit
         return direction
 
-    def _offers(self, surrogate: Surrogate, at: Iterate, active: int) -> tuple[Offer, Offer]:
+    def _factor_options(
+        self, surrogate: Surrogate, at: Iterate, active: int
+    ) -> tuple[FactorOption, FactorOption]:
         """The cheapest exact factorisation, and the cheapest that ignores the outputs' coupling."""
         shards, layout = self.problem.shards, self.problem.shards.layout
         outputs = at.values.size // layout.width
         rows, local = active / outputs, isinstance(shards, LocalShards)
-        unit = costs.product(layout, rows, outputs) * (1 if local else _REMOTE_PASS)
+        unit = costs.cg_iteration(layout, rows, outputs) * (1 if local else _REMOTE_PASS)
         grams = outputs * (outputs + 1) / 2 * costs.gram(layout, rows)
-        price = (grams + costs.factor(at.values.size)) / unit
-        exact = Offer(price, partial(self._through_columns, surrogate, at))
+        cost = (grams + costs.factor(at.values.size)) / unit
+        exact = FactorOption(cost, partial(self._through_columns, surrogate, at))
         if not local:
             return exact, exact
-        by_rows = math.inf
+        by_rows_cost = math.inf
         if self.problem.penalty.l2 and rows < layout.width and outputs * rows**2 <= _MOST_VALUES:
             known = self._row_space is not None and self._row_space.products is not None
             products = 0 if known else costs.outer(layout, rows)
-            by_rows = (products + outputs * costs.factor(rows)) / unit + 2 * outputs
-        through_rows = Offer(by_rows, partial(self._through_rows, surrogate, at))
+            by_rows_cost = (products + outputs * costs.factor(rows)) / unit + 2 * outputs
+        through_rows = FactorOption(by_rows_cost, partial(self._through_rows, surrogate, at))
         if outputs == 1:
-            best = exact if exact.price <= by_rows else through_rows
+            best = exact if exact.cost <= by_rows_cost else through_rows
             return best, best
         block = costs.gram(layout, min(rows, _SAMPLE * layout.width)) + costs.factor(layout.width)
-        price = outputs * block / unit if outputs * layout.width**2 <= _MOST_VALUES else math.inf
-        blocks = Offer(price, partial(self._through_blocks, surrogate, at))
-        return exact, blocks if price <= by_rows else through_rows
+        cost = outputs * block / unit if outputs * layout.width**2 <= _MOST_VALUES else math.inf
+        blocks = FactorOption(cost, partial(self._through_blocks, surrogate, at))
+        return exact, blocks if cost <= by_rows_cost else through_rows
 
     def _multiply(self, surrogate: Surrogate, at: Iterate, vector: Array) -> Array:
         problem = self.problem
-        bent = problem.shards.total(hessian.product, surrogate, at, vector)
-        bent *= problem.C
-        bent += problem.penalty.smooth_gradient(vector)
-        return bent
+        product = problem.shards.total(hessian.product, surrogate, at, vector)
+        product *= problem.C
+        product += problem.penalty.smooth_gradient(vector)
+        return product
 
     def _diagonal(self, surrogate: Surrogate, at: Iterate) -> Inverse:
         problem = self.problem
@@ -206,11 +211,11 @@ def conjugate_gradients(
     while size > goal and products < limit:
         image = multiply(direction)
         products += 1
-        bend = float(np.vdot(direction, image))
-        if not bend > 0:
+        curvature = float(np.vdot(direction, image))
+        if not curvature > 0:
             return (solution if products > 1 else direction), products
-        solution += size / bend * direction
-        residual -= size / bend * image
+        solution += size / curvature * direction
+        residual -= size / curvature * image
         smoothed = _centred(inverse(residual))
         size, previous = float(np.vdot(residual, smoothed)), size
         direction *= size / previous

@@ -27,11 +27,11 @@ class Penalty:
         lasso = self.l1 * np.abs(w).sum() if self.l1 else 0.0
         return float(self.l2 * np.vdot(w, w) / 2 + lasso)
 
-    def conjugate(self, pull: Array) -> float:
+    def conjugate(self, v: Array) -> float:
         """The greatest pull . w - penalty(w). Without l2, |pull| must not exceed l1."""
         if not self.l2:
             return 0.0
-        excess = pull[..., :-1]
+        excess = v[..., :-1]
         if self.l1:
             excess = np.maximum(np.abs(excess) - self.l1, 0)
         return float(np.vdot(excess, excess) / (2 * self.l2))

@@ -12,10 +12,10 @@ from riskbound._losses.loss import SmoothLoss
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import costs, hessian, lasso, line_search
-from riskbound._solvers.linear.gap import Referee
+from riskbound._solvers.linear.gap import ConvergenceMonitor
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.surrogate import Exact, Surrogate, expand
+from riskbound._solvers.linear.surrogate import SmoothSurrogate, Surrogate, expand
 from riskbound._solvers.solution import Solution, Stop
 
 _PATIENCE = 8
@@ -29,13 +29,13 @@ _SWEEPS = 100
 def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     """Minimise the problem."""
     assert isinstance(problem.loss, SmoothLoss)
-    surrogate, referee = Exact(problem.loss), Referee(problem, stop, _PATIENCE)
+    surrogate, monitor = SmoothSurrogate(problem.loss), ConvergenceMonitor(problem, stop, _PATIENCE)
     at = Iterate(problem.first_point(start))
     while True:
         sums = problem.shards.total(expand, surrogate, at)
-        if (solution := referee.judge(surrogate, at, sums)) is not None:
+        if (solution := monitor.check(surrogate, at, sums)) is not None:
             return solution
-        gradient = problem.penalty.smooth_gradient(at.values) - problem.C * sums.pull
+        gradient = problem.penalty.smooth_gradient(at.values) - problem.C * sums.negative_gradient
         direction = Direction(_direction(problem, surrogate, at, gradient))
         w, change = at.values[..., :-1], direction.values[..., :-1]
         signs = np.sign(np.where(w == 0, change, w))
@@ -51,7 +51,7 @@ def _direction(problem: Problem, surrogate: Surrogate, at: Iterate, gradient: Ar
     thresholds = np.full(now.shape, problem.penalty.l1)
     thresholds[:, -1] = 0
     shards = problem.shards
-    if isinstance(shards, LocalShards) and _hessian_is_dear(shards, *now.shape):
+    if isinstance(shards, LocalShards) and _hessian_is_costly(shards, *now.shape):
         curvature = problem.C * shards.gather(hessian.row_curvature, surrogate, at)
         coupling = None
         if len(now) > 1:
@@ -73,18 +73,18 @@ def _direction(problem: Problem, surrogate: Surrogate, at: Iterate, gradient: Ar
 def _working_set(w: Array, gradient: Array, l1: float) -> Array:
     """The features in use, and the most promising of the rest, in rising order."""
     chosen = np.any(w != 0, axis=0)
-    pressure = np.abs(gradient).max(axis=0)
+    violation = np.abs(gradient).max(axis=0)
     room = max(_FEWEST_NEW, int(np.count_nonzero(chosen)))
     if len(chosen) <= _FEWEST_NEW:
         return np.arange(len(chosen))
-    entering = np.flatnonzero(~chosen & (pressure > l1))
+    entering = np.flatnonzero(~chosen & (violation > l1))
     if len(entering) > room:
-        entering = entering[np.argpartition(-pressure[entering], room)[:room]]
+        entering = entering[np.argpartition(-violation[entering], room)[:room]]
     chosen[entering] = True
     return np.flatnonzero(chosen)
 
 
-def _hessian_is_dear(shards: LocalShards, outputs: int, width: int) -> bool:
+def _hessian_is_costly(shards: LocalShards, outputs: int, width: int) -> bool:
     if outputs * width <= _SMALL:
         return False
     layout = costs.narrowed(shards.layout, width)

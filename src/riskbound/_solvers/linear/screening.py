@@ -42,7 +42,7 @@ def solve(problem: Problem, start: Solution, stop: Stop, size: int) -> Solution:
         near &= whole.weights > 0
         if np.count_nonzero(near) > _MOST_NEAR * len(near):
             break
-        reduction = _Reduction(whole, loss, near, residuals)
+        reduction = _ReducedProblem(whole, loss, near, residuals)
         small = replace(problem, shards=LocalShards(reduction.shard, shards.sharers))
         rule = replace(after(stop, iterations), tol=0.8 * stop.tol)
         found = augmented_lagrangian.solve(small, reduction.start(start, problem.C), rule)
@@ -81,7 +81,7 @@ def _piece(residuals: Array, loss: BoxLoss) -> Array:
     return (residuals > loss.epsilon).view(np.int8) - (residuals < -loss.epsilon).view(np.int8)
 
 
-class _Reduction:
+class _ReducedProblem:
     """The near rows, followed by one row for each group of others that share a non-zero dual."""
 
     def __init__(self, whole: Shard, loss: BoxLoss, near: Array, residuals: Array) -> None:

@@ -18,10 +18,10 @@ from riskbound._matrices.partitions import Partition, StreamedShards, join
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear.dual_descent import REVIEW, Pace
-from riskbound._solvers.linear.gap import certify
+from riskbound._solvers.linear.dual_descent import UNSHRINK_AT, ConvergenceRate
+from riskbound._solvers.linear.gap import solution_with_gap
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.sweeps import Sweeper, Walk
+from riskbound._solvers.linear.sweeps import DescentState, Sweeper
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # The rows in memory hold about this many values, where a row counts as some more.
@@ -29,12 +29,12 @@ _KEPT_VALUES = 2**22
 _VALUES_A_ROW = 10
 # They may be swept for as long as this many sweeps over all the rows would take.
 _EFFORT = 3.0
-# Descent crawls over shards that differ, as when they explain this share of the targets' variance.
+# Descent is slow on shards that differ, as when they explain this share of the targets' variance.
 _SORTED = 0.05
 _ROWS, _NORMS, _TARGETS, _SQUARES = range(4)
 
 
-class _Kept(NamedTuple):
+class _CachedRows(NamedTuple):
     """Some rows of one shard, with their duals per unit of weight."""
 
     rows: Array
@@ -49,37 +49,44 @@ def solve(problem: Problem, stop: Stop, passes: float) -> Solution:
     # The shards that were given own the copy, so they must outlive it.
     given = problem.shards
     problem = replace(problem, shards=given.mixed() if _is_sorted(sums) else given)
-    state, pace = _State(problem, sums[:, _NORMS].sum() / sums[:, _ROWS].sum()), Pace(passes)
+    descent, rate_so_far = (
+        _StreamedDescent(problem, sums[:, _NORMS].sum() / sums[:, _ROWS].sum()),
+        ConvergenceRate(passes),
+    )
     sweeps = 0
     while True:
-        slack, gain = state.sweep_shards()
-        enough = stop.tol * abs(gain - problem.penalty.value(state.walk.point))
+        slack, gain = descent.sweep_shards()
+        enough = stop.tol * abs(gain - problem.penalty.value(descent.state.point))
         sweeps += 1
-        hopeless = pace.is_hopeless(sweeps, slack, enough)
+        hopeless = rate_so_far.is_hopeless(sweeps, slack, enough)
         reason = stop.exhausted(sweeps) or (Reason.STALLED if hopeless else None)
         if reason is not None or slack <= enough:
-            solution = certify(problem, state.walk.point.copy(), attrgetter("multipliers"))
+            solution = solution_with_gap(
+                problem, descent.state.point.copy(), attrgetter("multipliers")
+            )
             reason = Reason.CONVERGED if solution.gap <= stop.tol else reason
             if reason is not None:
                 return replace(solution, iterations=sweeps, reason=reason)
-        state.sweep_kept(max(REVIEW * slack, min(slack, enough) / 4))
+        descent.sweep_kept(max(UNSHRINK_AT * slack, min(slack, enough) / 4))
 
 
-class _State:
+class _StreamedDescent:
+    """Coordinate descent over shards on disk, with the least settled rows cached in memory."""
+
     def __init__(self, problem: Problem, mean_norm: float) -> None:
         assert isinstance(problem.shards, StreamedShards)
         assert isinstance(problem.loss, PiecewiseLoss)
         self._shards, layout = problem.shards, problem.shards.layout
         typical = (float(mean_norm) or 1.0) * layout.intercept
-        self.walk = Walk(problem.loss, problem.C, problem.first_point(None), typical)
+        self.state = DescentState(problem.loss, problem.C, problem.first_point(None), typical)
         self._share = min(1.0, _KEPT_VALUES / (layout.stored + _VALUES_A_ROW * layout.rows))
-        self._kept: dict[int, _Kept] = {}
+        self._kept: dict[int, _CachedRows] = {}
 
     def sweep_shards(self) -> tuple[float, float]:
         """The slack, and the rows' terms in the dual objective. The shards' duals are current."""
-        self.walk.recentre()
+        self.state.recentre()
         slack = gain = 0.0
-        for index in self.walk.shuffler.permutation(len(self._shards)).tolist():
+        for index in self.state.shuffler.permutation(len(self._shards)).tolist():
             out_of_time()
             with self._shards.opened(index) as shard:
                 if shard is None:
@@ -87,14 +94,14 @@ class _State:
                 if (kept := self._kept.get(index)) is not None:
                     assert shard.multipliers is not None
                     shard.multipliers[kept.rows] = kept.shares
-                sweeper = Sweeper(self.walk, shard, None if kept is None else shard.multipliers)
+                sweeper = Sweeper(self.state, shard, None if kept is None else shard.multipliers)
                 slack += sweeper.sweep()
                 gain += sweeper.gain()
                 shard.multipliers = shares = sweeper.shares()
                 rows = sweeper.loosest(math.ceil(self._share * len(shares)))
                 own = shard.take(rows)
                 part = Partition(own.matrix.features(), own.targets, own.weights)
-                self._kept[index] = _Kept(rows, part, shares[rows])
+                self._kept[index] = _CachedRows(rows, part, shares[rows])
         return slack, gain
 
     def sweep_kept(self, goal: float) -> None:
@@ -102,7 +109,7 @@ class _State:
         kept = list(self._kept.values())
         whole = join([each.part for each in kept])
         shard = Shard(as_matrix(whole.X, self._shards.layout.intercept), whole.y, whole.weights)
-        sweeper = Sweeper(self.walk, shard, np.concatenate([each.shares for each in kept]))
+        sweeper = Sweeper(self.state, shard, np.concatenate([each.shares for each in kept]))
         # The intercept's centre stays: it would run away if these rows could not balance the rest.
         while sweeper.passes * self._share < _EFFORT and not out_of_time():
             if sweeper.sweep() <= goal:

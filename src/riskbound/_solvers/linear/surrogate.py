@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound._losses.loss import SmoothLoss
-from riskbound._matrices.matrix import bend
+from riskbound._matrices.matrix import hessian_times
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.iterate import Direction, Iterate, new_token
 
 
 class RowTerms(NamedTuple):
-    """A shard's share of the expansion. Everything but `dual` is weighted, though not by C."""
+    """One shard's derivatives at a point. The arrays are (rows,), or (outputs, rows).
+
+    Everything but `dual` is multiplied by the row weights, and nothing by C.
+    """
 
     dual: Array
     weighted_dual: Array
@@ -25,10 +28,10 @@ class RowTerms(NamedTuple):
     active: int  # entries of `curvature` that are not zero
 
 
-class Expansion(NamedTuple):
-    """The sums over rows that describe the surrogate near a point; none is multiplied by C."""
+class TaylorExpansion(NamedTuple):
+    """The surrogate's value and derivatives at a point, summed over rows, without C."""
 
-    pull: Array  # minus the gradient
+    negative_gradient: Array  # in the shape of a point
     loss: float
     slack: float
     flows: Array
@@ -62,8 +65,8 @@ class Surrogate(ABC):
         return self.terms(shard, at).dual
 
 
-class Exact(Surrogate):
-    """A smooth loss stands for itself."""
+class SmoothSurrogate(Surrogate):
+    """The surrogate of a smooth loss, which is that loss itself."""
 
     def __init__(self, loss: SmoothLoss) -> None:
         super().__init__()
@@ -88,14 +91,14 @@ class Exact(Surrogate):
     def along(self, shard: Shard, at: Iterate, direction: Direction, step: float) -> Array:
         change = direction.scores(shard)
         found = self.loss.derivatives(at.scores(shard) + step * change, shard.targets)
-        dual, curvature, coupling = shard.keep("trial", at.way(direction, step), found)
+        dual, curvature, coupling = shard.keep("trial", at.update_by(direction, step), found)
         weighted = shard.weights * change
-        bent = bend(curvature, coupling, change)
-        return np.array([-np.vdot(dual, weighted), np.vdot(bent, weighted)])
+        product = hessian_times(curvature, coupling, change)
+        return np.array([-np.vdot(dual, weighted), np.vdot(product, weighted)])
 
 
-def expand(shard: Shard, surrogate: Surrogate, at: Iterate) -> Expansion:
-    """The step that every Newton iteration begins with."""
+def expand(shard: Shard, surrogate: Surrogate, at: Iterate) -> TaylorExpansion:
+    """One shard's value and gradient at a point: the first pass of every Newton iteration."""
     terms = surrogate.terms(shard, at)
-    pull = shard.matrix.rmatvec(terms.weighted_dual)
-    return Expansion(pull, terms.loss, terms.slack, terms.flows, terms.active)
+    negative_gradient = shard.matrix.rmatvec(terms.weighted_dual)
+    return TaylorExpansion(negative_gradient, terms.loss, terms.slack, terms.flows, terms.active)

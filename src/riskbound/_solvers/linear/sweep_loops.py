@@ -11,7 +11,7 @@ from riskbound._runtime.types import Array
 from riskbound._solvers.linear.envelope import clip
 
 # A row's numbers lie side by side, so that a visit costs one cache line.
-TARGET, NORM, LOWER, UPPER, GIVE, DUAL, SLACK, PRESSURE = range(8)
+TARGET, NORM, LOWER, UPPER, SOFTNESS, DUAL, SLACK, VIOLATION = range(8)
 
 # Margins are held within this, so that no exponential overflows.
 _LARGEST_MARGIN = 300.0
@@ -41,12 +41,12 @@ def piecewise(
         prefetch_row(values, columns, starts, len(point) - 1, soon, later)
         prefetch(rows, 8 * soon)
         dual, low, high = rows[row, DUAL], rows[row, LOWER], rows[row, UPPER]
-        give = rows[row, GIVE]
+        softness = rows[row, SOFTNESS]
         residual = rows[row, TARGET] - row_dot(values, columns, starts, row, point) - point[-1]
-        slope = residual - give * dual
+        slope = residual - softness * dual
         rise = slope - (epsilon if dual >= 0 else -epsilon) if dual < high else -np.inf
         fall = (-epsilon if dual <= 0 else epsilon) - slope if dual > low else -np.inf
-        rows[row, PRESSURE] = max(rise, fall)
+        rows[row, VIOLATION] = max(rise, fall)
         if rise < -threshold and fall < -threshold:
             continue
         order[place], order[active] = order[active], row
@@ -56,10 +56,10 @@ def piecewise(
             continue
         violation = max(violation, max(rise, fall))
         excess = residual - clip(residual, -epsilon, epsilon)
-        best = clip(excess / (give + 1e-300), low, high)
-        loss = best * (excess - give * best / 2)
-        rows[row, SLACK] = loss - dual * (residual - give * dual / 2) + epsilon * abs(dual)
-        curvature = rows[row, NORM] + coupling + give + 1e-300
+        best = clip(excess / (softness + 1e-300), low, high)
+        loss = best * (excess - softness * best / 2)
+        rows[row, SLACK] = loss - dual * (residual - softness * dual / 2) + epsilon * abs(dual)
+        curvature = rows[row, NORM] + coupling + softness + 1e-300
         trial = dual * curvature + slope
         new = clip((trial - clip(trial, -epsilon, epsilon)) / curvature, low, high)
         rows[row, DUAL] = new

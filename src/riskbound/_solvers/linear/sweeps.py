@@ -18,13 +18,13 @@ from riskbound._runtime.types import Array
 from riskbound._solvers.linear import sweep_loops
 from riskbound._solvers.linear.sweep_loops import (
     DUAL,
-    GIVE,
     LOWER,
     NORM,
-    PRESSURE,
     SLACK,
+    SOFTNESS,
     TARGET,
     UPPER,
+    VIOLATION,
 )
 
 #: The losses for which one row's dual can be maximised by itself.
@@ -34,13 +34,13 @@ Sweepable: TypeAlias = PiecewiseLoss | Logistic
 _INTERCEPT_SHARE = 0.03
 # Near copies of a row converge slowly and end up holding most of the slack. So after each sweep,
 # the rows with this many times the mean slack get this many sweeps to themselves.
-_STUBBORN = 5.0
+_HIGH_SLACK = 5.0
 _EXTRA_SWEEPS = 4
 
 
 @dataclass
-class Walk:
-    """What the sweeps over all of a problem's rows have in common. They change it in place."""
+class DescentState:
+    """The primal point and the sum of the duals, which every sweep updates in place."""
 
     loss: Sweepable
     C: float
@@ -59,17 +59,20 @@ class Walk:
 
 
 class Sweeper:
-    """Some rows' duals, which include C and the weights. The walk must reflect them already."""
+    """Coordinate descent on one shard's duals, which include C and the row weights.
 
-    def __init__(self, walk: Walk, shard: Shard, shares: Array | None) -> None:
-        self.walk, self.shard = walk, shard
+    `state.point` must already account for the starting duals, `shares`, given per unit of weight.
+    """
+
+    def __init__(self, state: DescentState, shard: Shard, shares: Array | None) -> None:
+        self.state, self.shard = state, shard
         self.order = np.flatnonzero(shard.weights > 0)
-        self.sizes = np.where(shard.weights > 0, walk.C * shard.weights, 1.0)
+        self.sizes = np.where(shard.weights > 0, state.C * shard.weights, 1.0)
         self.rows = rows = np.zeros((len(self.sizes), 8))
         rows[:, TARGET], rows[:, NORM] = shard.targets, shard.matrix.row_norms
-        rows[:, LOWER], rows[:, UPPER] = self.sizes * walk.loss.limits(shard.targets)
-        if isinstance(walk.loss, PiecewiseLoss):
-            rows[:, GIVE] = walk.loss.softness / self.sizes
+        rows[:, LOWER], rows[:, UPPER] = self.sizes * state.loss.limits(shard.targets)
+        if isinstance(state.loss, PiecewiseLoss):
+            rows[:, SOFTNESS] = state.loss.softness / self.sizes
         if shares is not None:
             rows[:, DUAL] = shares * self.sizes
         self._sum = float(rows[:, DUAL].sum())
@@ -80,7 +83,7 @@ class Sweeper:
         """Whether the next sweep will visit every row."""
         return self.active == len(self.order)
 
-    def review(self) -> None:
+    def unshrink(self) -> None:
         """Make every row active again."""
         self.active = len(self.order)
 
@@ -90,39 +93,39 @@ class Sweeper:
         active = self.order[: self.active]
         slacks = self.rows[active, SLACK]
         slack = float(slacks.sum())
-        stubborn = active[slacks > _STUBBORN * slack / max(1, len(active))]
+        high_slack = active[slacks > _HIGH_SLACK * slack / max(1, len(active))]
         for _ in range(_EXTRA_SWEEPS):
-            self._visit(stubborn, math.inf)
+            self._visit(high_slack, math.inf)
         self._sum, before = float(self.rows[:, DUAL].sum()), self._sum
-        self.walk.imbalance += self._sum - before
+        self.state.imbalance += self._sum - before
         return slack
 
     def _visit(self, order: Array, threshold: float) -> tuple[int, float]:
-        walk = self.walk
-        walk.shuffler.shuffle(order)
+        state = self.state
+        state.shuffler.shuffle(order)
         self.passes += max(len(order) / max(1, len(self.order)), 0.01)
-        arrays = (*self.shard.matrix.storage, self.rows, order, walk.point)
-        if isinstance(walk.loss, Logistic):
-            sweep_loops.logistic(*arrays, walk.coupling)
+        arrays = (*self.shard.matrix.storage, self.rows, order, state.point)
+        if isinstance(state.loss, Logistic):
+            sweep_loops.logistic(*arrays, state.coupling)
             return len(order), math.inf
         active, violation = sweep_loops.piecewise(
-            *arrays, walk.loss.epsilon, walk.coupling, threshold
+            *arrays, state.loss.epsilon, state.coupling, threshold
         )
         return active, violation
 
     def gain(self) -> float:
         """The rows' terms in the dual objective."""
         shares = self.rows[:, DUAL] / self.sizes
-        return float(self.sizes @ self.walk.loss.conjugate(shares, self.shard.targets))
+        return float(self.sizes @ self.state.loss.conjugate(shares, self.shard.targets))
 
     def shares(self) -> Array:
         """The duals per unit of weight."""
         shares = self.rows[:, DUAL] / self.sizes
-        return shares.clip(*self.walk.loss.limits(self.shard.targets))
+        return shares.clip(*self.state.loss.limits(self.shard.targets))
 
     def loosest(self, count: int) -> Array:
         """The rows that were least firmly held at a limit when they were last met, in order."""
         rows = self.order
         if count < len(rows):
-            rows = rows[np.argpartition(-self.rows[rows, PRESSURE], count)[:count]]
+            rows = rows[np.argpartition(-self.rows[rows, VIOLATION], count)[:count]]
         return np.sort(rows)

@@ -31,14 +31,14 @@ _ENTRIES_A_CALL = 2**24
 # Rows are fetched from memory this many steps before their turn.
 _AHEAD = 6
 
-_CLOCK = np.dtype(
+_COUNTERS = np.dtype(
     [(name, np.float64) for name in ("t", "averaged", "intercept_sum", "owed")]
-    + [(name, np.float64) for name in ("loss", "updates", "travel", "shortened")]
+    + [(name, np.float64) for name in ("loss", "updates", "total_step", "shortened")]
 )
 
 
-class Rule(NamedTuple):
-    """Step t, counted from 1, has the length rate / (delay + t)^power."""
+class UpdateRule(NamedTuple):
+    """The loss, penalties and step sizes: step t, from 1, is rate / (delay + t)^power long."""
 
     loss: int
     rate: float
@@ -49,8 +49,8 @@ class Rule(NamedTuple):
     average_from: float  # the first step in the average; infinite for none
 
 
-class Rows(NamedTuple):
-    """What an epoch reads. `squares` holds |x|^2, and is needed only by the squared loss."""
+class EpochData(NamedTuple):
+    """The training rows, with (rows,) targets, weights and, for the squared loss, |x|^2."""
 
     matrix: Matrix
     targets: Array
@@ -59,16 +59,16 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Epoch:
+class EpochStats:
     """Sums over the rows of one pass."""
 
     loss: float  # weighted, each row's measured before its own step
     updates: int
-    travel: float  # the sizes of the multiples of rows that were added to w
+    total_step: float  # the sizes of the multiples of rows that were added to w
     shortened: int  # steps of the squared loss that would have made their own row's error grow
 
 
-class Learner:
+class SGDState:
     """The state of the descent. Vectors end with the intercept.
 
     The intercept moves `pace` times as fast as the weight of a column of ones would.
@@ -79,12 +79,12 @@ class Learner:
         self.weights = np.zeros(n_features + 1)
         self._lag = np.zeros(n_features + 1)
         self._paid = np.zeros(n_features + 1)
-        self._clock = np.zeros(1, _CLOCK)
-        self._clock["t"] = 1.0
+        self._counters = np.zeros(1, _COUNTERS)
+        self._counters["t"] = 1.0
 
     @property
     def next_step(self) -> float:
-        return float(self._clock["t"][0])
+        return float(self._counters["t"][0])
 
     def square_length(self, vector: Array) -> float:
         """|vector|^2, with the intercept as the weight of a column of sqrt(pace)."""
@@ -92,15 +92,17 @@ class Learner:
 
     def result(self) -> Array:
         """The average of the iterates if one has begun, and otherwise the last."""
-        clock = self._clock[0]
-        if not clock["averaged"]:
+        counters = self._counters[0]
+        if not counters["averaged"]:
             return self.weights.copy()
-        return np.append(-self._lag[:-1], clock["intercept_sum"]) / clock["averaged"]
+        return np.append(-self._lag[:-1], counters["intercept_sum"]) / counters["averaged"]
 
-    def epoch(self, rows: Rows, order: Array, rule: Rule) -> Epoch | None:
+    def epoch(self, rows: EpochData, order: Array, rule: UpdateRule) -> EpochStats | None:
         """Take a step on each row in `order`; None if time ran out on the way."""
-        matrix, clock = rows.matrix, self._clock[0]
-        clock["loss"] = clock["updates"] = clock["travel"] = clock["shortened"] = 0.0
+        matrix, counters = rows.matrix, self._counters[0]
+        counters["loss"] = counters["updates"] = counters["total_step"] = counters["shortened"] = (
+            0.0
+        )
         size = max(1, _ENTRIES_A_CALL // (1 + matrix.layout.stored // matrix.layout.rows))
         for part in blocks(len(order), size):
             if part.start and out_of_time():
@@ -116,10 +118,10 @@ class Learner:
                 self.weights,
                 self._lag,
                 self._paid,
-                self._clock,
+                self._counters,
             )
-        loss, travel = float(clock["loss"]), float(clock["travel"])
-        return Epoch(loss, int(clock["updates"]), travel, int(clock["shortened"]))
+        loss, total_step = float(counters["loss"]), float(counters["total_step"])
+        return EpochStats(loss, int(counters["updates"]), total_step, int(counters["shortened"]))
 
 
 @compiled(reorder=True)
@@ -132,15 +134,15 @@ def _steps(
     weights: Array,
     squares: Array,
     order: Array,
-    rule: Rule,
+    rule: UpdateRule,
     v: Array,
     lag: Array,
     paid: Array,
     clocks: Array,
 ) -> None:
     """Run the steps, and leave the scale at 1 and no penalty owing."""
-    clock, last, count = clocks[0], len(v) - 1, len(order)
-    t, scale, span, intercept = clock.t, 1.0, 0.0, v[last]
+    counters, last, count = clocks[0], len(v) - 1, len(order)
+    t, scale, span, intercept = counters.t, 1.0, 0.0, v[last]
     for index in range(count):
         if index + 2 * _AHEAD < count:
             soon = order[index + _AHEAD]
@@ -151,11 +153,11 @@ def _steps(
         row, eta = order[index], _step_length(rule, t)
         score = scale * row_dot(values, columns, starts, row, v) + intercept
         loss, slope = _loss_and_slope(rule.loss, targets[row], score)
-        clock.loss += weights[row] * loss
+        counters.loss += weights[row] * loss
         step = eta * weights[row]
         if rule.loss == SQUARED and step * (squares[row] + pace) > 2:
             step = 1 / (squares[row] + pace)
-            clock.shortened += 1
+            counters.shortened += 1
         scale *= max(0.0, 1 - eta * rule.l2)
         if scale < _LEAST_SCALE:
             _fold(v, lag, scale, span)
@@ -167,24 +169,24 @@ def _steps(
             if span:
                 add_row(values, columns, starts, row, span * move / scale, lag)
             intercept += pace * move
-            clock.updates += 1
-            clock.travel += abs(move)
+            counters.updates += 1
+            counters.total_step += abs(move)
         if rule.l1:
-            clock.owed += eta * rule.l1
-            _charge_row(values, columns, starts, row, v, lag, paid, clock.owed, scale, span)
+            counters.owed += eta * rule.l1
+            _charge_row(values, columns, starts, row, v, lag, paid, counters.owed, scale, span)
         if t >= rule.average_from:
             span += scale
-            clock.intercept_sum += intercept
-            clock.averaged += 1
+            counters.intercept_sum += intercept
+            counters.averaged += 1
         t += 1
-    clock.t, v[last] = t, intercept
+    counters.t, v[last] = t, intercept
     _fold(v, lag, scale, span)
     for j in range(last if rule.l1 else 0):
-        v[j], paid[j], _ = _charged(v[j], paid[j], clock.owed, 1.0)
+        v[j], paid[j], _ = _charged(v[j], paid[j], counters.owed, 1.0)
 
 
 @compiled(inline=True)
-def _step_length(rule: Rule, t: float) -> float:
+def _step_length(rule: UpdateRule, t: float) -> float:
     """The usual powers are spelt out, as a general one would cost as much as the whole step."""
     time = rule.delay + t
     if rule.power == 0:

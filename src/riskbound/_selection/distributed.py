@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from riskbound._estimators.path import Axis, Fold, FoldResult, Path
 from riskbound._runtime.cluster import current_client
-from riskbound._runtime.residents import Call, Residents, sending
+from riskbound._runtime.scattered import Call, ScatteredData, sending
 from riskbound._runtime.threads import blocks
 from riskbound._selection.refits import last_step
 from riskbound._selection.sample import Sample
@@ -24,7 +24,7 @@ _Opener: TypeAlias = Callable[[Any, Sample, Sequence[Fold]], Path | None]
 _Results: TypeAlias = list[list[FoldResult]]
 
 
-def spread(
+def open_on_cluster(
     open_here: _Opener, estimator: Any, sample: Sample, folds: Sequence[Fold]
 ) -> Path | None:
     """The path that `open_here` opens, but on the cluster if there is one and it is worth it.
@@ -39,21 +39,23 @@ def spread(
         [folds[index] for index in range(len(folds))[some]]
         for some in blocks(len(folds), -(-len(folds) // threads))
     ]
-    station = partial(_Station, open_here, clone(estimator), sample, groups)
-    return _SpreadPath(
-        path.axes, Residents(client, [sending(client, station)] * threads), len(groups)
+    worker = partial(_WorkerState, open_here, clone(estimator), sample, groups)
+    return _ClusterPath(
+        path.axes, ScatteredData(client, [sending(client, worker)] * threads), len(groups)
     )
 
 
 class _Job(NamedTuple):
+    """One group of folds, and one line of candidates that differ only on the last axis."""
+
     group: int
     line: int
     candidates: list[Mapping[str, Any]]
 
 
 @dataclass
-class _Station:
-    """What one worker thread keeps."""
+class _WorkerState:
+    """A worker thread's copy of the data, and its open path for each group of folds."""
 
     opener: _Opener
     estimator: Any
@@ -71,13 +73,15 @@ class _Station:
         return list(self.paths[job.group].evaluate(job.candidates))
 
 
-def _work(jobs: list[_Job], station: _Station) -> dict[tuple[int, int], _Results]:
-    return {(job.line, job.group): station.evaluate(job) for job in jobs}
+def _work(jobs: list[_Job], worker: _WorkerState) -> dict[tuple[int, int], _Results]:
+    return {(job.line, job.group): worker.evaluate(job) for job in jobs}
 
 
-class _SpreadPath(Path):
-    def __init__(self, axes: tuple[Axis, ...], stations: Residents, groups: int) -> None:
-        self.axes, self._stations, self._groups = axes, stations, groups
+class _ClusterPath(Path):
+    """A path whose folds and lines of candidates are evaluated on Dask workers."""
+
+    def __init__(self, axes: tuple[Axis, ...], workers: ScatteredData, groups: int) -> None:
+        self.axes, self._workers, self._groups = axes, workers, groups
         self._turns: dict[tuple[Any, ...], int] = {}
 
     def evaluate(self, candidates: Sequence[Mapping[str, Any]]) -> _Results:
@@ -86,12 +90,12 @@ class _SpreadPath(Path):
         for number, (place, line) in enumerate(lines):
             turn = self._turns.setdefault(place, len(self._turns))
             for group in range(self._groups):
-                station = (turn * self._groups + group) % len(self._stations)
-                jobs[station].append(_Job(group, number, line))
-        calls = [Call(partial(_work, own), [station]) for station, own in jobs.items()]
+                worker = (turn * self._groups + group) % len(self._workers)
+                jobs[worker].append(_Job(group, number, line))
+        calls = [Call(partial(_work, own), [worker]) for worker, own in jobs.items()]
         done = {
             key: value
-            for answer in self._stations.run(lambda _: calls)
+            for answer in self._workers.run(lambda _: calls)
             for key, value in answer.items()
         }
         results: _Results = []

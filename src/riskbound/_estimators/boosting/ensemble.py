@@ -9,7 +9,7 @@ from scipy.special import softmax
 from riskbound._estimators.validation import Labels
 from riskbound._functions.stumps import StumpSum
 from riskbound._runtime.types import Array, Features
-from riskbound._solvers.boosting.adaboost import Booster, Settings
+from riskbound._solvers.boosting.adaboost import Booster, BoostingSettings
 from riskbound._solvers.boosting.temperature import best_factor
 
 # Scores lie within [-2, 2], so multiples of this add up without rounding, and a tied vote is
@@ -18,14 +18,17 @@ _QUANTUM = 2.0**-48
 
 
 @dataclass(frozen=True)
-class Committee:
-    """Rounds of boosting. Their classes are positions in `present`, which indexes `classes`."""
+class StumpEnsemble:
+    """AdaBoost's stumps and their votes: `rounds` is an array of ROUND records.
+
+    The classes in those records are positions in `present`, which indexes `classes`.
+    """
 
     rounds: Array
     classes: Array
     present: Array  # the classes that had any weight
 
-    def part(self, start: int, stop: int) -> "Committee":
+    def part(self, start: int, stop: int) -> "StumpEnsemble":
         return replace(self, rounds=self.rounds[start:stop])
 
     @property
@@ -37,13 +40,13 @@ class Committee:
         # Where nothing was learned, one stump without a vote keeps the arrays from being empty.
         rounds = self.rounds if len(self.rounds) else np.zeros(1, self.rounds.dtype)
         if len(self.classes) == 2:
-            ballots = np.array([[-2.0], [2.0]])
+            vote_vectors = np.array([[-2.0], [2.0]])
         else:
             chosen = self.present[:, None] == np.arange(len(self.classes))
-            ballots = np.where(chosen, 1.0, -1 / (len(self.present) - 1))
+            vote_vectors = np.where(chosen, 1.0, -1 / (len(self.present) - 1))
         shares = rounds["vote"][:, None] / (self.votes or 1.0)
         below, above = (
-            np.rint(shares * ballots[rounds[side]] / _QUANTUM) * _QUANTUM
+            np.rint(shares * vote_vectors[rounds[side]] / _QUANTUM) * _QUANTUM
             for side in ("below", "above")
         )
         if not len(self.rounds) and len(self.classes) > 2:
@@ -63,12 +66,13 @@ class Committee:
             return np.column_stack([np.zeros(len(scores)), shares])
         return np.where(np.isin(np.arange(len(self.classes)), self.present), shares, -np.inf)
 
-    def probabilities(self, scores: Array, sharpness: float) -> Array:
-        """The exponential loss makes the votes log-probabilities, with `sharpness` their sum.
+    def probabilities(self, scores: Array, inverse_temperature: float) -> Array:
+        """The softmax of the vote shares times `inverse_temperature`, as (rows, classes).
 
-        Long runs overstate them, so the factor is fitted instead; see `Training.sharpness`.
+        The exponential loss implies that this factor is the sum of the votes. Long runs overstate
+        it, so `BoostingRun.inverse_temperature` fits it instead.
         """
-        return np.asarray(softmax(sharpness * self.by_class(scores), axis=1))
+        return np.asarray(softmax(inverse_temperature * self.by_class(scores), axis=1))
 
 
 def flat(scores: Array) -> Array:
@@ -76,7 +80,7 @@ def flat(scores: Array) -> Array:
     return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-class Training:
+class BoostingRun:
     """Boosting on the rows that have weight, so that the others cannot move a threshold."""
 
     def __init__(
@@ -84,8 +88,8 @@ class Training:
         X: Features,
         labels: Labels,
         weights: Array,
-        settings: Settings,
-        earlier: Committee | None = None,
+        settings: BoostingSettings,
+        earlier: StumpEnsemble | None = None,
     ) -> None:
         present = labels.weighted_classes(weights)
         codes = labels.codes
@@ -97,19 +101,19 @@ class Training:
         self.booster = Booster(X, self._codes, start, len(present), settings)
         if earlier is not None:
             self.booster.carry_on_from(earlier.rounds)
-        self._empty = Committee(self.booster.rounds[:0], labels.classes, present)
+        self._empty = StumpEnsemble(self.booster.rounds[:0], labels.classes, present)
 
-    def committee(self, n_rounds: int) -> Committee:
+    def ensemble(self, n_rounds: int) -> StumpEnsemble:
         """The first `n_rounds` rounds, or as many as there are."""
         return replace(self._empty, rounds=self.booster.rounds[:n_rounds])
 
-    def sharpness(self, committee: Committee) -> float:
+    def inverse_temperature(self, ensemble: StumpEnsemble) -> float:
         """The factor on the shares of the vote that gives the training rows the least log loss."""
-        shares = committee.by_class(committee.function().scores(self._X))
-        return best_factor(shares[:, committee.present], self._codes, self._weights)
+        shares = ensemble.by_class(ensemble.function().scores(self._X))
+        return best_factor(shares[:, ensemble.present], self._codes, self._weights)
 
 
-def _weights_after(earlier: Committee, X: Features, codes: Array, weights: Array) -> Array:
+def _weights_after(earlier: StumpEnsemble, X: Features, codes: Array, weights: Array) -> Array:
     """A row's weight has grown by the exponential of the votes against its class."""
     shares = earlier.by_class(earlier.function().scores(X))
     own = shares[np.arange(len(codes)), codes] - shares[:, earlier.present].mean(axis=1)

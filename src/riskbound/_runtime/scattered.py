@@ -22,7 +22,7 @@ Placer: TypeAlias = Callable[[str], Any]
 _MOST_ATTEMPTS = 4
 _POLL_SECONDS = 0.5
 # Time for a nanny, or a person, to bring a worker back when none is left.
-_DESERTED_SECONDS = 30
+_NO_WORKER_SECONDS = 30
 
 
 class Call(NamedTuple):
@@ -49,25 +49,29 @@ def sending(client: Any, load: Callable[[], Any]) -> Placer:
     return lambda worker: client.scatter([load()], workers=[worker], hash=False, timeout=2)[0]
 
 
-class Residents:
-    """One value for each placer, dealt out among the workers at first use unless `placed`."""
+class ScatteredData:
+    """A list of values held by Dask workers, each of which can be placed again if it is lost.
+
+    There is one value for each placer. They are spread over the workers at first use, unless
+    `placed` gives their futures.
+    """
 
     def __init__(self, client: Any, placers: Sequence[Placer], placed: Sequence[Any] = ()) -> None:
         self.client = client
         self._placers = placers
         self._futures: list[Any] = list(placed) or [None] * len(placers)
-        self._homes: list[str] = [""] * len(placers)
+        self._holders: list[str] = [""] * len(placers)
 
     def __len__(self) -> int:
         return len(self._placers)
 
-    def derive(self, function: Callable[[Any], Any]) -> "Residents":
+    def derive(self, function: Callable[[Any], Any]) -> "ScatteredData":
         """The function's result for each value, made and kept where that value is."""
 
         def placer(index: int) -> Placer:
             return lambda worker: self._submit(Call(function, [index]))
 
-        return Residents(self.client, [placer(index) for index in range(len(self))])
+        return ScatteredData(self.client, [placer(index) for index in range(len(self))])
 
     def run(self, plan: Callable[[dict[str, list[int]]], Sequence[Call]]) -> list[Any]:
         """Make the calls that `plan` draws up from each worker's values; return their results.
@@ -79,7 +83,7 @@ class Residents:
 
         for attempt in range(_MOST_ATTEMPTS):
             try:
-                futures = [self._submit(call) for call in plan(self._settle())]
+                futures = [self._submit(call) for call in plan(self._locate())]
                 self._wait(futures)
                 return list(self.client.gather(futures))
             except (CancelledError, KilledWorker, CommClosedError, TimeoutError) as error:
@@ -90,7 +94,7 @@ class Residents:
             "The workers may be short of memory; their logs will say."
         ) from cause
 
-    def _settle(self) -> dict[str, list[int]]:
+    def _locate(self) -> dict[str, list[int]]:
         """Place whatever is missing, and find out where everything is."""
         futures = [self._future(index) for index in range(len(self))]
         self._wait(futures)
@@ -101,17 +105,17 @@ class Residents:
             if not (workers := holders.get(future.key)):
                 raise CancelledError("a partition was lost")
             # Of several copies, the one in use has the solver's state.
-            if self._homes[index] not in workers:
-                self._homes[index] = min(workers)
-            by_worker[self._homes[index]].append(index)
+            if self._holders[index] not in workers:
+                self._holders[index] = min(workers)
+            by_worker[self._holders[index]].append(index)
         return dict(by_worker)
 
     def _future(self, index: int) -> Any:
         future = self._futures[index]
         if future is None or future.status in ("cancelled", "lost") or _killed(future):
             workers = self._workers()
-            self._homes[index] = workers[index % len(workers)]
-            self._futures[index] = self._placers[index](self._homes[index])
+            self._holders[index] = workers[index % len(workers)]
+            self._futures[index] = self._placers[index](self._holders[index])
         return self._futures[index]
 
     def _submit(self, call: Call) -> Any:
@@ -124,7 +128,7 @@ class Residents:
                 _Task(call.function, seconds_left()),
                 *values,
                 pure=False,
-                workers=[self._homes[call.values[0]]],
+                workers=[self._holders[call.values[0]]],
                 allow_other_workers=True,
             )
 
@@ -140,13 +144,13 @@ class Residents:
 
     def _workers(self) -> list[str]:
         """The workers' addresses, of which there is at least one."""
-        give_up = time.monotonic() + _DESERTED_SECONDS
+        give_up = time.monotonic() + _NO_WORKER_SECONDS
         while self.client.status == "running":
             if workers := sorted(self.client.nthreads()):
                 return workers
             if time.monotonic() > give_up:
                 raise InputError(
-                    f"The cluster has had no workers for {_DESERTED_SECONDS} seconds. "
+                    f"The cluster has had no workers for {_NO_WORKER_SECONDS} seconds. "
                     "Start some with `dask worker`, and fit again."
                 )
             time.sleep(_POLL_SECONDS)

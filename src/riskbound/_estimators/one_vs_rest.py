@@ -11,8 +11,11 @@ from riskbound._runtime.types import Array
 
 
 @dataclass(frozen=True)
-class AgainstRest:
-    """`outputs` are the columns of scores that need fitting, and `positives` their classes."""
+class OneVsRest:
+    """One two-class problem for each class, or a single one for two classes.
+
+    `outputs` are the columns of scores that need fitting, and `positives` their classes.
+    """
 
     labels: Labels
     weights: Array
@@ -38,15 +41,15 @@ class AgainstRest:
         return full
 
 
-def against_rest(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> AgainstRest:
-    """Check the labels and weights, and pose the problems."""
+def one_vs_rest(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) -> OneVsRest:
+    """Check the labels and weights, and set up the problems."""
     labels, weights = check_labels(y, n_rows), check_weights(sample_weight, n_rows)
     factors = labels.class_factors(class_weight, weights)
     weights *= factors[labels.codes]
     present = labels.weighted_classes(weights)
     if len(labels.classes) == 2:
-        return AgainstRest(labels, weights, factors, np.array([0]), np.array([1]))
-    return AgainstRest(labels, weights, factors, present, present)
+        return OneVsRest(labels, weights, factors, np.array([0]), np.array([1]))
+    return OneVsRest(labels, weights, factors, present, present)
 
 
 def rest_log_probabilities(log_odds: Array) -> Array:
