@@ -59,7 +59,7 @@ class Distant(Shards):
         return reduce(add, (step(shard, *arguments) for shard in self.parts))
 
 
-class Posed:
+class Case:
     def __init__(self, name, shards=LocalShards, intercept=True, **shape):
         self.kind = KINDS[name]
         self.X, self.y, self.weights = self.kind.sample(3, **shape)
@@ -89,14 +89,14 @@ class Posed:
 def test_conjugate_gradients_alone(name, monkeypatch):
     monkeypatch.setattr(costs, "factor", lambda size: math.inf)
     monkeypatch.setattr(costs, "newton_in_passes", lambda *_: 0)
-    Posed(name, rows=60, columns=30, density=0.3).solve_and_check()
+    Case(name, rows=60, columns=30, density=0.3).solve_and_check()
 
 
 @pytest.mark.parametrize("columns", [8, 70])
 @pytest.mark.parametrize("name", L2)
 def test_factorisations_kept_as_preconditioners(name, columns, monkeypatch):
     monkeypatch.setattr(newton_system, "_CHEAP", 0)
-    Posed(name, columns=columns).solve_and_check()
+    Case(name, columns=columns).solve_and_check()
 
 
 def test_a_float32_preconditioner_costs_no_accuracy(monkeypatch):
@@ -105,34 +105,34 @@ def test_a_float32_preconditioner_costs_no_accuracy(monkeypatch):
     monkeypatch.setattr(newton_system, "_WORTH_THREADS", 0)
     monkeypatch.setattr(costs, "factor", lambda size: math.inf if size > 41 else 0)
     monkeypatch.setattr(Matrix, "gram", lambda *given: precisions.add(given[2:]) or gram(*given))
-    Posed("softmax", rows=120, columns=40).solve_and_check(1e-10)
+    Case("softmax", rows=120, columns=40).solve_and_check(1e-10)
     assert precisions == {(np.float32,)}
 
 
 @pytest.mark.parametrize("shape", [{}, {"density": 0.1}])
 @pytest.mark.parametrize("name", L2)
 def test_far_more_columns_than_rows(name, shape):
-    Posed(name, rows=20, columns=200, **shape).solve_and_check()
+    Case(name, rows=20, columns=200, **shape).solve_and_check()
 
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("name", [*PIECEWISE, "logistic"])
 def test_dual_coordinate_descent(name, intercept):
-    posed = Posed(name, intercept=intercept, rows=50, columns=80, density=0.1)
-    posed.check(dual_descent.solve(posed.problem, None, Stop(1e-7), 1e5), 1e-7)
+    case = Case(name, intercept=intercept, rows=50, columns=80, density=0.1)
+    case.check(dual_descent.solve(case.problem, None, Stop(1e-7), 1e5), 1e-7)
     for sweeps in range(4):
-        posed.check(dual_descent.solve(posed.problem, None, Stop(0, sweeps), 1e5), 1)
+        case.check(dual_descent.solve(case.problem, None, Stop(0, sweeps), 1e5), 1)
 
 
 @pytest.mark.parametrize("passes", [1, 5, 1e5])
 def test_the_logistic_loss_converges_however_long_descent_runs(passes, monkeypatch):
     monkeypatch.setattr(choice, "_passes_for_descent", lambda _: passes)
-    posed = Posed("logistic", rows=50, columns=80, density=0.1)
-    assert choice._descent_suits(posed.problem, None, Stop())
-    assert solve(posed.problem, None, Stop(1e-9, max_iter=6)).converged
-    rough = solve(replace(posed.problem, C=0.2), None, Stop(1e-3))
+    case = Case("logistic", rows=50, columns=80, density=0.1)
+    assert choice._descent_suits(case.problem, None, Stop())
+    assert solve(case.problem, None, Stop(1e-9, max_iter=6)).converged
+    rough = solve(replace(case.problem, C=0.2), None, Stop(1e-3))
     for start in (None, rough):
-        posed.check(solve(posed.problem, start, Stop(1e-9)), 1e-9)
+        case.check(solve(case.problem, start, Stop(1e-9)), 1e-9)
 
 
 def view(part, intercept=True):
@@ -153,9 +153,9 @@ def on_disk(whole):
 @pytest.mark.parametrize("name", KINKED)
 def test_descent_over_shards_on_disk(name, intercept, kept, monkeypatch):
     monkeypatch.setattr(streamed_descent, "_KEPT_VALUES", kept)
-    posed = Posed(name, on_disk, intercept, rows=50, columns=80, density=0.1)
-    posed.check(streamed_descent.solve(posed.problem, Stop(1e-7), 1e5), 1e-7)
-    posed.check(streamed_descent.solve(posed.problem, Stop(0, 2), 1e5), 1)
+    case = Case(name, on_disk, intercept, rows=50, columns=80, density=0.1)
+    case.check(streamed_descent.solve(case.problem, Stop(1e-7), 1e5), 1e-7)
+    case.check(streamed_descent.solve(case.problem, Stop(0, 2), 1e5), 1)
 
 
 def test_rows_sorted_by_label_are_mixed_so_that_descent_is_as_quick(monkeypatch):
@@ -181,51 +181,51 @@ def test_rows_sorted_by_label_are_mixed_so_that_descent_is_as_quick(monkeypatch)
 
 def test_newton_takes_over_from_descent_on_disk(monkeypatch):
     monkeypatch.setattr(choice, "_passes_for_descent", lambda _: 2)
-    Posed("hinge", on_disk, rows=80, columns=20, density=0.3).solve_and_check(1e-10)
+    Case("hinge", on_disk, rows=80, columns=20, density=0.3).solve_and_check(1e-10)
 
 
 @pytest.mark.parametrize("name", ["logistic", "softmax"])
 def test_a_good_start_on_distant_shards_spares_the_line_search(name, monkeypatch):
-    posed = Posed(name, lambda whole: Distant(whole, 1), rows=90)
-    start = solve(posed.problem, None, Stop(1e-3))
+    case = Case(name, lambda whole: Distant(whole, 1), rows=90)
+    start = solve(case.problem, None, Stop(1e-3))
     monkeypatch.delattr(line_search, "search")
-    posed.check(solve(posed.problem, start, Stop(1e-8)), 1e-8)
+    case.check(solve(case.problem, start, Stop(1e-8)), 1e-8)
 
 
 @pytest.mark.parametrize("name", ["logistic", "squared-hinge"])
 def test_a_bad_start_on_distant_shards_still_converges(name):
-    posed = Posed(name, lambda whole: Distant(whole, 1), rows=90)
-    start = solve(posed.problem, None, Stop(1e-3))
-    posed.check(solve(posed.problem, replace(start, coef=-50 * start.coef), Stop(1e-8)), 1e-8)
+    case = Case(name, lambda whole: Distant(whole, 1), rows=90)
+    start = solve(case.problem, None, Stop(1e-3))
+    case.check(solve(case.problem, replace(start, coef=-50 * start.coef), Stop(1e-8)), 1e-8)
 
 
 @pytest.mark.parametrize("name", PIECEWISE)
 def test_newton_takes_over_from_coordinate_descent(name, monkeypatch):
     monkeypatch.setattr(costs, "newton_in_passes", lambda *_: 300)
-    Posed(name, rows=80, columns=20).solve_and_check(1e-11)
+    Case(name, rows=80, columns=20).solve_and_check(1e-11)
 
 
 @pytest.mark.parametrize("name", L1)
 def test_l1_by_descent_on_the_columns(name, monkeypatch):
     monkeypatch.setattr(proximal_newton, "_hessian_is_costly", lambda *_: True)
-    Posed(name, rows=50, columns=150, density=0.1).solve_and_check(1e-6)
+    Case(name, rows=50, columns=150, density=0.1).solve_and_check(1e-6)
 
 
 @pytest.mark.parametrize("lifetime", [1, 37, 10**9])
 @pytest.mark.parametrize("name", KINDS)
 def test_distant_shards_that_lose_their_state(name, lifetime):
-    Posed(name, lambda whole: Distant(whole, lifetime), rows=90).solve_and_check(1e-6)
+    Case(name, lambda whole: Distant(whole, lifetime), rows=90).solve_and_check(1e-6)
 
 
 @pytest.mark.parametrize("name", KINKED)
 def test_the_duals_are_feasible_sparse_and_give_the_coefficients(name):
-    posed = Posed(name)
-    solution = solve(posed.problem, None, Stop(1e-12))
-    assert np.all(np.abs(solution.dual) <= 0.7 * posed.weights * (1 + 1e-15))
+    case = Case(name)
+    solution = solve(case.problem, None, Stop(1e-12))
+    assert np.all(np.abs(solution.dual) <= 0.7 * case.weights * (1 + 1e-15))
     assert solution.dual.sum() == pytest.approx(0, abs=1e-12)
-    assert solution.dual @ posed.X == pytest.approx(solution.coef, abs=1e-5)
-    residuals = posed.y - posed.X @ solution.coef - solution.intercept
-    depth = posed.y * residuals if name == "hinge" else abs(residuals) - posed.kind.epsilon
+    assert solution.dual @ case.X == pytest.approx(solution.coef, abs=1e-5)
+    residuals = case.y - case.X @ solution.coef - solution.intercept
+    depth = case.y * residuals if name == "hinge" else abs(residuals) - case.kind.epsilon
     assert not solution.dual[depth < -1e-3].any()
 
 
@@ -235,12 +235,12 @@ def test_the_duals_are_feasible_sparse_and_give_the_coefficients(name):
 def test_screening_with_enough_near_rows_and_with_too_few(name, shape, near, monkeypatch):
     monkeypatch.setattr(choice, "_TALL", 0)
     monkeypatch.setattr(choice, "_NEAR", near)
-    posed = Posed(name, rows=1000, columns=3, **shape)
-    solution = solve(posed.problem, None, Stop(1e-8))
-    posed.check(solution, 1e-8)
-    assert solution.dual @ posed.X == pytest.approx(solution.coef, abs=1e-2)
+    case = Case(name, rows=1000, columns=3, **shape)
+    solution = solve(case.problem, None, Stop(1e-8))
+    case.check(solution, 1e-8)
+    assert solution.dual @ case.X == pytest.approx(solution.coef, abs=1e-2)
     for steps in (0, 2, 5):
-        posed.check(solve(posed.problem, None, Stop(0, steps)), 1)
+        case.check(solve(case.problem, None, Stop(0, steps)), 1)
 
 
 @pytest.mark.parametrize("shape", [{}, {"density": 0.1}])
@@ -249,4 +249,4 @@ def test_a_start_from_a_sample_and_updated_hessians(name, shape, monkeypatch):
     monkeypatch.setattr(choice, "_TALL", 0)
     monkeypatch.setattr(choice, "_ROWS_A_COLUMN", 1)
     monkeypatch.setattr(hessian, "_WORTH_UPDATING", 0)
-    Posed(name, rows=600, columns=10, **shape).solve_and_check(1e-10)
+    Case(name, rows=600, columns=10, **shape).solve_and_check(1e-10)

@@ -9,11 +9,11 @@ import numpy as np
 from riskbound._estimators.convergence import record_convergence
 from riskbound._estimators.kernel.nystrom import NystromModel
 from riskbound._estimators.linear.partitioned import (
-    Census,
-    Posed,
-    pose_classes,
-    pose_quantity,
-    recipe_of,
+    DatasetStats,
+    PartitionedTask,
+    classification_task,
+    linear_settings_of,
+    regression_task,
     solve_partitioned,
 )
 from riskbound._functions.linear import LinearFunction
@@ -52,12 +52,12 @@ class AllRows:
     """Every training row, encoded as in Training."""
 
     partitions: StreamedPartitions
-    census: Census
+    census: DatasetStats
 
     @classmethod
     def of(cls, training: Training) -> "AllRows":
         whole = Partition(training.X, training.y, training.weights)
-        return cls(StreamedPartitions.of(whole), Census.of(whole, training.n_classes))
+        return cls(StreamedPartitions.of(whole), DatasetStats.of(whole, training.n_classes))
 
 
 def learn_partitioned(
@@ -110,7 +110,7 @@ def _with_features(features: NystromFeatures, part: Partition) -> Partition:
     return Partition(features.transform(part.X), part.y, part.weights)
 
 
-def _placed(partitions: StreamedPartitions, census: Census) -> Partitions:
+def _placed(partitions: StreamedPartitions, census: DatasetStats) -> Partitions:
     """On the cluster, if there is one."""
     if (client := current_client()) is None:
         return partitions
@@ -120,7 +120,7 @@ def _placed(partitions: StreamedPartitions, census: Census) -> Partitions:
     return ClusterPartitions.sent(client, partitions.cut(-(-census.rows // count)))
 
 
-def _solve(estimator: Any, partitions: Partitions, census: Census, posing: Posing) -> Fitted:
+def _solve(estimator: Any, partitions: Partitions, census: DatasetStats, posing: Posing) -> Fitted:
     """Carry a fitted linear estimator on to all the rows."""
     posed = _pose(estimator, census, posing)
     solutions = solve_partitioned(partitions, census, posed, estimator._function)
@@ -130,9 +130,9 @@ def _solve(estimator: Any, partitions: Partitions, census: Census, posing: Posin
     return Fitted(function, census.rows, estimator.duality_gap_, estimator.converged_, warnings)
 
 
-def _pose(estimator: Any, census: Census, posing: Posing) -> Posed:
-    recipe = recipe_of(estimator)
+def _pose(estimator: Any, census: DatasetStats, posing: Posing) -> PartitionedTask:
+    recipe = linear_settings_of(estimator)
     if not len(census.totals):
-        return pose_quantity(recipe, census.extremes, posing.centre, posing.scale)
+        return regression_task(recipe, census.extremes, posing.centre, posing.scale)
     factors = None if posing.class_factors is None else dict(enumerate(posing.class_factors))
-    return pose_classes(recipe, np.arange(len(census.totals)), census.totals, factors)
+    return classification_task(recipe, np.arange(len(census.totals)), census.totals, factors)

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 from riskbound._estimators.convergence import budget, record_convergence
 from riskbound._estimators.linear import dask_blocks
 from riskbound._estimators.linear.partitioned import (
-    Census,
-    Posed,
-    pose_classes,
-    pose_quantity,
-    recipe_of,
+    DatasetStats,
+    PartitionedTask,
+    classification_task,
+    linear_settings_of,
+    regression_task,
     solve_partitioned,
 )
 from riskbound._estimators.parameters import check_flag
@@ -46,14 +46,16 @@ class _Extent:
 class _PartitionStats(NamedTuple):
     """Sizes, class weights and column ranges of one partition, or summed over several."""
 
-    census: Census
+    stats: DatasetStats
     columns: _Extent
     single: int  # how many partitions are in float32
 
 
 def _partition_stats(n_classes: int, part: Partition) -> _PartitionStats:
     columns = _Extent(*as_matrix(part.X).ranges(np.array(part.weights)))
-    return _PartitionStats(Census.of(part, n_classes), columns, int(part.X.dtype == np.float32))
+    return _PartitionStats(
+        DatasetStats.of(part, n_classes), columns, int(part.X.dtype == np.float32)
+    )
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def _score_extent(point: Array, part: Partition) -> _Extent:
 
 def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     """Fit a batch linear estimator, or ridge or least squares, and return it."""
-    settings = recipe_of(estimator)
+    settings = linear_settings_of(estimator)
     if y is None or np.ndim(y) == 0:
         raise InputError(f"This estimator requires y to be passed, but the target y is {y}.")
     with budget(estimator), Spill() as spill:
@@ -90,16 +92,16 @@ def fit_dask(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         blocks = [row_blocks(X), targets, weights]
         partitions = dask_blocks.to_partitions(blocks, classes, spill)
         summed = partitions.total(partial(_partition_stats, 0 if classes is None else len(classes)))
-        if summed is None or np.isinf(summed.census.extremes).any():
+        if summed is None or np.isinf(summed.stats.extremes).any():
             raise InputError("X has no rows, or sample_weight is zero for every one of them.")
-        census, ranges = summed.census, Ranges(summed.columns.least, summed.columns.greatest)
+        stats, ranges = summed.stats, Ranges(summed.columns.least, summed.columns.greatest)
         recoding = Recoding.plan(ranges, settings.intercept, np.float32 if summed.single else float)
         if classes is None:
-            posed = pose_quantity(settings, census.extremes)
+            problems = regression_task(settings, stats.extremes)
         else:
-            posed = pose_classes(settings, classes, census.totals, estimator.class_weight)
-        solutions = solve_partitioned(partitions, census, posed, _start(estimator), recoding)
-        solutions = _store(estimator, posed, solutions, _PartitionedDesign(partitions, recoding))
+            problems = classification_task(settings, classes, stats.totals, estimator.class_weight)
+        solutions = solve_partitioned(partitions, stats, problems, _start(estimator), recoding)
+        solutions = _store(estimator, problems, solutions, _PartitionedDesign(partitions, recoding))
     record_convergence(estimator, solutions)
     return estimator
 
@@ -111,19 +113,19 @@ def _start(estimator: Any) -> LinearFunction | None:
 
 
 def _store(
-    estimator: Any, posed: Posed, found: list[Solution], design: _PartitionedDesign
+    estimator: Any, problems: PartitionedTask, found: list[Solution], design: _PartitionedDesign
 ) -> list[Solution]:
     """Set the fitted attributes; return the solutions, with the estimator's own objective."""
-    model, iterations = posed.task.join(found), max(each.iterations for each in found)
+    model, iterations = problems.task.join(found), max(each.iterations for each in found)
     for stale in ("_duals", "rank_", "singular_", "solver_"):
         vars(estimator).pop(stale, None)
     if hasattr(estimator, "_store"):
         estimator._store(model, iterations)
-        estimator._inspect(design, posed.task, found)
+        estimator._inspect(design, problems.task, found)
         return found
     estimator.coef_, estimator.intercept_ = model.coef[0], model.intercept[0]
     estimator.n_iter_ = np.array([iterations])
-    return [replace(each, objective=each.objective / posed.settings.C) for each in found]
+    return [replace(each, objective=each.objective / problems.settings.C) for each in found]
 
 
 def dask_scores(estimator: Any, X: Any) -> Array:

@@ -1,6 +1,6 @@
 """Solving a linear estimator's problems over partitions.
 
-The estimator's own Task is built on a stand-in for the rows: one row for each class, weighing
+The estimator's own LinearTask is built on a stand-in for the rows: one row for each class, weighing
 what the class does, or the two extreme targets. What it makes of those is then applied to all.
 """
 
@@ -28,8 +28,12 @@ from riskbound._solvers.solution import Solution
 
 
 @dataclass(frozen=True)
-class Census:
-    """What one pass tells of the rows. `totals` has each class's weight, and is empty without."""
+class DatasetStats:
+    """The size of a data set and the range of its targets; `+` merges those of partitions.
+
+    `stored` counts the entries held. `totals` is each class's weight, (classes,), and is empty for
+    regression.
+    """
 
     rows: int
     features: int
@@ -39,7 +43,7 @@ class Census:
     extremes: Array  # the least and the greatest target that has weight
 
     @classmethod
-    def of(cls, part: Partition, n_classes: int) -> "Census":
+    def of(cls, part: Partition, n_classes: int) -> "DatasetStats":
         """`part.y` holds class indices unless `n_classes` is 0."""
         is_sparse, y = sparse.issparse(part.X), part.y[part.weights > 0]
         return cls(
@@ -51,7 +55,7 @@ class Census:
             np.array([y.min(), y.max()] if len(y) else [np.inf, -np.inf], dtype=np.float64),
         )
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: "DatasetStats") -> "DatasetStats":
         least, greatest = zip(self.extremes, other.extremes, strict=True)
         return replace(
             self,
@@ -63,7 +67,7 @@ class Census:
 
 
 @dataclass(frozen=True)
-class Targets:
+class TargetMapping:
     """How stored targets become one problem's: by a table for classes, else (y - shift) / scale."""
 
     by_class: Array | None = None
@@ -76,30 +80,30 @@ class Targets:
 class _View:
     """Turns a partition into one problem's shard: recoded columns, targets and weights."""
 
-    targets: Targets
+    targets: TargetMapping
     recoding: Recoding | None
     intercept: bool
 
     def __call__(self, part: Partition) -> Shard:
-        matrix, posed = as_matrix(part.X, self.intercept), self.targets
+        matrix, mapping = as_matrix(part.X, self.intercept), self.targets
         matrix = matrix if self.recoding is None else self.recoding.apply(matrix)
-        if posed.by_class is None:
-            return Shard(matrix, (part.y - posed.shift) / posed.scale, np.array(part.weights))
-        if posed.class_factors is None:
-            return Shard(matrix, posed.by_class.take(part.y), np.array(part.weights))
-        weights = part.weights * posed.class_factors.take(part.y)
-        return Shard(matrix, posed.by_class.take(part.y), weights)
+        if mapping.by_class is None:
+            return Shard(matrix, (part.y - mapping.shift) / mapping.scale, np.array(part.weights))
+        if mapping.class_factors is None:
+            return Shard(matrix, mapping.by_class.take(part.y), np.array(part.weights))
+        weights = part.weights * mapping.class_factors.take(part.y)
+        return Shard(matrix, mapping.by_class.take(part.y), weights)
 
 
-class Posed(NamedTuple):
-    """An estimator's problems: their settings, their task, and each one's targets."""
+class PartitionedTask(NamedTuple):
+    """A linear estimator's settings and task, and how each of its problems maps the targets."""
 
     settings: LinearSettings
     task: LinearTask
-    targets: list[Targets]
+    targets: list[TargetMapping]
 
 
-def recipe_of(estimator: Any) -> LinearSettings:
+def linear_settings_of(estimator: Any) -> LinearSettings:
     """A linear estimator's checked settings. Ridge's objective is this one's over C."""
     if hasattr(estimator, "_linear_settings"):
         return estimator._linear_settings()
@@ -115,40 +119,42 @@ def recipe_of(estimator: Any) -> LinearSettings:
     )
 
 
-def pose_classes(
+def classification_task(
     settings: LinearSettings, classes: Array, totals: Array, class_weight: Any
-) -> Posed:
-    """`totals` has each class's weight."""
+) -> PartitionedTask:
+    """The task for classes whose total weights are `totals`, (classes,)."""
     labels = Labels(classes, np.arange(len(classes)))
     task = ClassTask(labels, totals, class_weight, settings)
     factors = None if class_weight is None else labels.class_factors(class_weight, totals)
-    return Posed(settings, task, [Targets(task.targets(i), factors) for i in range(task.count)])
+    return PartitionedTask(
+        settings, task, [TargetMapping(task.targets(i), factors) for i in range(task.count)]
+    )
 
 
-def pose_quantity(
+def regression_task(
     settings: LinearSettings, extremes: Array, centre: float = 0.0, scale: float = 1.0
-) -> Posed:
-    """The model will predict (y - centre) / scale."""
+) -> PartitionedTask:
+    """The task of predicting (y - centre) / scale, for targets that span `extremes`."""
     task = RegressionTask((extremes - centre) / scale, np.ones(2), settings)
-    return Posed(settings, task, [Targets(shift=centre + scale * task.offset, scale=scale)])
+    return PartitionedTask(
+        settings, task, [TargetMapping(shift=centre + scale * task.offset, scale=scale)]
+    )
 
 
 def solve_partitioned(
     partitions: Partitions,
-    census: Census,
-    posed: Posed,
+    stats: DatasetStats,
+    problems: PartitionedTask,
     start: LinearFunction | None = None,
     recoding: Recoding | None = None,
 ) -> list[Solution]:
     """Solve each problem in turn. Columns that are not standardised need a `recoding`."""
-    settings, task = posed.settings, posed.task
-    plan = recoding or Recoding(census.features, np.arange(census.features), None, np.empty(0))
-    layout = Layout(
-        census.rows, len(plan.kept) + 1, census.stored, census.sparse, settings.intercept
-    )
+    settings, task = problems.settings, problems.task
+    plan = recoding or Recoding(stats.features, np.arange(stats.features), None, np.empty(0))
+    layout = Layout(stats.rows, len(plan.kept) + 1, stats.stored, stats.sparse, settings.intercept)
     starts = None if start is None else task.split(start)
     solutions = []
-    for index, targets in enumerate(posed.targets):
+    for index, targets in enumerate(problems.targets):
         shards = partitions.shards(_View(targets, recoding, settings.intercept), layout)
         problem = Problem(shards, task.loss, settings.C, settings.penalty)
         first = None if starts is None else starts[index]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound._estimators.linear.partitioned import Census
+from riskbound._estimators.linear.partitioned import DatasetStats
 from riskbound._matrices.packed import Packed
 from riskbound._matrices.partitions import (
     PARTITION_VALUES,
@@ -33,7 +33,7 @@ _VALUES_A_FEATURE = 2
 class Piece:
     """A batch's training rows: written already, or still in memory as they are too few."""
 
-    census: Census
+    census: DatasetStats
     loaders: list[Loader] = field(default_factory=list)
     waiting: Partition | None = None
 
@@ -49,7 +49,7 @@ class Writer:
         self._census: Any = None
 
     def write(self, part: Partition) -> Piece:
-        census = Census.of(part, self._n_classes)
+        census = DatasetStats.of(part, self._n_classes)
         if part.X.size < self._fewest:
             return Piece(census, waiting=part)
         return Piece(census, [part.spill(self._spill)])
@@ -59,7 +59,7 @@ class Writer:
         stored = len(y) * packed.values_a_row(as_sparse)
         if stored < self._fewest:
             return self.write(Partition(packed.unpack(as_sparse), y, weights))
-        census = Census.of(Partition(np.empty((len(y), 0)), y, weights), self._n_classes)
+        census = DatasetStats.of(Partition(np.empty((len(y), 0)), y, weights), self._n_classes)
         spilled = self._spill.write([y, stored_weights(weights), packed.kept, *packed.stacks])
         load = partial(_unpack, spilled, replace(packed, stacks=(), kept=np.empty(0)), as_sparse)
         most_rows = max(1, PARTITION_VALUES // packed.values_a_row(as_sparse))
