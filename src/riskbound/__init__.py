@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from riskbound._runtime.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from riskbound._estimators.boosting.adaboost import AdaBoostClassifier
     from riskbound._estimators.boosting.l1boost import L1BoostClassifier
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from riskbound._workflow.fit import fit
     from riskbound._workflow.model import Model, load
     from riskbound.bounds._certificate import Certificate, certify
-
-__version__ = "0.1.0"
 
 __all__ = [
     "SVC",

@@ -196,7 +196,7 @@ def test_a_scheduler_without_workers_is_explained(tmp_path, monkeypatch):
 
 
 def test_workers_with_another_version_are_refused(workers, monkeypatch):
-    monkeypatch.setattr(riskbound, "__version__", "99.0")
+    monkeypatch.setattr("riskbound._runtime.cluster.__version__", "99.0")
     with pytest.raises(InputError, match=r"Every worker needs riskbound 99\.0"):
         riskbound.fit(scored_table(), scheduler=workers.scheduler_address)
 

@@ -9,10 +9,10 @@ from typing import Annotated
 
 import typer
 
-from riskbound import __version__
 from riskbound._cli import curve, evaluate, export, fit, libsvm, predict, reproduce, show
 from riskbound._cli.terminal import say, tell, warnings_told
 from riskbound._runtime.errors import InputError
+from riskbound._runtime.version import __version__
 
 _STRICT_CHECK_FAILED = 1
 _BAD_INPUT = 2

@@ -8,7 +8,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from riskbound import __version__
+from riskbound._runtime.version import __version__
 from riskbound.plots._export import picture
 
 _HOME = "riskbound._report"

@@ -14,6 +14,7 @@ from riskbound._runtime.errors import InputError
 from riskbound._runtime.progress import announce
 from riskbound._runtime.scratch import scratch_folder
 from riskbound._runtime.threads import thread_count
+from riskbound._runtime.version import __version__
 
 LOCAL = "local"
 
@@ -143,4 +144,4 @@ def check_workers(client: Any) -> None:
 
 
 def _version() -> str:
-    return str(import_module("riskbound").__version__)
+    return __version__

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from riskbound import __version__
+from riskbound._runtime.version import __version__
 from riskbound._workflow.calibration import threshold_probability
 from riskbound._workflow.evaluation import Evaluation, Outcomes, roc_curve
 from riskbound._workflow.families import LOGISTIC, Family

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from riskbound import __version__
 from riskbound._runtime.errors import InputError
+from riskbound._runtime.version import __version__
 
 # Old enough for every maintained runtime, and new enough for float64 in every operator used.
 _IR_VERSION = 8
