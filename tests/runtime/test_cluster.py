@@ -136,7 +136,9 @@ def test_killing_a_worker_mid_fit_still_ends_in_the_right_model(source, client, 
 
     def kill(number, kept, results):
         if number == 2:
-            killed.append(psutil.Process(client.run(lambda: psutil.Process().pid)[kept._holders[0]]))
+            killed.append(
+                psutil.Process(client.run(lambda: psutil.Process().pid)[kept._holders[0]])
+            )
             killed[0].kill()
 
     rounds = watch_calls(monkeypatch, kill)

@@ -48,7 +48,7 @@ class Partition:
         """Dask goes by this in deciding what is too large to move."""
         return sum(array.nbytes for array in self._arrays())
 
-    def take(self, rows: slice) -> "Partition":
+    def take(self, rows: slice | Array) -> "Partition":
         return Partition(self.X[rows], self.y[rows], self.weights[rows])
 
     def spill(self, spill: Spill) -> "Loader":

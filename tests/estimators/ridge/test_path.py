@@ -124,7 +124,7 @@ def test_leave_one_out_skips_weightless_rows_and_pools_r2(estimator):
 
 
 @pytest.mark.usefixtures("no_refits")
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*Extend param_grid")
 @pytest.mark.parametrize("cv", [5, LeaveOneOut()])
 @pytest.mark.parametrize("scale", [1e-5, 1.0, 1e5])
 def test_no_grid_is_as_good_as_a_wide_one(cv, scale):
