@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from riskbound._estimators.rectangle import RectangleClassifier
     from riskbound._estimators.ridge.kernel import KernelRidge
     from riskbound._estimators.ridge.linear import LinearRegression, Ridge
+    from riskbound._estimators.trees.classifier import HistGradientBoostingClassifier
+    from riskbound._estimators.trees.regressor import HistGradientBoostingRegressor
     from riskbound._selection.search import PathSearchCV
     from riskbound._workflow.fit import fit
     from riskbound._workflow.model import Model, load
@@ -32,6 +34,8 @@ __all__ = [
     "Certificate",
     "HardMarginSVC",
     "HingeERMClassifier",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "KernelRidge",
     "L1BoostClassifier",
     "LinearRegression",
@@ -58,6 +62,8 @@ _HOMES = {
     "AdaBoostClassifier": "_estimators.boosting.adaboost",
     "HardMarginSVC": "_estimators.kernel.hard_margin",
     "HingeERMClassifier": "_estimators.linear.hinge_erm",
+    "HistGradientBoostingClassifier": "_estimators.trees.classifier",
+    "HistGradientBoostingRegressor": "_estimators.trees.regressor",
     "KernelRidge": "_estimators.ridge.kernel",
     "L1BoostClassifier": "_estimators.boosting.l1boost",
     "LinearSVC": "_estimators.linear.svm",

@@ -9,10 +9,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from riskbound import _losses
+from riskbound._losses.deviance import Gamma, Poisson
 from riskbound._losses.loss import Loss, SmoothLoss
 
 ROWS = 200
-ARGUMENTS = {"epsilon": 0.4, "classes": 4}
+ARGUMENTS = {"epsilon": 0.4, "classes": 4, "quantile": 0.3}
 
 
 def every_loss():
@@ -32,6 +33,9 @@ def draw(loss, seed, spread=2.0):
     generator = np.random.default_rng(seed)
     scores = generator.normal(scale=spread, size=(*loss.outputs, ROWS))
     count = np.arange(ROWS)
+    if isinstance(loss, Poisson | Gamma):
+        # These grow exponentially, so a large score would overflow.
+        return scores.clip(-3, 3), count % 3 + (0.5 if isinstance(loss, Gamma) else 0)
     return scores, count % loss.outputs[0] if loss.outputs else np.where(count % 3, 1.0, -1.0)
 
 

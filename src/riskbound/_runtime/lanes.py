@@ -1,8 +1,9 @@
-"""Short vectors of floats for compiled loops.
+"""Short vectors of numbers for compiled loops.
 
 Numba vectorises neither a running argmax, nor `exp`, nor a block of sums held in registers.
 A `Lanes` value is an LLVM vector, which the compiler maps to whatever registers the processor
-has. It supports + - * / with another such value or with a scalar, and the functions below.
+has. It supports + - * / with another such value or with a scalar, and the functions below. Lanes
+of integers support only + and -.
 Loads and stores take a flat offset into a contiguous array and check no bounds.
 """
 
@@ -80,6 +81,8 @@ def _define_operator(symbol: Any, instruction: str) -> None:
     @lower_builtin(symbol, types.Number, Lanes)
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = _operands(context, builder, signature, values)
+        if isinstance(signature.return_type.dtype, types.Integer):
+            return {"fadd": builder.add, "fsub": builder.sub}[instruction](*operands)
         return getattr(builder, instruction)(*operands, flags=["contract"])
 
 
@@ -133,6 +136,40 @@ def four(_: Any, array: Any, offset: Any) -> Any:
         return builder.fpext(loaded, context.get_value_type(wide))
 
     return (wide(array, types.intp), generate) if _is_flat(array) else None
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """Load `count` items, which must be a constant."""
+    if not isinstance(count, types.IntegerLiteral) or not _is_flat(array):
+        return None
+    signature, generate = _load(array, count.literal_value * array.dtype.bitwidth // 8)
+    return signature.return_type(array, types.intp, count), generate
+
+
+@intrinsic(prefer_literal=True)
+def every_fourth(_: Any, lanes: Any, first: Any) -> Any:
+    """Lanes first, first + 4, first + 8 and so on. `first` must be a constant."""
+    if not isinstance(first, types.IntegerLiteral):
+        return None
+    chosen = [*range(first.literal_value, lanes.count, 4)]
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        mask = ir.VectorType(ir.IntType(32), len(chosen))(chosen)
+        return builder.shuffle_vector(values[0], values[0], mask)
+
+    return Lanes(lanes.dtype, len(chosen) * lanes.dtype.bitwidth // 8)(lanes, first), generate
+
+
+@intrinsic
+def to_float32(_: Any, integers: Any) -> Any:
+    """Convert lanes of signed integers."""
+    floats = Lanes(types.float32, 4 * integers.count)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.sitofp(values[0], context.get_value_type(floats))
+
+    return floats(integers), generate
 
 
 def _count(array: Any, n_bytes: int) -> Any:

@@ -14,10 +14,13 @@ from riskbound._runtime.version import __version__
 # Old enough for every maintained runtime, and new enough for float64 in every operator used.
 _IR_VERSION = 8
 _OPSETS = {"": 17, "ai.onnx.ml": 2}
+# Only a model with trees asks for these.
+_TREES_IR_VERSION = 10
+_TREES_OPSETS = {**_OPSETS, "ai.onnx.ml": 5}
 # Protocol buffers end at 2 GiB; the rest is left for the nodes.
 _MOST_BYTES = 1.9 * 2**30
 
-DOUBLE = onnx.TensorProto.DOUBLE
+DOUBLE, INT64 = onnx.TensorProto.DOUBLE, onnx.TensorProto.INT64
 
 
 class Graph:
@@ -57,12 +60,14 @@ class Graph:
         return self.apply("Gather", matrix, np.asarray(positions, dtype=np.int64), axis=1)
 
     def finish(self, metadata: Mapping[str, str]) -> onnx.ModelProto:
+        has_trees = any(node.op_type == "TreeEnsemble" for node in self._nodes)
+        opsets = _TREES_OPSETS if has_trees else _OPSETS
         model = helper.make_model(
             helper.make_graph(
                 self._nodes, "riskbound", self._inputs, self._outputs, self._constants
             ),
-            ir_version=_IR_VERSION,
-            opset_imports=[helper.make_opsetid(*pair) for pair in _OPSETS.items()],
+            ir_version=_TREES_IR_VERSION if has_trees else _IR_VERSION,
+            opset_imports=[helper.make_opsetid(*pair) for pair in opsets.items()],
             producer_name="riskbound",
             producer_version=__version__,
         )

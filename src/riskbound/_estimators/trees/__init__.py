@@ -1,0 +1,1 @@
+"""Gradient-boosted trees with scikit-learn's interface."""

@@ -1,0 +1,1 @@
+"""Gradient-boosted trees on binned columns, one stage a file."""

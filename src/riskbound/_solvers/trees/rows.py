@@ -1,0 +1,204 @@
+"""The side of the rows: sampling them, moving them to new leaves, and summing them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.lanes import item
+from riskbound._runtime.types import Array
+from riskbound._solvers.trees.histogram import accumulate
+from riskbound._solvers.trees.state import (
+    COUNT,
+    FINISH,
+    GRADIENT,
+    HESSIAN,
+    ROOT,
+    SECOND_GRADIENT,
+    SPLIT,
+    SUMS,
+    random_bits,
+)
+
+# Rows outside a tree's sample are moved along too, since their scores need their leaves.
+SAMPLED, OTHERS = range(2)
+
+
+class Gradients(NamedTuple):
+    """Unweighted derivatives, each with a column for each row.
+
+    Leaf values come from `dual` and `curvature`, (width, rows). Splits are chosen by `sketch`,
+    (1 or 2, rows), and `sketch_curvature`, (1, rows), which are the same if the width is 1.
+    """
+
+    dual: Array
+    curvature: Array
+    sketch: Array
+    sketch_curvature: Array
+
+
+class Rows(NamedTuple):
+    """Binned rows, and where they are in the tree that is growing.
+
+    The rows are cut into parts, one for each thread. `order[ranges[part, leaf, group, 0]:ranges[
+    part, leaf, group, 1]]` are a part's rows in a leaf, for the groups SAMPLED and OTHERS. A row
+    of weight 0 is never sampled. `first_row` is the first row's number among those of all shards.
+    """
+
+    by_row: Array  # uint8 (rows, columns)
+    by_column: Array  # uint8 (columns, rows)
+    weights: Array
+    first_row: int
+    row_sums: Array  # int32 (rows, SUMS)
+    order: Array
+    spare: Array
+    ranges: Array
+    leaf: Array  # uint16 (rows,)
+    leaf_sums: Array  # (parts, width, leaves, 2): the gradient and the Hessian
+
+    @classmethod
+    def allocate(
+        cls,
+        by_row: Array,
+        by_column: Array,
+        weights: Array,
+        first_row: int,
+        *,
+        parts: int,
+        leaves: int,
+        width: int,
+    ) -> "Rows":
+        n_rows = len(weights)
+        return cls(
+            by_row,
+            by_column,
+            weights,
+            first_row,
+            row_sums=np.zeros((n_rows, SUMS), np.int32),
+            order=np.empty(n_rows, np.uint32),
+            spare=np.empty(n_rows, np.uint32),
+            ranges=np.zeros((parts, leaves, 2, 2), np.uint64),
+            leaf=np.zeros(n_rows, np.uint16),
+            leaf_sums=np.zeros((parts, width, leaves, 2)),
+        )
+
+
+@compiled
+def run_step(
+    rows: Rows,
+    gradients: Gradients,
+    step: Any,
+    columns: Array,
+    part: int,
+    histograms: Array,
+    slot: int,
+    clear: bool,
+) -> None:
+    """Carry out a step on one part, and add its histograms to the slots from `slot` on."""
+    ranges, n_rows = rows.ranges, len(rows.weights)
+    start, stop = n_rows * part // len(ranges), n_rows * (part + 1) // len(ranges)
+    if step.kind == ROOT:
+        middle = _sample(rows, gradients, step, np.uint64(start), np.uint64(stop))
+        ranges[part, 0, SAMPLED, 0], ranges[part, 0, SAMPLED, 1] = start, middle
+        ranges[part, 0, OTHERS, 0], ranges[part, 0, OTHERS, 1] = middle, stop
+    elif step.kind == SPLIT:
+        for i in range(step.count):
+            parent, new = step.first + i, step.n_leaves - step.count + i
+            for group in range(2):
+                low, high = ranges[part, parent, group, 0], ranges[part, parent, group, 1]
+                cut = _partition(rows.order, rows.spare, low, high, rows.by_column, step)
+                ranges[part, parent, group, 1] = ranges[part, new, group, 0] = cut
+                ranges[part, new, group, 1] = high
+    elif step.kind == FINISH:
+        _sum_leaves(rows, gradients, step, part, np.uint64(start), np.uint64(stop))
+    for i in range(step.n_built):
+        leaf = step.built[i]
+        if leaf >= 0:
+            for at in range(step.size if clear else 0):
+                histograms[np.uint64(slot + i), at] = 0
+            accumulate(
+                histograms,
+                slot + i,
+                rows.by_row,
+                rows.row_sums,
+                rows.order,
+                np.int64(ranges[part, leaf, SAMPLED, 0]),
+                np.int64(ranges[part, leaf, SAMPLED, 1]),
+                columns,
+                step.n_columns,
+            )
+
+
+@compiled(inline=True)
+def _sample(rows: Rows, gradients: Gradients, step: Any, start: Any, stop: Any) -> Any:
+    """Put the sampled rows first and round their derivatives to integers; return their end."""
+    order, spare, sums, weights = rows.order, rows.spare, rows.row_sums, rows.weights
+    sketch, curvature = gradients.sketch, gradients.sketch_curvature
+    limit, seed, dither = np.int64(step.subsample * 2.0**32), step.seed, step.dither * 2.0**-16
+    gradient_scale, hessian_scale = step.gradient_scale, step.hessian_scale
+    at_random, two = limit < 2**32 or dither > 0, len(sketch) > 1
+    kept = left_out = start
+    for row in range(start, stop):
+        bits = random_bits(seed, rows.first_row + np.int64(row)) if at_random else 0
+        weight, shift = weights[row], dither * ((bits & 0xFFFF) - 0x8000)
+        sums[row, HESSIAN] = np.int32(np.rint(weight * curvature[0, row] * hessian_scale + shift))
+        sums[row, COUNT] = 1
+        sums[row, GRADIENT] = np.int32(np.rint(weight * sketch[0, row] * gradient_scale + shift))
+        if two:
+            scaled = weight * sketch[1, row] * gradient_scale
+            sums[row, SECOND_GRADIENT] = np.int32(np.rint(scaled + shift))
+        sampled = np.uint64((bits < limit) & (weight > 0))
+        order[kept] = spare[left_out] = row
+        kept, left_out = kept + sampled, left_out + (sampled ^ np.uint64(1))
+    for at in range(left_out - start):
+        order[kept + at] = spare[start + at]
+    return kept
+
+
+@compiled(inline=True)
+def _partition(
+    order: Array, spare: Array, start: Any, stop: Any, by_column: Array, step: Any
+) -> Any:
+    """Move the rows that go right to the end, keeping both sides sorted; return their start."""
+    column, goes_right = step.column * by_column.shape[1], step.goes_right
+    left = right = start
+    for at in range(start, stop):
+        row = order[at]
+        moves = np.uint64(goes_right[item(by_column, column + row)])
+        order[left] = spare[right] = row
+        left, right = left + (moves ^ np.uint64(1)), right + moves
+    for at in range(right - start):
+        order[left + at] = spare[start + at]
+    return left
+
+
+@compiled(inline=True)
+def _sum_leaves(
+    rows: Rows, gradients: Gradients, step: Any, part: int, start: Any, stop: Any
+) -> None:
+    """Note each row's leaf, and sum the derivatives of all the rows, sampled or not, by leaf.
+
+    Adding and subtracting `rounder` puts each term on a grid on which float64 sums are exact.
+    """
+    order, ranges, leaf_of, weights = rows.order, rows.ranges, rows.leaf, rows.weights
+    dual, curvature, rounder = gradients.dual, gradients.curvature, step.rounder
+    for leaf in range(step.n_leaves):
+        for group in range(2):
+            for at in range(ranges[part, leaf, group, 0], ranges[part, leaf, group, 1]):
+                leaf_of[order[at]] = leaf
+    for k in range(len(dual)):
+        sums = rows.leaf_sums[part, k]
+        for leaf in range(step.n_leaves):
+            sums[leaf, 0] = sums[leaf, 1] = 0
+        for row in range(start, stop):
+            own, weight = leaf_of[row], weights[row]
+            sums[own, 0] += (weight * dual[k, row] + rounder) - rounder
+            sums[own, 1] += (weight * curvature[k, row] + rounder) - rounder
+
+
+@compiled
+def add_values(scores: Array, leaf: Array, values: Array) -> None:
+    """Add to each row of `scores`, (width, rows), its leaf's column of `values`."""
+    for k in range(len(scores)):
+        for row in range(len(leaf)):
+            scores[k, row] += values[k, leaf[row]]
