@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -36,16 +37,18 @@ def test_error_certificate_as_json_and_as_a_sentence():
         "confidence": 0.95,
         "rows": 100,
         "method": "clopper-pearson",
+        "condition": "these rows are independent and played no part in making the model",
     }
-    assert (
-        str(certificate) == "With 95% confidence, at most 7.6% of new rows will be misclassified."
+    assert str(certificate) == (
+        "With 95% confidence, at most 7.6% of new rows will be misclassified, provided that these "
+        "rows are independent and played no part in making the model."
     )
 
 
 def test_interval_certificate():
     certificate = certify(ECHO, np.full(100, 0.5), np.arange(1.5, 101))
     assert (certificate.observed, certificate.bound, certificate.coverage) == (90, 96, 0.9)
-    assert "at least 90% of new rows will be predicted to within 96." in str(certificate)
+    assert "at least 90% of new rows will be predicted to within 96, provided" in str(certificate)
 
 
 def test_every_kind_survives_json():
@@ -56,7 +59,7 @@ def test_every_kind_survives_json():
         *classes,
         balanced_certificate(classes),
         *clipped_certificates(residuals, 4.0, 0.9),
-        interval_certificate(residuals, 0.9, "group"),
+        replace(interval_certificate(residuals, 0.9), unit="group", group="site"),
         block_certificate(residuals > 1, 0.9),
     ]:
         text = json.dumps(certificate.to_dict(), allow_nan=False)

@@ -101,6 +101,22 @@ def test_evaluate_certifies_afresh_and_leaves_the_model_alone(cli, fitted):
     assert Path("model.riskbound").read_bytes() == before
 
 
+def test_strict_fails_on_a_refuted_bound_or_on_drift(cli, fitted):
+    new = synthetic.clinic(400, seed=1)
+    new.with_columns(pl.col("outcome").shuffle(0)).write_csv("changed.csv")
+    new.with_columns(pl.col("age") * 12).write_csv("months.csv")
+    for command, bad, said in (
+        ("evaluate", "changed.csv", "refuted"),
+        ("predict", "months.csv", "'age'"),
+    ):
+        assert cli(command, "model.riskbound", "new.csv", "--strict").status == 0
+        assert cli(command, "model.riskbound", bad).status == 0
+        result = cli(command, "model.riskbound", bad, "--strict")
+        assert result.status == 1
+        assert said in result.out + result.err
+    assert json.loads(cli("evaluate", "model.riskbound", "changed.csv", "--json").out)["refuted"]
+
+
 def test_awkward_text_stays_text(cli):
     labels = pl.col("outcome").replace({"sick": "=1+1", "well": "[red]\x1b[2J"})
     synthetic.clinic().with_columns(labels).rename({"outcome": "[bold]<script>"}).write_csv(
@@ -122,7 +138,8 @@ def test_awkward_text_stays_text(cli):
         ("fit --example moon --out kept", "--example must be one of"),
         ("fit clinic.csv --target nope --out kept", "no column 'nope'"),
         ("fit one.csv --out kept", "only one class"),
-        ("fit few.csv --out kept", "Too few rows to certify"),
+        ("fit few.csv --out kept", "Too few rows to train on"),
+        ("fit clinic.csv --out one.csv", "not a riskbound model"),
         ("fit clinic.csv --out clinic.csv", "already reads or writes"),
         ("fit clinic.csv --out nowhere/model", "does not exist"),
         ("fit clinic.csv --out kept --report .", "it is a folder"),
@@ -137,10 +154,10 @@ def test_awkward_text_stays_text(cli):
 def test_bad_input_gets_one_message_and_damages_nothing(cli, fitted, words, message):
     table = synthetic.clinic()
     table.filter(outcome="well").write_csv("one.csv")
-    table.head(10).write_csv("few.csv")
+    table.head(4).write_csv("few.csv")
     table.drop("dose").write_csv("narrow.csv")
     table.drop("outcome").write_csv("unlabelled.csv")
-    Path("kept").write_text("precious")
+    Path("kept").touch()
     before = {path: path.read_bytes() for path in Path().iterdir()}
     result = cli(*words.split())
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)

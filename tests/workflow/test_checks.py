@@ -4,6 +4,7 @@ import pytest
 
 import riskbound
 from riskbound._runtime.errors import DataWarning
+from riskbound._workflow.learning_curve import _verdict
 from tests import synthetic
 
 
@@ -22,19 +23,9 @@ def test_ordinary_tables_raise_no_alarm(seed):
     )
     model = riskbound.fit(ages, target="outcome", model="logistic")
     assert model.summary["warnings"] == []
-    assert model.evaluate(synthetic.clinic(seed=9).with_columns(height=61.0)).rows == 240
+    new = synthetic.clinic(seed=9).with_columns(height=pl.col("age") + pl.col("dose"))
+    assert model.evaluate(new).rows == 240
     assert riskbound.fit(synthetic.houses(seed=seed), model="ridge").summary["warnings"] == []
-
-
-def test_copied_rows():
-    assert "duplicate a training row" in warnings_of(pl.concat([synthetic.clinic(100)] * 3))
-
-
-@pytest.mark.parametrize("column", ["patient_id", "ward"])
-@pytest.mark.parametrize("kind", [pl.Int64, pl.String])
-def test_repeated_subjects_by_name_or_by_likeness(column, kind):
-    table = synthetic.visits(column=column).with_columns(pl.col(column).cast(kind))
-    assert f"--group {column}" in warnings_of(table)
 
 
 @pytest.mark.parametrize(
@@ -65,23 +56,40 @@ def test_a_rare_class():
 def test_no_better_than_the_baseline():
     rng = np.random.default_rng(0)
     table = pl.DataFrame({"x": rng.normal(size=600), "y": rng.random(600) < 0.1})
-    assert "no better than the baseline" in warnings_of(table)
+    assert "same. The columns may say little" in warnings_of(table)
+
+
+def test_a_model_that_ranks_is_not_told_that_its_columns_say_little():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4000)
+    said = warnings_of(pl.DataFrame({"x": x, "y": x + 1.2 * rng.normal(size=4000) > 3.3}))
+    assert "It does rank the rows" in said
+    assert "say little" not in said
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_weighted_model_is_judged_against_a_weighted_baseline():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    y = x + 0.6 * rng.normal(size=2000) > 1.8
+    table = pl.DataFrame({"x": x, "w": np.where(y, 30, 1), "y": y})
+    model = riskbound.fit(table, weight="w", model="logistic")
+    scores = model.summary["scores"]
+    assert model.summary["baseline"] > 0.9
+    assert scores["weighted_error"] < scores["weighted_baseline"] / 2
+    assert "the heaviest class" in str(model)
+
+
+@pytest.mark.parametrize(("training", "helps"), [(0.05, True), (0.195, False)])
+def test_more_data_is_advised_only_while_the_curves_are_apart(training, helps):
+    verdict = _verdict(np.array([0.0, training]), np.array([0.25, 0.2]))
+    assert verdict.startswith("More data would probably help") == helps
 
 
 def test_rows_without_a_target_are_counted():
     table = synthetic.clinic()
     table[[3, 9], "outcome"] = None
     assert "2 rows have no value for 'outcome'" in warnings_of(table)
-
-
-@pytest.mark.parametrize("rows", [240, 6000])
-def test_the_training_file_is_recognised(rows):
-    table = synthetic.clinic(rows)
-    model = riskbound.fit(table, model="logistic")
-    for seen in (table, table.reverse().head(100)):
-        with pytest.warns(DataWarning, match="were in the training data"):
-            model.evaluate(seen)
-    assert "were in the training data" in warnings_of(table, test=table)
 
 
 def test_an_unseen_label_is_an_error_and_an_unseen_category_is_counted():

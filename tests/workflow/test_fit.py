@@ -86,7 +86,7 @@ def test_frames_files_and_arrays_give_one_model(tmp_path):
     assert len({model.certificate for model in models}) == 1
     for model, given in zip(models, inputs, strict=True):
         assert np.array_equal(model.predict(given[0]), models[0].predict(table))
-    assert models[-1].evaluate(X, y) == models[0].evaluate(table)
+    assert models[-1].evaluate(X, y) == models[0].evaluate(table) == models[0].certificate
     assert list(tmp_path.iterdir()) == [tmp_path / "rings.csv"]
 
 
@@ -123,10 +123,73 @@ def test_refit_uses_every_row_and_has_no_certificate():
     model = riskbound.fit(synthetic.houses(40), model="ridge", refit=True)
     assert model.certificate is None
     assert model.summary["rows"] == {"train": 40, "holdout": 0}
-    assert "no certificate" in str(model)
+    assert "no certificate: --refit" in str(model)
+    assert "by repeated cross-validation; not certified" in str(model)
     with pytest.raises(ValueError, match="no intervals"):
         model.predict_interval(synthetic.houses())
     assert model.evaluate(synthetic.houses(seed=1)).rows == 240
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("table", "options", "score", "least"),
+    [
+        (synthetic.houses(90), {"model": "ridge"}, "r2", 0.95),
+        (synthetic.clinic(12), {"model": "logistic"}, "error", 0),
+        (synthetic.clinic(), {"model": "logistic", "group": "site"}, "auc", 0.75),
+    ],
+)
+def test_a_table_too_small_to_certify_gets_an_estimate(table, options, score, least, stream):
+    model = riskbound.fit(table, stream=stream, **options)
+    assert model.certificate is None
+    assert model.summary["rows"] == {"train": len(table), "holdout": 0}
+    assert least < model.summary["cross_validation"][score] <= 1
+    assert "There is no certificate: that takes" in str(model)
+
+
+@pytest.mark.slow
+def test_the_estimate_on_a_tiny_table_does_not_flatter_the_luckiest_settings():
+    rng = np.random.default_rng(0)
+    tables = [(rng.normal(size=(24, 4)), np.arange(24) % 2) for _ in range(6)]
+    models = [riskbound.fit(*table, model="svm", refit=True) for table in tables]
+    assert np.mean([model.summary["cross_validation"]["error"] for model in models]) > 0.44
+
+
+def test_a_target_that_is_never_negative_is_never_predicted_so():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    table = pl.DataFrame({"x": x, "y": np.maximum(3 * x + rng.normal(size=400), 0)})
+    model = riskbound.fit(table, model="ridge")
+    assert model.predict(table).min() == model.predict_interval(table).min() == 0
+    assert (
+        riskbound.fit(table.with_columns(pl.col("y") - 0.1), model="ridge").predict(table).min()
+        < -1
+    )
+
+
+def test_families_are_compared_on_their_probabilities_when_a_class_is_rare():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2400, 5))
+    y = X[:, 0] + X[:, 1] + 2 * rng.normal(size=2400) > 4.2
+    model = riskbound.fit(
+        X[:1000],
+        y[:1000],
+        test=pl.DataFrame(X[1000:], [f"column_{j}" for j in range(1, 6)]).with_columns(
+            target=y[1000:]
+        ),
+    )
+    assert model._contents.details["loss_name"] == "Brier score"
+    assert model.summary["scores"]["auc"] > 0.75
+
+
+def test_precision_and_recall_are_of_the_positive_class():
+    new = synthetic.clinic(seed=1)
+    model = riskbound.fit(synthetic.clinic(), test=new, model="logistic", positive="sick")
+    flagged, sick = model.predict(new) == "sick", (new["outcome"] == "sick").to_numpy()
+    assert model.summary["scores"]["precision"] == pytest.approx(sick[flagged].mean())
+    assert model.summary["scores"]["recall"] == pytest.approx(flagged[sick].mean())
+    assert f"precision {sick[flagged].mean():.1%}" in str(model)
+    assert model.summary["cross_validation"].keys() == model.summary["scores"].keys()
 
 
 def test_test_file_is_what_gets_certified():
@@ -171,7 +234,7 @@ def test_time_holds_out_the_last_rows_and_promises_nothing_beyond():
     last = table.tail(100)
     assert model.certificate.observed == np.mean(model.predict(last) != last["outcome"].to_numpy())
     assert model.certificate.method == "azuma-hoeffding"
-    assert "future is not certified" in str(model)
+    assert "Later periods are not certified" in str(model)
 
 
 def test_an_exhausted_time_limit_still_gives_a_converged_certified_model():
@@ -205,9 +268,8 @@ def test_auc_matches_an_independent_count():
         (synthetic.clinic(), {"group": "outcome"}, "cannot be both"),
         (synthetic.clinic().with_columns(outcome=pl.lit("well")), {}, "only one class, 'well'"),
         (synthetic.houses().with_columns(price=1.5), {}, "1.5 in every row"),
-        (synthetic.clinic(12), {}, "Too few rows to certify"),
-        (synthetic.houses(112), {}, "has 112 rows and needs 113"),
-        (synthetic.clinic(), {"target": "outcome", "group": "site"}, "Too few groups to certify"),
+        (synthetic.clinic(4), {}, "Too few rows to train on"),
+        (synthetic.houses(), {"holdout": 0.05}, "Too few rows to certify"),
         (synthetic.houses(), {"task": "classification"}, "too many to be classes"),
         (synthetic.clinic(), {"task": "regression"}, "expected a finite number"),
         (synthetic.clinic(), {"model": "ridge"}, "--model ridge is for regression"),

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import safetensors.numpy
 from hypothesis import given
@@ -55,7 +56,7 @@ def test_round_trip_keeps_everything(tmp_path, make, name):
         (lambda data: data[:-1], "truncated"),
         (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "checksum"),
         (lambda data: data.replace(b"0.95", b"0.99"), "checksum"),
-        (lambda data: data.replace(b'\\"format\\": 1', b'\\"format\\": 2'), "newer riskbound"),
+        (lambda data: data.replace(b'\\"format\\": 2', b'\\"format\\": 3'), "newer riskbound"),
         (lambda data: b"age,dose\n1,2\n", "not a riskbound model"),
         (lambda data: pickle.dumps({"coef": [1]}), "not a riskbound model"),
         (lambda data: safetensors.numpy.save({"w": np.ones(2)}), "not a riskbound model"),
@@ -88,6 +89,25 @@ def test_arrays_that_disagree_are_refused_despite_a_good_checksum(saved, tmp_pat
         riskbound.load(tmp_path / "bad")
 
 
+def test_the_file_holds_no_held_out_value_and_no_one_off_string(tmp_path):
+    table = synthetic.houses(300)
+    owners = [f"owner-{row}@example.org" if row % 5 else "estate" for row in range(300)]
+    years = [f"{year}" if row % 60 else f"ask-{row}" for row, year in enumerate(table["year"])]
+    table = table.with_columns(owner=pl.Series(owners), year=pl.Series(years))
+    riskbound.fit(table, target="price", model="ridge").save(tmp_path / "model")
+    data = (tmp_path / "model").read_bytes()
+    assert b"estate" in data
+    assert b"owner-" not in data
+    assert b"ask-" not in data
+    prices = table["price"].to_numpy()
+    assert not [p for p in prices if p.tobytes() in data or repr(float(p)).encode() in data]
+
+
+def test_the_summary_counts_the_rows_that_a_kernel_model_contains():
+    model = riskbound.fit(synthetic.houses(), model="kernel-ridge")
+    assert "contains 180 training rows" in str(model)
+
+
 RELEASED = Path(__file__).parent / "released"
 
 
@@ -103,5 +123,8 @@ def test_files_of_every_released_format_open_whole(path, tmp_path):
     assert model.predict(data).tolist() == wanted
     further = model.predict_interval if model.classes is None else model.predict_proba
     assert further(data) == pytest.approx(np.array(expected["further"]), rel=1e-9, abs=1e-12)
+    model.save(tmp_path / "again")
+    assert riskbound.load(tmp_path / "again").summary == model.summary
+    assert model.summary["target"] in str(model)
     model.report(tmp_path / "report.html")
     assert model.summary["target"] in (tmp_path / "report.html").read_text()

@@ -16,6 +16,7 @@ import riskbound
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.progress import listening
 from riskbound._tables.read import read_batches
+from riskbound._workflow.dependence.find import Dependence
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.stream import batch, holdout, scan, survey, writer
 from riskbound._workflow.stream.batch import Batch
@@ -50,7 +51,7 @@ def coefficients(model):
 
 
 def held_out_rows(rows, **options):
-    chooser = holdout.Holdout(FitOptions(**options), None)
+    chooser = holdout.Holdout(FitOptions(**options), Dependence())
     keys = chooser.keys(None, np.arange(rows, dtype=np.uint64))
     chooser.see(keys)
     return chooser.holds(keys)
@@ -229,10 +230,21 @@ def test_rows_without_a_target_are_counted_once(tmp_path):
 
 def test_training_rows_are_recognised_beyond_the_sample():
     table = scored_table()
-    with pytest.warns(UserWarning, match="About 83% of these rows were in the training data"):
-        fit(table).evaluate(table)
-    with pytest.warns(UserWarning, match="held-out rows duplicate a training row"):
-        fit(pl.concat([table, table]))
+    assert fit(table).evaluate(table).rows == 500
+
+
+def test_copies_and_subjects_are_found_in_a_thin_sample():
+    table = scored_table()
+    assert fit(pl.concat([table] * 3)).certificate.unit == "distinct row"
+    assert fit(visits(1500, each=3, column="ward")).certificate.unit == "group"
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_latest_rows_of_a_sorted_file_are_held_out(step):
+    table = scored_table().with_row_index("day")
+    model, last = fit(table[::step], time="day"), table.tail(750)
+    assert model.summary["rows"] == {"train": 2250, "holdout": 750}
+    assert model.certificate.observed == np.mean(model.predict(last) != last["y"].to_numpy())
 
 
 def test_auto_uses_nystrom_features_and_says_so(tmp_path, monkeypatch):
@@ -263,7 +275,7 @@ def test_when_time_is_up_the_fit_on_the_sample_is_taken(model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"time": "u"}, "--time cannot be combined with --stream"),
+        ({"time": "v"}, "cannot find the latest rows of an unsorted file"),
         ({"model": "adaboost"}, "adaboost cannot be combined with --stream"),
         ({"holdout": 1e-6}, "Too few rows to certify"),
         ({"holdout": 1 - 1e-9}, "None of the 3,000 rows is left to train on"),

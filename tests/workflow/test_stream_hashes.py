@@ -1,9 +1,5 @@
-from functools import partial
-
 import numpy as np
-import pytest
 
-from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._workflow import fingerprint
 from riskbound._workflow.stream import hashing, recognise
 
@@ -17,14 +13,8 @@ def test_the_compiled_hashes_are_those_of_the_model_file():
     assert np.array_equal(hashing.salted(units, salt), fingerprint.mix(units + salt))
 
 
-@pytest.mark.parametrize("n_wanted", [0, 300])
-def test_one_pass_finds_the_least_hashes_and_the_wanted_ones(n_wanted, monkeypatch):
-    monkeypatch.setattr(recognise, "_LEAST", 40)
-    X, y = np.random.default_rng(0).integers(0, 30, (2300, 2)).astype(float), np.zeros(2300)
-    parts = [
-        partial(Partition, X[i : i + 50], y[i : i + 50], np.ones(50)) for i in range(0, 2000, 50)
-    ]
-    trained, wanted = np.split(fingerprint.row_hashes(X, y), [2000])
-    least, found = recognise.recognise(StreamedPartitions(parts), wanted[:n_wanted])
-    assert np.array_equal(least, np.sort(trained)[:40])
-    assert np.array_equal(found, np.intersect1d(trained, wanted[:n_wanted]))
+def test_the_least_hashes_are_kept_with_their_repeats(monkeypatch):
+    monkeypatch.setattr(recognise, "SKETCH_SIZE", 40)
+    hashes = fingerprint.mix(np.random.default_rng(0).integers(900, size=2000, dtype=np.uint64))
+    least = recognise.LeastHashes().add(np.split(hashes, 40)).hashes()
+    assert np.array_equal(least, np.sort(hashes[hashes <= np.unique(hashes)[39]]))

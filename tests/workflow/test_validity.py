@@ -1,17 +1,24 @@
 """The certificate keeps its promise: held-out rows leak nowhere, and the bound covers the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
-from safetensors.numpy import load_file
 from scipy.special import ndtr
 from scipy.stats import binom
 
 import riskbound
+from benchmarks.validity import slack
+from riskbound._workflow import model_file
 from riskbound._workflow.split import held_out_count, split_rows
-from tests import synthetic
+from tests import dependent, synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
+
+
+# A miss rate of 10% then shows 94 times in 100.
+RUNS = 600
 
 
 def most_misses(runs):
@@ -31,7 +38,9 @@ def most_misses(runs):
 def test_held_out_rows_leave_no_trace_in_the_model(tmp_path, make, options):
     table = make(seed=0)
     held = split_rows(len(table), held_out_count(len(table), None), 7, None, None).held_out
+    words = [name for name in table.columns[:-1] if table[name].dtype == pl.String]
     garbage = make(seed=1).with_columns(pl.col(pl.Float64) * 1000, pl.col(pl.String).shuffle(2))
+    garbage = garbage.with_columns(pl.col(words) + "-new")
     is_held = pl.Series(np.isin(np.arange(len(table)), held))
     spoilt = pl.DataFrame([garbage[c].zip_with(is_held, table[c]) for c in table.columns])
 
@@ -41,11 +50,10 @@ def test_held_out_rows_leave_no_trace_in_the_model(tmp_path, make, options):
     assert models[0].summary["params"] == models[1].summary["params"]
     assert models[0].summary["threshold"] == models[1].summary["threshold"]
     for number, model in enumerate(models):
-        model.save(tmp_path / str(number))
-    clean, other = load_file(tmp_path / "0"), load_file(tmp_path / "1")
-    assert {name: a.tobytes() for name, a in clean.items()} == {
-        name: a.tobytes() for name, a in other.items()
-    }
+        # With the findings made alike, the files must agree in every array and every word.
+        findings = {"summary": models[0].summary, "details": models[0]._contents.details}
+        model_file.write(replace(model._contents, **findings), tmp_path / str(number))
+    assert (tmp_path / "0").read_bytes() == (tmp_path / "1").read_bytes()
 
 
 def gaussians(rng, rows, mean):
@@ -58,25 +66,28 @@ def gaussian_risk(w, b, mean):
     return (ndtr(-(w @ mean + b) / norm) + ndtr(-(w @ mean - b) / norm)) / 2
 
 
+@pytest.mark.slow
 def test_bound_of_the_whole_job_covers_the_true_risk_even_on_a_sorted_file():
-    rng, mean, runs = np.random.default_rng(0), np.array([0.7, 0.4, 0.0]), 120
-    slack = []
+    rng, mean, runs = np.random.default_rng(0), np.array([0.7, 0.4, 0.0]), RUNS
+    spare = []
     for _ in range(runs):
         X, y = gaussians(rng, 200, mean)
         order = np.argsort(y)
         model = riskbound.fit(X[order], y[order], model="logistic", jobs=1)
         w = np.array(list(model.coefficients.values()))
-        slack.append(model.certificate.bound - gaussian_risk(w, model.intercept, mean))
-    assert np.sum(np.array(slack) < 0) <= most_misses(runs)
-    assert np.mean(slack) < 0.14
+        spare.append(model.certificate.bound - gaussian_risk(w, model.intercept, mean))
+    assert np.sum(np.array(spare) < 0) <= most_misses(runs)
+    assert np.mean(spare) < 0.14
 
 
+@pytest.mark.slow
 def test_interval_covers_nine_tenths_of_a_messy_population():
-    population, runs = synthetic.houses(3000), 40
+    population, runs = synthetic.houses(3000), RUNS
     coverage = []
     for run in range(runs):
         sample = population.sample(200, with_replacement=True, seed=run)
-        ends = riskbound.fit(sample, model="ridge", jobs=1).predict_interval(population)
+        model = riskbound.fit(sample, model="ridge", jobs=1, independent=True)
+        ends = model.predict_interval(population)
         price = population["price"].to_numpy()
         coverage.append(np.mean((ends[:, 0] <= price) & (price <= ends[:, 1])))
     assert np.sum(np.array(coverage) < 0.9) <= most_misses(runs)
@@ -135,16 +146,17 @@ def test_the_same_harness_catches_invalid_protocols(protocol, runs, width):
     assert misses(protocol, runs, width) > most_misses(runs)
 
 
-def test_bound_holds_for_new_subjects_only_with_group():
-    # A new subject's label is a coin toss, so every model's true error is one half.
-    runs = 10
-    tables = [synthetic.visits(seed=seed) for seed in range(runs)]
-    grouped = [riskbound.fit(table, group="patient", model="svm") for table in tables]
-    assert sum(model.certificate.bound < 0.5 for model in grouped) <= most_misses(runs)
-    assert {(model.certificate.rows, model.certificate.unit) for model in grouped} == {
-        (15, "group")
-    }
+@pytest.mark.slow
+def test_bound_holds_for_new_subjects_with_group():
+    spare = slack(dependent.subjects, RUNS, group="patient", model="logistic")
+    assert np.sum(spare < 0) <= most_misses(RUNS)
+    assert spare.mean() < 0.25
 
-    naive = riskbound.fit(tables[0], model="svm")
-    assert naive.certificate.bound < 0.3
-    assert any("--group patient" in warning for warning in naive.summary["warnings"])
+
+@pytest.mark.slow
+@pytest.mark.parametrize("make", dependent.KINDS)
+def test_the_default_fit_is_valid_on_rows_that_depend_on_each_other(make):
+    spare = slack(make, 200)
+    assert np.sum(spare < 0) <= most_misses(200)
+    assert spare.mean() < 0.25
+    assert np.sum(slack(make, 20, independent=True) < 0) > most_misses(20)

@@ -1,5 +1,9 @@
 """`riskbound evaluate`."""
 
+from typing import Annotated
+
+import typer
+
 from riskbound._cli.options import Data, Json, ModelFile, reads_table
 from riskbound._cli.terminal import say, say_json
 from riskbound._runtime.errors import collecting_warnings, warn
@@ -7,20 +11,34 @@ from riskbound._tables.options import ReadOptions
 
 
 @reads_table
-def command(model: ModelFile, data: Data, as_json: Json = False, *, reading: ReadOptions) -> None:
+def command(
+    model: ModelFile,
+    data: Data,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if the saved bound is refuted.")
+    ] = False,
+    as_json: Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
     """Issue a fresh certificate from new labelled rows. The model file is not changed."""
     from riskbound._workflow import model_file
-    from riskbound._workflow.model import evaluate_rows
-    from riskbound._workflow.wording import aligned, evaluation_lines
+    from riskbound._workflow.model import Model, evaluate_rows
+    from riskbound._workflow.wording import against_saved, aligned, evaluation_lines
 
     contents = model_file.read(model)
     with collecting_warnings() as warnings:
         evaluation = evaluate_rows(contents, contents.predictor.read(data, reading))
-    for message in warnings:
-        warn(message)
-    result = evaluation.to_json()
+    result, saved = evaluation.to_json(), Model(contents).certificate
+    verdict = [] if saved is None else [against_saved(saved, bool(evaluation.refuted))]
     if as_json:
-        say_json(result | {"warnings": warnings})
+        warnings += verdict if evaluation.refuted else []
+        say_json(result | {"refuted": evaluation.refuted, "warnings": warnings})
     else:
         counted = f"{evaluation.certificate.rows:,} {evaluation.certificate.unit}s"
-        say("\n".join(aligned([("Counted", counted), *evaluation_lines(result).items()])))
+        lines = [("Counted", counted), *evaluation_lines(result).items()]
+        say("\n".join(aligned([*lines, *(("Check", line) for line in verdict)])))
+    for message in warnings:
+        warn(message)
+    if strict and evaluation.refuted:
+        raise typer.Exit(1)

@@ -35,7 +35,9 @@ def command(
     contents = model_file.read(model)
     fitted, summary = contents.predictor, contents.summary
     metadata = {"target": summary["target"], "certificate": summary["certificate"]}
-    graph = to_onnx(fitted.encoder, fitted.function, fitted.classes, fitted.decision, metadata)
+    graph = to_onnx(
+        fitted.encoder, fitted.function, fitted.classes, fitted.decision, fitted.floor, metadata
+    )
     with atomic_write(out) as scratch:
         scratch.write_bytes(graph)
     say(f"Wrote {out}")

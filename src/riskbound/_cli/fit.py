@@ -16,7 +16,7 @@ from riskbound._cli.options import (
     Task,
     reads_table,
 )
-from riskbound._cli.outputs import check_outputs
+from riskbound._cli.outputs import MODEL, REPORT, check_outputs
 from riskbound._cli.terminal import progress, say, say_json, tell
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import free_name
@@ -51,6 +51,9 @@ def command(
         str | None, _option("COL", "Keep rows that share this value together.")
     ] = None,
     time: Annotated[str | None, _option("COL", "Hold out the latest rows by this column.")] = None,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="Look for no copies, subjects or time order.")
+    ] = False,
     weight: Annotated[str | None, _option("COL", "Weight the training rows.")] = None,
     drop: Drop = None,
     categorical: Categorical = None,
@@ -87,7 +90,7 @@ def command(
         raise InputError(
             "Give either a table or --example, as in: riskbound fit --example breast-cancer"
         )
-    check_outputs([out or free_name(_DEFAULT_OUT), report], [data, test])
+    check_outputs([(out or free_name(_DEFAULT_OUT), MODEL), (report, REPORT)], [data, test])
     with progress():
         from riskbound._workflow.fit import fit_with
         from riskbound._workflow.options import FitOptions
@@ -101,6 +104,7 @@ def command(
             positive=positive,
             group=group,
             time=time,
+            independent=independent,
             weight=weight,
             drop=tuple(drop or ()),
             categorical=tuple(categorical or ()),

@@ -5,12 +5,12 @@ from collections import defaultdict
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from riskbound._report.model_tables import Record, is_share, number
-from riskbound._runtime.types import Array
+from riskbound._report.model_tables import Record, is_share
 from riskbound._selection.tune import describe
-from riskbound.bounds._wording import rounded_up
+from riskbound.bounds._wording import plain, rounded_up
 from riskbound.plots._style import (
     BAND_OPACITY,
     BLUE,
@@ -35,18 +35,14 @@ def draw(summary: Record, details: Record, wide_margins: bool) -> dict[str, Axes
     if len(details["path"]["candidates"]) > 1:
         figures["path"] = _path(details["path"], summary["params"])
     if details["learning_curve"] is not None:
-        figures["learning"] = _learning(details["learning_curve"], details["loss_name"])
+        figures["learning"] = _learning(details["learning_curve"])
     if "roc" in held_out:
         figures["roc"] = _roc(held_out["roc"])
     if "margins" in held_out:
         figures["margins"] = _margins(held_out["margins"], wide_margins)
     if "residuals" in held_out:
-        predicted, actual = (
-            np.array(held_out["residuals"][name], dtype=np.float64)
-            for name in ("predicted", "actual")
-        )
-        figures["agreement"] = _agreement(predicted, actual)
-        figures["residuals"] = _residuals(predicted, actual, summary["certificate"])
+        figures["agreement"] = _agreement(held_out["agreement"])
+        figures["residuals"] = _residuals(held_out["residuals"], summary["certificate"])
     return figures
 
 
@@ -75,7 +71,7 @@ def _path(path: Record, chosen: Record) -> Axes:
     ax.xaxis.set_minor_locator(NullLocator())
     ticks = sorted({point[0] for others in shown for point in lines[others]})
     ax.set_xticks(ticks[:: 1 + len(ticks) // 8])
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(float(f"{value:.3g}"))))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: plain(float(f"{value:.3g}"))))
     losses = [point[1] for others in shown for point in lines[others]]
     if 0 < _HIGHEST_LOSS * min(losses) < max(losses):
         ax.set_ylim(0, _HIGHEST_LOSS * min(losses))
@@ -84,8 +80,8 @@ def _path(path: Record, chosen: Record) -> Axes:
     return ax
 
 
-def _learning(curve: Record, loss_name: str) -> Axes:
-    ax = new_axes()
+def _learning(curve: Record) -> Axes:
+    ax, loss_name = new_axes(), curve["loss_name"]
     ax.plot(curve["rows"], curve["validation"], "o-", color=BLUE, ms=4, lw=2, label="unseen rows")
     ax.plot(
         curve["rows"], curve["training"], "o--", color=GREY, ms=3, label="its own training rows"
@@ -128,15 +124,14 @@ def _margins(histogram: Record, wide: bool) -> Axes:
     return ax
 
 
-def _agreement(predicted: Array, actual: Array) -> Axes:
-    ax = _scatter(predicted, actual, "Actual")
-    ends = [np.nanmin(predicted), np.nanmax(predicted)]
-    ax.plot(ends, ends, color=INK, linewidth=1)
+def _agreement(grid: Record) -> Axes:
+    ax = _density(grid, "Actual")
+    ax.plot(grid["x"], grid["x"], color=INK, linewidth=1)
     return ax
 
 
-def _residuals(predicted: Array, actual: Array, certificate: Record | None) -> Axes:
-    ax = _scatter(predicted, actual - predicted, "Actual less predicted")
+def _residuals(grid: Record, certificate: Record | None) -> Axes:
+    ax = _density(grid, "Actual less predicted")
     ax.axhline(0, color=INK, linewidth=1)
     if certificate is not None and certificate.get("coverage") is not None:
         reach = certificate["bound"]
@@ -146,13 +141,17 @@ def _residuals(predicted: Array, actual: Array, certificate: Record | None) -> A
     return ax
 
 
-def _scatter(predicted: Array, values: Array, label: str) -> Axes:
-    ax = new_axes()
-    ax.scatter(predicted, values, s=12, color=BLUE, alpha=0.5, linewidths=0, zorder=2)
+def _density(grid: Record, label: str) -> Axes:
+    ax, counts = new_axes(), np.ma.masked_equal(grid["counts"], 0).T
+    x = np.linspace(grid["x"][0], grid["x"][1], counts.shape[1] + 1)
+    y = np.linspace(grid["y"][0], grid["y"][1], counts.shape[0] + 1)
+    shades = LogNorm(0.3, max(counts.max(), 4))
+    ax.pcolormesh(x, y, counts, cmap="Blues", norm=shades, zorder=2)
+    ax.use_sticky_edges = False
     ax.set(xlabel="Predicted", ylabel=label)
     ax.xaxis.set_major_locator(MaxNLocator(5))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: plain(value)))
     return ax
 
 

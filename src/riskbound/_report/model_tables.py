@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from riskbound._selection.tune import describe
 from riskbound.bounds._certificate import Certificate
-from riskbound.bounds._wording import percent, percent_up, rounded_up
+from riskbound.bounds._wording import percent, percent_up, plain, rounded_up
 
 Record: TypeAlias = Mapping[str, Any]
 
@@ -14,6 +14,8 @@ _SCORE_NAMES = {
     "error": "Error",
     "balanced_error": "Balanced error",
     "auc": "AUC",
+    "precision": "Precision",
+    "recall": "Recall",
     "rmse": "RMSE",
     "mae": "Mean absolute error",
     "r2": "R\N{SUPERSCRIPT TWO}",
@@ -58,11 +60,6 @@ class Claim:
     limit: Bar
 
 
-def number(value: float) -> str:
-    """Four significant digits, without an exponent for sizes that people read at a glance."""
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
-
-
 def is_share(loss_name: str) -> bool:
     """Whether a loss is a share of the rows, and so is shown as a percentage."""
     return loss_name in ("error", "balanced error")
@@ -94,10 +91,14 @@ def headline(summary: Record) -> list[Bar]:
 
 
 def scores(summary: Record) -> dict[str, str]:
+    """Those of the held-out rows or, if there were none, of cross-validation."""
+    found, where = summary["scores"], "held out"
+    if not found:
+        found, where = summary["cross_validation"] or {}, "cross-validated"
     return {
-        name: _measure(value, key.endswith("error"))
+        f"{name}, {where}": _measure(value, key.endswith(("error", "precision", "recall")))
         for key, name in _SCORE_NAMES.items()
-        if (value := summary["scores"].get(key)) is not None
+        if (value := found.get(key)) is not None
     }
 
 
@@ -180,5 +181,5 @@ def _limit(label: str, bound: float, kind: str = "main", note: str = "") -> Bar:
 
 def _measure(value: float, rate: bool) -> str:
     if not rate:
-        return number(value)
+        return plain(value)
     return f"{100 * value:.2g}%" if 0 < value < 0.001 else f"{value:.1%}"

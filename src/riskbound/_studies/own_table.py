@@ -56,7 +56,7 @@ def compare(table: Table, options: FitOptions, most_rows: int, splits: int) -> C
     """Measure both models on nested samples of at most `most_rows` training rows."""
     check_integer("--splits", splits, at_least=2)
     # Nothing is held out here, because each split below sets aside its own test rows.
-    prepared = prepare(table, replace(options, refit=True))
+    prepared = prepare(table, replace(options, refit=True, independent=True))
     n_rows, n_classes = len(prepared.training), prepared.training.n_classes
     test_rows = min(int(_TEST_SHARE * n_rows), _MOST_TEST_ROWS)
     sizes = _sizes(n_rows - test_rows, most_rows, n_classes)

@@ -10,6 +10,8 @@ from riskbound._runtime.types import Array
 _SHRINKAGE = 1.0
 _NEWTON_STEPS = 50
 _SMALLEST_SLOPE = 1e-3
+_MOST_SCORES = 2**17
+_SLOPES = np.geomspace(0.1, 25, 11)
 
 
 def fit_slopes(
@@ -47,6 +49,24 @@ def fit_slopes(
             break
         slopes, current = trial, lower
     return slopes / unit
+
+
+def brier_losses(probabilities: Array, codes: Array) -> Array:
+    """Each row's squared distance from its class, halved so that two classes give (p - y)^2."""
+    own = probabilities[np.arange(len(codes)), codes]
+    return np.asarray((np.square(probabilities).sum(axis=1) - 2 * own + 1) / 2)
+
+
+def tempered_brier(scores: Array, codes: Array, weights: Array) -> float:
+    """The Brier score of (rows, classes) scores at the best of a range of softmax temperatures."""
+    scores, codes, weights = (
+        each[: _MOST_SCORES // scores.shape[1]] for each in (scores, codes, weights)
+    )
+    behind = np.ascontiguousarray((scores - scores.max(axis=1, keepdims=True)).T)
+    chances = np.exp(_SLOPES[:, None, None] * (behind / (-behind.mean() or 1.0)))
+    chances /= chances.sum(axis=1, keepdims=True)
+    losses = np.square(chances).sum(axis=1) - 2 * chances[:, codes, np.arange(len(codes))] + 1
+    return float((losses @ weights).min() / weights.sum() / 2)
 
 
 def fit_threshold(scores: Array, codes: Array, weights: Array) -> float:

@@ -1,27 +1,30 @@
 """Filling in the record of a fit: the summary, and the details that the report draws."""
 
+import re
 from typing import Any
 
 import numpy as np
 
+from riskbound._functions.expansion import KernelExpansion
 from riskbound._runtime.version import __version__
 from riskbound._workflow.calibration import threshold_probability
-from riskbound._workflow.evaluation import Evaluation, Outcomes, roc_curve
-from riskbound._workflow.families import LOGISTIC, Family
+from riskbound._workflow.estimate import estimate
+from riskbound._workflow.evaluation import Evaluation
+from riskbound._workflow.families import LOGISTIC
+from riskbound._workflow.held_out import held_out_figures
 from riskbound._workflow.influence import influence
 from riskbound._workflow.learn import Learnt
 from riskbound._workflow.learning_curve import learning_curve
 from riskbound._workflow.margin_bounds import theoretical_bounds
 from riskbound._workflow.options import FitOptions
+from riskbound._workflow.outcomes import Outcomes
 from riskbound._workflow.prepare import Prepared
-from riskbound._workflow.record import Comparison, Details, HeldOut, RegularisationPath, Summary
-from riskbound._workflow.roles import Roles
+from riskbound._workflow.record import Comparison, Details, RegularisationPath, Summary
 from riskbound._workflow.wording import verdict
 
 _LOSS_NAMES = {"error": "error", "balanced-error": "balanced error", "mse": "mean squared error"}
-_MOST_CONFUSED_CLASSES = 50
-_MOST_POINTS = 1_000
-_ROC_POINTS = 200
+# The cell that a warning quotes may be a held-out row's, or a person's, so it is not saved.
+_QUOTED_CELL = re.compile(r"""(?<=\(first: )(['"]).*?\1 in """)
 
 
 def summarise(
@@ -53,26 +56,28 @@ def summarise(
         "certificate": result.get("certificate"),
         "other_certificates": result.get("other_certificates", []),
         "scores": result.get("scores", {}),
+        "cross_validation": estimate(prepared, learnt),
         "seed": int(options.seed),
         "notes": [
+            *prepared.dependence.notes(),
             *prepared.train.notes,
             *prepared.encoder.notes,
-            *_notes(prepared.roles, winner.family),
+            *_notes(prepared, learnt),
         ],
-        "warnings": list(dict.fromkeys(warnings)),
+        "warnings": list(dict.fromkeys(_QUOTED_CELL.sub("", str(each)) for each in warnings)),
     }
 
 
-def _notes(roles: Roles, family: Family) -> list[str]:
+def _notes(prepared: Prepared, learnt: Learnt) -> list[str]:
+    family, function = learnt.race.winner.family, learnt.fitted.function
     notes = [family.note] if family.note else []
-    if roles.weight is not None:
+    if isinstance(function, KernelExpansion):
         notes.append(
-            f"{roles.weight!r} weights the training only; the certificate counts each row once."
+            f"The model file contains {function.vectors.shape[0]:,} training rows, encoded, as "
+            "its support vectors."
         )
-    if roles.time is not None:
-        notes.append(
-            f"The latest rows by {roles.time!r} were held out. The future is not certified."
-        )
+    if (weight := prepared.roles.weight) is not None:
+        notes.append(f"{weight!r} weights the training only; the certificate counts each row once.")
     return notes
 
 
@@ -86,6 +91,7 @@ def explain(
 ) -> Details:
     """Everything else that the report shows. `source` is the command's words for the data."""
     winner, function, training = learnt.race.winner, learnt.fitted.function, prepared.training
+    loss_name = "Brier score" if training.n_classes else _LOSS_NAMES["mse"]
     whole = learnt.fitted.rows == len(training)
     return {
         "source": source[-1],
@@ -95,32 +101,38 @@ def explain(
         "target_by_default": options.target is None
         and prepared.train.block is None
         and source != ["DATA"],
-        "verdict": verdict(summary, winner.family.title),
-        "assumptions": [] if outcomes is None else _assumptions(prepared.roles),
-        "columns": [*prepared.encoder.describe(), *_role_columns(prepared.roles)],
-        "loss_name": _LOSS_NAMES[prepared.metric],
+        "uncertified": prepared.uncertified,
+        "verdict": verdict(summary, winner.family.title, prepared.uncertified),
+        "assumptions": [] if outcomes is None else _assumptions(outcomes),
+        "columns": [*prepared.encoder.describe(), *_role_columns(prepared)],
+        "loss_name": loss_name,
         "comparisons": _comparisons(learnt),
-        "path": _path(learnt, _LOSS_NAMES[prepared.metric]),
-        "learning_curve": learning_curve(winner, learnt.posing.scale**2),
+        "path": _path(learnt, loss_name),
+        "learning_curve": learning_curve(
+            winner, learnt.posing.scale**2, _LOSS_NAMES[prepared.metric]
+        ),
         "held_out": {}
         if outcomes is None
-        else _held_out(outcomes, training.n_classes, prepared.positive),
+        else held_out_figures(outcomes, training.n_classes, prepared.positive),
         "influence": influence(function, training.X, prepared.encoder.feature_columns),
         "theory": theoretical_bounds(function, training, options.confidence) if whole else [],
     }
 
 
-def _assumptions(roles: Roles) -> list[str]:
-    if roles.time is not None:
+def _assumptions(outcomes: Outcomes) -> list[str]:
+    dependence = outcomes.dependence
+    if dependence.time is not None:
         source = (
-            "The bound on the error speaks of the held-out period only. Any other bound also "
-            "assumes that the rows of that period are independent and alike."
+            "The bound on the error speaks of the held-out period only, however its rows depend "
+            "on each other. The other statements just describe that period."
         )
-    elif roles.group is not None:
+    elif dependence.group is not None:
         source = (
-            f"The groups in {roles.group!r} are independent, and new groups come from the same "
-            "source. One random row of each held-out group was counted."
+            f"The groups in {dependence.group!r} are independent, and new groups come from the "
+            "same source. One random row of each held-out group was counted."
         )
+    elif dependence.copies is not None:
+        source = "Apart from copies, the rows are independent, and new ones come from their source."
     else:
         source = "The rows are independent, and new rows come from the same source."
     return [
@@ -132,11 +144,12 @@ def _assumptions(roles: Roles) -> list[str]:
     ]
 
 
-def _role_columns(roles: Roles) -> list[dict[str, Any]]:
+def _role_columns(prepared: Prepared) -> list[dict[str, Any]]:
+    roles, dependence = prepared.roles, prepared.dependence
     given = [
         (roles.target, "target", "What the model predicts."),
-        (roles.group, "group", "Rows that share a value stay together in every split."),
-        (roles.time, "time", "Orders the rows, so that the past predicts the future."),
+        (dependence.group, "group", "Rows that share a value stay together in every split."),
+        (dependence.time, "time", "Orders the rows, so that the past predicts the future."),
         (roles.weight, "weight", "Weights each training row."),
         *((name, "dropped", "Left out by --drop.") for name in roles.dropped),
     ]
@@ -180,29 +193,3 @@ def _path(learnt: Learnt, loss_name: str) -> RegularisationPath:
             if np.isfinite(trial.mean)
         ],
     }
-
-
-def _held_out(outcomes: Outcomes, n_classes: int, positive: int | None) -> HeldOut:
-    if not n_classes:
-        some = slice(None, None, -(-len(outcomes.truth) // _MOST_POINTS))
-        return {
-            "residuals": {
-                "predicted": outcomes.predicted[some].tolist(),
-                "actual": outcomes.truth[some].tolist(),
-            }
-        }
-    known = outcomes.truth < n_classes
-    counts, edges = np.histogram(
-        outcomes.margins[known].astype(np.float32).astype(np.float64), bins=40
-    )
-    held_out: HeldOut = {"margins": {"edges": edges.tolist(), "counts": counts.tolist()}}
-    if n_classes <= _MOST_CONFUSED_CLASSES:
-        cells = (outcomes.truth.astype(np.int64) * n_classes + outcomes.predicted)[known]
-        held_out["confusion"] = (
-            np.bincount(cells, minlength=n_classes**2).reshape(n_classes, -1).tolist()
-        )
-    if positive is not None and (curve := roc_curve(outcomes, positive)) is not None:
-        points = np.unique(np.linspace(0, curve.shape[1] - 1, _ROC_POINTS).round().astype(int))
-        false, true = curve[:, points].tolist()
-        held_out["roc"] = {"false_positive_rate": false, "true_positive_rate": true}
-    return held_out

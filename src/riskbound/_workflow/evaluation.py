@@ -1,25 +1,21 @@
-"""Scoring labelled rows once, and drawing the certificates from them."""
+"""Drawing the certificates from labelled rows."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from riskbound._functions.decision import class_scores
-from riskbound._runtime.errors import InputError, listing, warn
-from riskbound._runtime.threads import blocks
+from riskbound._runtime.errors import listing, warn
 from riskbound._runtime.types import Array
-from riskbound._tables.table import Table
-from riskbound._tables.target import group_keys, target_numbers
-from riskbound._workflow.fingerprint import ANY_HASH, row_hashes
+from riskbound._tables.cells import quoted
 from riskbound._workflow.options import CLASSIFICATION, REGRESSION
-from riskbound._workflow.predictor import Predictor, Scored
-from riskbound._workflow.roles import labelled_rows, require_enough, warn_unlabelled
+from riskbound._workflow.outcomes import Outcomes, Protocol
+from riskbound._workflow.predictor import Predictor
+from riskbound._workflow.roles import require_enough
+from riskbound._workflow.scores import classification_scores, regression_scores, weighted_scores
 from riskbound.bounds._certificate import (
     COVERAGE,
     Certificate,
-    Unit,
     balanced_certificate,
     block_certificate,
     class_certificates,
@@ -27,51 +23,24 @@ from riskbound.bounds._certificate import (
     error_certificate,
     interval_certificate,
 )
+from riskbound.bounds._holdout import clopper_pearson_lower
 
 # Stands for every label that the training rows lacked.
 UNSEEN = "(not in the training rows)"
 
 
 @dataclass(frozen=True)
-class Protocol:
-    """Everything about scoring that was fixed before a held-out row was read.
-
-    `guess` is the best constant prediction on the training rows: a class index, or the mean.
-    """
-
-    target: str
-    metric: str
-    confidence: float
-    seed: int
-    guess: float
-    clip: float | None
-    group: str | None
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """A few numbers for each labelled row, so that the rows themselves can be let go.
-
-    `truth` and `predicted` are class indices or quantities; an unseen label is one past the last
-    class. `margins` is the true class's lead over its best rival, and `groups` is empty if the
-    rows have none. `hashes` has only those up to the limit that was asked for.
-    """
-
-    truth: Array
-    predicted: Array
-    margins: Array
-    hashes: Array
-    groups: Array
-
-
-@dataclass(frozen=True)
 class Evaluation:
-    """`baseline` is the certificate's metric for the constant guess."""
+    """`baseline` is the certificate's metric for the constant guess.
+
+    `refuted` says whether these rows disprove the saved certificate, if one was given.
+    """
 
     certificate: Certificate
     others: list[Certificate]
     scores: dict[str, float]
     baseline: float
+    refuted: bool | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -82,129 +51,69 @@ class Evaluation:
         }
 
 
-def observe(
-    predictor: Predictor, protocol: Protocol, tables: Iterable[Table], hash_limit: int = ANY_HASH
-) -> Outcomes:
-    """Predict the labelled rows by the very code that `Model.predict` runs."""
-    unlabelled: list[Table] = []
-    notes: dict[str, None] = {}
-
-    def labelled() -> Iterator[Table]:
-        for table in tables:
-            if protocol.target not in table.names:
-                raise InputError(
-                    f"The data has no column {protocol.target!r}, which holds the true values. "
-                    f"Its columns are {listing(map(repr, table.names))}."
-                )
-            kept, left_out = labelled_rows(table, protocol.target, predictor.classes)
-            unlabelled.extend([left_out] if len(left_out) else [])
-            if len(kept):
-                yield kept
-
-    parts = [
-        _observe(predictor, protocol, batch, notes, hash_limit)
-        for batch in predictor.score(labelled())
-    ]
-    if not parts:
-        raise InputError(f"No row has a value in the target column {protocol.target!r}.")
-    warn_unlabelled(unlabelled, protocol.target)
-    for note in notes:
-        warn(note)
-    return Outcomes(
-        *(
-            np.concatenate([getattr(part, field.name) for part in parts])
-            for field in fields(Outcomes)
+def evaluate(
+    predictor: Predictor, protocol: Protocol, outcomes: Outcomes, saved: Certificate | None = None
+) -> Evaluation:
+    """Certify the outcomes, counting one random row of each subject, and copies once."""
+    counted, scope = _counted(outcomes, protocol.seed), _scope(outcomes)
+    task = REGRESSION if predictor.classes is None else CLASSIFICATION
+    remedy = "Supply more labelled rows that the model has never seen."
+    require_enough(len(counted.truth), scope["unit"], task, protocol.confidence, remedy)
+    scored = counted if scope["unit"] == "distinct row" else outcomes
+    if predictor.classes is None:
+        found = _of_quantities(protocol, counted, scored)
+    else:
+        found = _of_classes(protocol, counted, scored, list(predictor.classes.names))
+    scores = found.scores
+    if scored.weights.any() and protocol.metric != "balanced-error":
+        scores = scores | weighted_scores(
+            scored.truth, scored.predicted, protocol.guess, scored.weights, task == CLASSIFICATION
         )
+    return Evaluation(
+        replace(found.certificate, **scope),
+        [replace(other, **scope) for other in found.others],
+        scores,
+        found.baseline,
+        None if saved is None else _refutes(counted, saved),
     )
 
 
-def _observe(
-    predictor: Predictor, protocol: Protocol, batch: Scored, notes: dict[str, None], hash_limit: int
-) -> Outcomes:
-    table = batch.table
-    groups = np.empty(0, np.uint64)
-    if protocol.group is not None and protocol.group in table.names:
-        groups = group_keys(table, protocol.group)
-    predicted = predictor.outcomes(batch.scores)
-    if predictor.classes is None or predictor.decision is None:
-        truth, margins = target_numbers(table, protocol.target), np.empty(0)
-    else:
-        n_classes = len(predictor.classes.names)
-        labels = predictor.classes.encode(table.column(protocol.target))
-        notes.update(dict.fromkeys(labels.notes))
-        truth = np.where(labels.codes < 0, n_classes, labels.codes)
-        margins = _margins(
-            class_scores(batch.scores, n_classes, predictor.decision.pairwise), truth
-        )
-        truth, predicted = (
-            each.astype(np.min_scalar_type(n_classes)) for each in (truth, predicted)
-        )
-    hashes = row_hashes(batch.X, truth)
-    return Outcomes(truth, predicted, margins, hashes[hashes <= hash_limit], groups)
+def _counted(outcomes: Outcomes, seed: int) -> Outcomes:
+    if not len(outcomes.units):
+        return outcomes
+    order = np.random.default_rng(seed).permutation(len(outcomes.truth))
+    return outcomes.take(order[np.sort(np.unique(outcomes.units[order], return_index=True)[1])])
 
 
-def _margins(scores: Array, truth: Array) -> Array:
-    own, rival = np.full((2, len(truth)), -np.inf)
-    for code, each in enumerate(scores.T):
-        own = np.where(truth == code, each, own)
-        np.maximum(rival, np.where(truth == code, -np.inf, each), out=rival)
-    return np.asarray(own - rival)
-
-
-def evaluate(
-    predictor: Predictor, protocol: Protocol, outcomes: Outcomes, *, in_time_order: bool = False
-) -> Evaluation:
-    """Certify the outcomes. With groups, one random row of each is counted."""
-    rows: Array | slice = slice(None)
-    unit: Unit = "row"
-    if len(outcomes.groups) or predictor.classes is None:
-        rows = order = np.random.default_rng(protocol.seed).permutation(len(outcomes.truth))
-    if len(outcomes.groups):
-        firsts = np.unique(outcomes.groups[order], return_index=True)[1]
-        rows, unit = order[np.sort(firsts)], "group"
-    elif protocol.group is not None:
-        warn(
-            f"The model was fitted with --group {protocol.group}, which this data lacks. The bound "
-            "treats every row as independent; add the column if rows share a subject."
-        )
-    task = REGRESSION if predictor.classes is None else CLASSIFICATION
-    counted = len(outcomes.truth if isinstance(rows, slice) else rows)
-    require_enough(counted, unit, task, protocol.confidence, "Supply more labelled rows.")
-    if predictor.classes is None:
-        return _of_quantities(protocol, outcomes, rows, unit)
-    return _of_classes(protocol, outcomes, rows, unit, list(predictor.classes.names), in_time_order)
+def _scope(outcomes: Outcomes) -> dict[str, Any]:
+    """The fields of a Certificate that say which rows it covers."""
+    dependence = outcomes.dependence
+    scope: dict[str, Any] = {"unit": "row", "period": dependence.time is not None}
+    if dependence.group is None:
+        return scope | ({"unit": "distinct row"} if len(outcomes.units) else {})
+    if len(outcomes.units):
+        return scope | {"unit": "group", "group": dependence.group}
+    name = quoted(dependence.group)
+    return scope | {"condition": f"each of these rows, which lack {name}, has a new one of its own"}
 
 
 def _of_classes(
-    protocol: Protocol,
-    outcomes: Outcomes,
-    rows: Array | slice,
-    unit: Unit,
-    labels: list[Any],
-    in_time_order: bool,
+    protocol: Protocol, counted: Outcomes, scored: Outcomes, labels: list[Any]
 ) -> Evaluation:
-    n_classes = len(labels)
-    if unseen := int(np.sum(outcomes.truth == n_classes)):
+    if unseen := int(np.sum(scored.truth == len(labels))):
         warn(
-            f"{unseen:,} of the {len(outcomes.truth):,} scored rows have a label that no training "
+            f"{unseen:,} of the {len(scored.truth):,} scored rows have a label that no training "
             f"row had, and count as errors. The model knows {listing(map(repr, labels))}."
         )
         labels = [*labels, UNSEEN]
-    truth, predicted = outcomes.truth[rows], outcomes.predicted[rows]
-    per_class = class_certificates(truth, predicted, labels, protocol.confidence, unit)
+    truth, predicted = counted.truth, counted.predicted
+    per_class = class_certificates(truth, predicted, labels, protocol.confidence)
     balanced = balanced_certificate(per_class)
-    if in_time_order:
-        plain = block_certificate(truth != predicted, protocol.confidence)
-    else:
-        plain = error_certificate(truth != predicted, protocol.confidence, unit)
-
-    wrong, counts = outcomes.truth != outcomes.predicted, np.bincount(outcomes.truth)
-    class_errors = (
-        np.bincount(outcomes.truth[wrong], minlength=len(counts))[counts > 0] / counts[counts > 0]
+    bound = error_certificate if counted.dependence.time is None else block_certificate
+    plain = bound(truth != predicted, protocol.confidence)
+    scores = classification_scores(
+        scored.truth, scored.predicted, scored.margins, protocol.positive
     )
-    scores = {"error": float(wrong.mean()), "balanced_error": float(class_errors.mean())}
-    if n_classes == 2 and len(counts) > 1 and counts[:2].all():
-        scores["auc"] = _area_under_curve(outcomes)
     if protocol.metric == "balanced-error":
         return Evaluation(balanced, [plain, *per_class], scores, 1 - 1 / len(labels))
     return Evaluation(
@@ -212,43 +121,29 @@ def _of_classes(
     )
 
 
-def _area_under_curve(outcomes: Outcomes) -> float:
-    """The share of pairs that are ranked rightly, with ties as half, in little extra memory."""
-    first, second = (outcomes.margins[outcomes.truth == code] for code in (0, 1))
-    np.negative(first, out=first).sort()
-    second.sort()
-    twice_right = sum(
-        int(np.searchsorted(first, second[some], side).sum())
-        for some in blocks(len(second), 2**16)
-        for side in ("left", "right")
-    )
-    return twice_right / (2 * len(first) * len(second))
-
-
-def roc_curve(outcomes: Outcomes, positive: int) -> Array | None:
-    """False and true positive rates of a binary classifier, as two rows; None with one class."""
-    known = outcomes.truth < 2
-    is_positive = outcomes.truth[known] == positive
-    if is_positive.all() or not is_positive.any():
-        return None
-    against = np.where(is_positive, -1, 1) * outcomes.margins[known]
-    level = np.unique(against, return_inverse=True)[1]
-    counts = [np.bincount(level, side) for side in (~is_positive, is_positive)]
-    return np.array([np.concatenate([[0], np.cumsum(count) / count.sum()]) for count in counts])
-
-
-def _of_quantities(
-    protocol: Protocol, outcomes: Outcomes, rows: Array | slice, unit: Unit
-) -> Evaluation:
-    residuals = outcomes.truth - outcomes.predicted
-    squared, variance = float(np.mean(residuals**2)), float(outcomes.truth.var())
-    scores = {"rmse": squared**0.5, "mae": float(np.abs(residuals).mean())}
-    if variance > 0:
-        scores["r2"] = 1 - squared / variance
-    misses = np.abs(outcomes.truth[rows] - protocol.guess)
+def _of_quantities(protocol: Protocol, counted: Outcomes, scored: Outcomes) -> Evaluation:
+    residuals, misses = counted.truth - counted.predicted, np.abs(counted.truth - protocol.guess)
     return Evaluation(
-        interval_certificate(residuals[rows], protocol.confidence, unit),
-        clipped_certificates(residuals[rows], protocol.clip or 0.0, protocol.confidence, unit),
-        scores,
+        interval_certificate(residuals, protocol.confidence),
+        clipped_certificates(residuals, protocol.clip or 0.0, protocol.confidence),
+        regression_scores(scored.truth, scored.predicted),
         float(np.quantile(misses, COVERAGE, method="inverted_cdf")),
     )
+
+
+def _refutes(counted: Outcomes, saved: Certificate) -> bool:
+    """Whether even the lower confidence limit of the saved metric is above its bound."""
+    delta = 1 - saved.confidence
+    if saved.coverage is not None:
+        outside = np.abs(counted.truth - counted.predicted) > saved.bound
+        return _lower(outside, delta) > 1 - saved.coverage
+    wrong = counted.truth != counted.predicted
+    if saved.metric != "balanced-error":
+        return _lower(wrong, delta) > saved.bound
+    codes = np.unique(counted.truth)
+    limits = [_lower(wrong[counted.truth == code], delta / len(codes)) for code in codes]
+    return bool(np.mean(limits) > saved.bound)
+
+
+def _lower(wrong: Array, delta: float) -> float:
+    return clopper_pearson_lower(int(wrong.sum()), len(wrong), delta)

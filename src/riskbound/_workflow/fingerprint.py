@@ -9,8 +9,12 @@ from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array, Features
 
 ANY_HASH = 2**64 - 1
-# Enough to see a few per cent of overlap in a table of any size, in 16 kB.
-_SKETCH_SIZE = 2048
+# Up to this many training rows are all remembered, in 2 MB.
+SKETCH_SIZE = 2**18
+# Matches are more than chance once they are this many standard errors above it.
+_CLEAR_EXCESS = 3.0
+# This many rows are remembered with their line numbers; so many must be found again.
+_PLACED_ROWS, _FEWEST_PLACED = 256, 30
 _BLOCK_VALUES = 2**20
 
 
@@ -45,29 +49,45 @@ def row_hashes(X: Features, y: Array) -> Array:
 
 @dataclass(frozen=True)
 class Fingerprint:
-    """The smallest hashes of the training rows: a sample that new data can be sampled to match.
+    """The hashes of the training rows, or groups: all those up to `limit`, sorted, in `sketch`.
 
-    `repeats` is the share of training rows that have a twin among the others, which is also how
-    often a truly new row will have one.
+    `repeats` is the share of them that have a twin among the others, which is also how often a
+    truly new one will. Where rows repeat by nature only their order shows that they are the same
+    rows, so `places` has the line numbers of a few, and `placed` their hashes.
     """
 
     sketch: Array
     repeats: float
+    limit: int
+    places: Array
+    placed: Array
 
     @classmethod
-    def of(cls, hashes: Array) -> "Fingerprint":
+    def of(cls, hashes: Array, *, natural: bool, places: Array | None = None) -> "Fingerprint":
+        """`hashes` may be only the least. Unless repeats are `natural`, no match is chance."""
         distinct, counts = np.unique(hashes, return_counts=True)
-        return cls(distinct[:_SKETCH_SIZE], float(1 - np.sum(counts == 1) / len(hashes)))
+        repeats = float(1 - np.sum(counts == 1) / len(hashes)) if natural else 0.0
+        limit = int(distinct[SKETCH_SIZE - 1]) if len(distinct) >= SKETCH_SIZE else ANY_HASH
+        places = np.empty(0, np.int64) if places is None or not repeats else places
+        first = np.argsort(places)[:_PLACED_ROWS]
+        return cls(distinct[:SKETCH_SIZE], repeats, limit, places[first], hashes[first])
 
-    @property
-    def limit(self) -> int:
-        """Greater hashes than this tell nothing."""
-        return int(self.sketch[-1]) if len(self.sketch) == _SKETCH_SIZE else ANY_HASH
+    def fresh(self, hashes: Array, places: Array) -> Array:
+        """Which rows to count: all, or if some were trained on, those known not to have been."""
+        known = hashes <= self.limit
+        matches = np.zeros(len(hashes), dtype=bool)
+        matches[known] = np.isin(hashes[known], self.sketch)
+        expected = self.repeats * known.sum()
+        # The rate is itself an estimate, from the training rows.
+        variance = expected * (1 - self.repeats) * (1 + 2 * known.sum() / len(self.sketch))
+        excess = matches.sum() > expected + _CLEAR_EXCESS * np.sqrt(variance)
+        if excess or self._in_the_same_places(hashes, places):
+            return known & ~matches
+        return np.ones(len(hashes), dtype=bool)
 
-    def overlap(self, hashes: Array) -> float | None:
-        """The share of these rows that were trained on, if that is too high to be chance."""
-        if not len(hashes := hashes[hashes <= self.limit]):
-            return None
-        share = float(np.isin(hashes, self.sketch).mean())
-        noise = 4 * np.sqrt(self.repeats * (1 - self.repeats) / len(np.unique(hashes)))
-        return share if share > self.repeats + max(noise, 0.1 * (1 - self.repeats)) else None
+    def _in_the_same_places(self, hashes: Array, places: Array) -> bool:
+        near = np.flatnonzero(places <= self.places.max(initial=-1))
+        _, old, new = np.intersect1d(self.places, places[near], return_indices=True)
+        # In a sorted file, long runs of one row would match by chance.
+        varied = np.count_nonzero(np.diff(self.placed[old])) >= _FEWEST_PLACED
+        return bool(varied and np.array_equal(self.placed[old], hashes[near[new]]))

@@ -17,17 +17,18 @@ from riskbound._tables.read import read_table
 from riskbound._tables.table import Table
 from riskbound._workflow import checks
 from riskbound._workflow.details import explain, summarise
-from riskbound._workflow.evaluation import Protocol, evaluate, observe
+from riskbound._workflow.drift import Profile
+from riskbound._workflow.evaluation import evaluate
 from riskbound._workflow.fingerprint import Fingerprint, row_hashes
 from riskbound._workflow.learn import Learnt, learn
 from riskbound._workflow.model import Model
 from riskbound._workflow.model_file import Contents
 from riskbound._workflow.options import Column, FitOptions, describe_source
+from riskbound._workflow.outcomes import Protocol, observe
 from riskbound._workflow.partitioned import learn_partitioned
 from riskbound._workflow.predictor import Predictor
 from riskbound._workflow.prepare import Prepared, prepare
 from riskbound._workflow.stream.prepare import Streamed, prepare_streamed
-from riskbound._workflow.stream.recognise import recognise
 
 
 def fit(
@@ -41,6 +42,7 @@ def fit(
     positive: Any = None,
     group: Column | None = None,
     time: Column | None = None,
+    independent: bool = False,
     weight: Column | None = None,
     drop: Column | Sequence[Column] = (),
     categorical: Column | Sequence[Column] = (),
@@ -78,6 +80,8 @@ def fit(
         Which of two classes the threshold, coefficients and ROC curve speak of.
     group, time, weight : str or int, optional
         Columns that keep related rows together, hold out the latest rows, or weight the training.
+    independent : bool, default=False
+        Look for no copies, subjects or time order. By default the split respects those found.
     drop, categorical : column or list of columns
         Columns to leave out, and columns to read as categories.
     holdout : float, optional
@@ -86,7 +90,8 @@ def fit(
         Labelled rows to certify on instead, so that all of `data` is trained on.
     confidence : float, default=0.95
     refit : bool, default=False
-        Train on every row. The model then has no certificate.
+        Train on every row. The model then has no certificate, but a cross-validated estimate,
+        as it has when the table is too small to certify.
     time_limit : float, optional
         Seconds after which the best model so far is taken.
     seed : int, default=0
@@ -120,6 +125,7 @@ def fit(
         positive=positive,
         group=group,
         time=time,
+        independent=independent,
         weight=weight,
         drop=_columns(drop),
         categorical=_columns(categorical),
@@ -161,7 +167,7 @@ def fit_with(data: Any, y: Any, options: FitOptions, source: list[str]) -> Model
             data, options = data.with_column(name, y), replace(options, target=name)
         run = _fit_streamed if options.stream else _fit_in_memory
         contents = run(data, options, source, warnings)
-    for message in contents.summary["warnings"]:
+    for message in dict.fromkeys(warnings):
         warn(message)
     return Model(contents)
 
@@ -206,7 +212,7 @@ def _name_for(y: Any, table: Table) -> str:
 def _held_out(prepared: Prepared, options: FitOptions) -> list[Table] | None:
     """The rows to certify on. A test file is read now, so that a fault in it costs no fit."""
     if options.test is None:
-        return None if options.refit else [prepared.held_out]
+        return None if prepared.uncertified else [prepared.held_out]
     test = read_table(options.test, options.reading, like=prepared.layout)
     test.require([*prepared.encoder.inputs, prepared.roles.target])
     for note in test.notes:
@@ -228,39 +234,56 @@ def certify_fit(
     `warnings` is the list that is collecting the job's warnings. With `streamed`, `prepared` holds
     only a sample of the training rows.
     """
-    roles, training = prepared.roles, prepared.training
+    roles, training, dependence = prepared.roles, prepared.training, prepared.dependence
     predictor = Predictor(
-        prepared.layout, prepared.encoder, learnt.fitted.function, prepared.classes, learnt.decision
+        prepared.layout,
+        prepared.encoder,
+        learnt.fitted.function,
+        prepared.classes,
+        learnt.decision,
+        prepared.floor,
+        Profile.of(prepared.encoder, prepared.train, training, dependence.time),
+        dependence.group,
     )
-    guess = np.bincount(training.y).argmax() if training.n_classes else training.y.mean()
+    if streamed is None:
+        hashes, places = row_hashes(training.X, training.y), prepared.train.places
+        groups = dependence.unit_keys(prepared.train) if dependence.group else None
+    else:
+        hashes, places, groups = streamed.hashes, None, streamed.groups
     protocol = Protocol(
         roles.target,
         prepared.metric,
         float(options.confidence),
         int(options.seed),
-        float(guess),
+        _best_guess(prepared),
         learnt.clip,
-        roles.group,
+        prepared.positive,
+        roles.weight,
+        None if options.independent else dependence,
+        Fingerprint.of(hashes, natural=dependence.copies is None, places=places),
+        None if groups is None else Fingerprint.of(groups, natural=False),
     )
     outcomes = evaluation = None
     if held_out is not None:
         announce("Scoring the held-out rows", 0.93)
-        outcomes = observe(predictor, protocol, held_out)
-        in_time_order = roles.time is not None and options.test is None
-        evaluation = evaluate(predictor, protocol, outcomes, in_time_order=in_time_order)
-    scored = np.empty(0, np.uint64) if outcomes is None else outcomes.hashes
-    if streamed is None:
-        least = trained = row_hashes(training.X, training.y)
-    else:
-        least, trained = recognise(streamed.rows.partitions, scored)
-    fingerprint = Fingerprint.of(least)
-    if evaluation is not None:
-        if options.test is not None:
-            checks.warn_of_overlap(fingerprint.overlap(scored))
-        elif roles.group is None:
-            checks.check_duplicates(trained, scored)
+        outcomes = observe(predictor, protocol, held_out, new=options.test is not None)
+        evaluation = evaluate(predictor, protocol, outcomes)
         checks.check_result(evaluation)
     announce("Explaining the model", 0.96)
-    summary = summarise(prepared, learnt, options, evaluation, len(scored), warnings)
+    n_scored = 0 if outcomes is None else len(outcomes.truth)
+    summary = summarise(prepared, learnt, options, evaluation, n_scored, warnings)
     details = explain(prepared, learnt, options, summary, outcomes, source)
-    return Contents(predictor, protocol, fingerprint, summary, details)
+    return Contents(predictor, protocol, summary, details)
+
+
+def _best_guess(prepared: Prepared) -> float:
+    """The heaviest class or the weighted mean: with copies counted once, and of the latest rows."""
+    training = prepared.training
+    rows = training.once() if prepared.dependence.copies else np.arange(len(training))
+    if (times := training.times) is not None:
+        # A third of the training rows is as many as are held out.
+        rows = rows[times[rows] >= np.quantile(times[rows], 2 / 3)]
+    y, weights = training.y[rows], training.weights[rows]
+    return float(
+        np.bincount(y, weights).argmax() if training.n_classes else np.average(y, None, weights)
+    )

@@ -15,8 +15,8 @@ from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit, w
 from riskbound._runtime.errors import collecting_warnings, warn
 from riskbound._runtime.progress import announce
 from riskbound._workflow.approximation import approximate_if_needed
-from riskbound._workflow.calibration import fit_slopes, fit_threshold
-from riskbound._workflow.families import KERNEL_RIDGE, LOGISTIC, Family, contenders
+from riskbound._workflow.calibration import fit_threshold
+from riskbound._workflow.families import KERNEL_RIDGE, Family, contenders
 from riskbound._workflow.predictor import Function
 from riskbound._workflow.race import Entry, Race, enter, race
 from riskbound._workflow.training import Training
@@ -182,13 +182,9 @@ def fit_in_time(winner: Entry, n_rows: int, fit_all: Callable[[], Fitted]) -> Fi
 
 
 def _calibrate(winner: Entry, posing: Posing) -> Decision:
-    sample, scores = winner.sample.take(winner.tested), winner.scores()
-    n_classes = sample.n_classes
-    pairwise = winner.family.pairwise(n_classes)
-    slopes = np.ones(n_classes)
-    if winner.family is not LOGISTIC:
-        slopes = fit_slopes(scores, sample.y, sample.weights, n_classes, pairwise)
     if posing.class_factors is None:
-        return Decision(pairwise, slopes, np.zeros(n_classes))
-    threshold = fit_threshold(scores[:, 0], sample.y, sample.weights) if n_classes == 2 else 0.0
-    return Decision(pairwise, slopes, -np.log(posing.class_factors), threshold)
+        return winner.decision
+    sample, threshold = winner.sample.take(winner.tested), 0.0
+    if sample.n_classes == 2:
+        threshold = fit_threshold(winner.scores()[:, 0], sample.y, sample.weights)
+    return replace(winner.decision, offsets=-np.log(posing.class_factors), threshold=threshold)

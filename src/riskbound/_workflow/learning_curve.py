@@ -13,9 +13,11 @@ _FEWEST_ROWS = 10
 _TESTED_ROWS = 1_000
 # A fall in loss over the last doubling of the rows that counts as still improving.
 _STILL_FALLING = 0.03
+# The curves have met when the training loss is within this share of the other.
+_MET = 0.1
 
 
-def learning_curve(winner: Entry, unit: float) -> LearningCurve | None:
+def learning_curve(winner: Entry, unit: float, loss_name: str) -> LearningCurve | None:
     """Losses are multiplied by `unit`. None if there are too few rows, or no time is left."""
     sample = winner.sample.head(winner.tuned_rows)
     folds = sample.folds()
@@ -44,6 +46,7 @@ def learning_curve(winner: Entry, unit: float) -> LearningCurve | None:
     rows, training, validation = np.reshape(table, (len(shares), -1, 3)).mean(axis=1).T
     return {
         "rows": [round(count) for count in rows.tolist()],
+        "loss_name": loss_name,
         "training": training.tolist(),
         "validation": validation.tolist(),
         "verdict": _verdict(training, validation),
@@ -52,9 +55,10 @@ def learning_curve(winner: Entry, unit: float) -> LearningCurve | None:
 
 def _verdict(training: np.ndarray, validation: np.ndarray) -> str:
     fall = 1 - validation[-1] / validation[-2] if validation[-2] > 0 else 0.0
-    if fall > _STILL_FALLING and training[-1] < validation[-1]:
+    if fall > _STILL_FALLING and training[-1] < (1 - _MET) * validation[-1]:
         return f"More data would probably help: the last doubling cut the loss by {fall:.0%}."
+    reason = "the curves have met" if fall > _STILL_FALLING else "the curve has levelled off"
     return (
-        "More rows of the same kind would probably help little, as the curve has levelled off. "
+        f"More rows of the same kind would probably help little, as {reason}. "
         "They would still tighten the bound."
     )

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from riskbound._functions.linear import LinearFunction
-from riskbound._runtime.errors import InputError
+from riskbound._runtime.errors import InputError, escape_controls, warn
 from riskbound._runtime.files import PathLike, atomic_write
 from riskbound._runtime.types import Array
 from riskbound._tables.options import ReadOptions
 from riskbound._tables.read import read_table
 from riskbound._tables.table import Table
 from riskbound._workflow import model_file
-from riskbound._workflow.checks import warn_of_overlap
-from riskbound._workflow.evaluation import Evaluation, evaluate, observe
+from riskbound._workflow.evaluation import Evaluation, evaluate
 from riskbound._workflow.model_file import Contents
-from riskbound._workflow.wording import NO_CERTIFICATE, summary_lines
+from riskbound._workflow.outcomes import observe
+from riskbound._workflow.wording import against_saved, no_certificate, summary_lines
 from riskbound.bounds._certificate import Certificate
 
 
@@ -59,7 +59,7 @@ class Model:
 
     @property
     def certificate(self) -> Certificate | None:
-        """The bound on this model's true error; None after ``refit=True``."""
+        """The bound on this model's true error; None after ``refit=True``, or on too few rows."""
         fields = self._contents.summary["certificate"]
         return None if fields is None else Certificate(**fields)
 
@@ -95,18 +95,27 @@ class Model:
         if self.classes is not None:
             raise InputError("A classifier has no intervals; use predict_proba.")
         if (certificate := self.certificate) is None:
-            raise InputError(f"This model has no intervals. {NO_CERTIFICATE}")
+            reason = no_certificate(self._contents.details["uncertified"])
+            raise InputError(f"This model has no intervals. {reason}")
         reach = np.array([-certificate.bound, certificate.bound])
-        return self._apply(lambda scores: scores + reach, data, reading)
+        return self._apply(
+            lambda scores: self._contents.predictor.floored(scores + reach), data, reading
+        )
 
     def evaluate(self, data: Any, y: Any = None, **reading: Any) -> Certificate:
-        """A fresh certificate from new labelled rows. `y` gives targets that `data` lacks."""
+        """A fresh certificate from new labelled rows. `y` gives targets that `data` lacks.
+
+        Rows that were trained on are left out. It warns if the rows refute the saved certificate.
+        """
         predictor, options = self._contents.predictor, ReadOptions(**reading)
-        if y is None:
-            return evaluate_rows(self._contents, predictor.read(data, options)).certificate
-        table = read_table(data, options, like=predictor.layout)
-        labelled = table.with_column(self._contents.protocol.target, y)
-        return evaluate_rows(self._contents, [labelled]).certificate
+        tables: Iterable[Table] = predictor.read(data, options)
+        if y is not None:
+            table = read_table(data, options, like=predictor.layout)
+            tables = [table.with_column(self._contents.protocol.target, y)]
+        evaluation = evaluate_rows(self._contents, tables)
+        if evaluation.refuted and self.certificate is not None:
+            warn(against_saved(self.certificate, True))
+        return evaluation.certificate
 
     def save(self, path: PathLike) -> None:
         """Write the model file, replacing any file of that name only once it is complete."""
@@ -121,8 +130,8 @@ class Model:
             scratch.write_text(page, encoding="utf-8")
 
     def __repr__(self) -> str:
-        summary, details = self._contents.summary, self._contents.details
-        return "\n".join(summary_lines(summary, details["title"], details["target_by_default"]))
+        lines = summary_lines(self._contents.summary, self._contents.details)
+        return escape_controls("\n".join(lines))
 
     def _repr_html_(self) -> str:
         from riskbound._report.model_page import render_card
@@ -156,7 +165,6 @@ def load(path: PathLike) -> Model:
 
 
 def evaluate_rows(contents: Contents, tables: Iterable[Table]) -> Evaluation:
-    """Certify a model afresh, and warn if the rows are the ones that it was trained on."""
-    outcomes = observe(contents.predictor, contents.protocol, tables, contents.fingerprint.limit)
-    warn_of_overlap(contents.fingerprint.overlap(outcomes.hashes))
-    return evaluate(contents.predictor, contents.protocol, outcomes)
+    """Certify a model afresh on the rows that it was not trained on, and test the saved bound."""
+    outcomes = observe(contents.predictor, contents.protocol, tables, new=True)
+    return evaluate(contents.predictor, contents.protocol, outcomes, Model(contents).certificate)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,18 +23,22 @@ from riskbound._runtime.types import Array
 from riskbound._tables.encoder import Encoder
 from riskbound._tables.layout import Layout
 from riskbound._tables.target import ClassNames
-from riskbound._workflow.evaluation import Protocol
+from riskbound._workflow.dependence.find import Dependence
+from riskbound._workflow.drift import Profile
 from riskbound._workflow.fingerprint import Fingerprint
+from riskbound._workflow.migrations import migrate
+from riskbound._workflow.outcomes import Protocol
 from riskbound._workflow.predictor import Function, Predictor
 from riskbound._workflow.record import Details, Summary
 
-FORMAT = 1
+FORMAT = 2
 _NAME = "riskbound"
 _FUNCTIONS: dict[str, type[Function]] = {
     "linear": LinearFunction,
     "kernel": KernelExpansion,
     "stumps": StumpSum,
 }
+_NESTED = {"kernel": Kernel, "dependence": Dependence, "rows": Fingerprint, "groups": Fingerprint}
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,6 @@ class Contents:
 
     predictor: Predictor
     protocol: Protocol
-    fingerprint: Fingerprint
     summary: Summary
     details: Details
 
@@ -60,8 +63,9 @@ def write(contents: Contents, path: PathLike) -> None:
         "classes": None if predictor.classes is None else predictor.classes.to_json(),
         "function": {"kind": kind, **_take_apart(predictor.function, "function", arrays)},
         "decision": predictor.decision and _take_apart(predictor.decision, "decision", arrays),
-        "fingerprint": _take_apart(contents.fingerprint, "fingerprint", arrays),
-        "protocol": asdict(contents.protocol),
+        "floor": predictor.floor,
+        "profile": predictor.profile and _take_apart(predictor.profile, "profile", arrays),
+        "protocol": _take_apart(contents.protocol, "protocol", arrays),
         "summary": contents.summary,
         "details": contents.details,
     }
@@ -84,10 +88,12 @@ def read(path: PathLike) -> Contents:
             f"format {FORMAT}. Upgrade riskbound."
         )
     record = envelope.get("model")
-    if version != FORMAT or envelope.get("sha256") != _digest(json.dumps(record), arrays):
+    if version not in range(1, FORMAT + 1) or envelope.get("sha256") != _digest(
+        json.dumps(record), arrays
+    ):
         raise _damaged(path, "its checksum does not match")
     try:
-        return _assemble(envelope["model"], arrays)
+        return _assemble(*migrate(envelope["format"], envelope["model"], arrays))
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise _damaged(path, f"its parts do not fit together: {error}") from error
 
@@ -139,7 +145,7 @@ def _take_apart(item: Any, prefix: str, arrays: dict[str, Array]) -> dict[str, A
             }
             plain[field.name] = {"csr_shape": list(value.shape)}
         else:
-            plain[field.name] = asdict(value) if isinstance(value, Kernel) else value
+            plain[field.name] = _take_apart(value, name, arrays) if is_dataclass(value) else value
     return plain
 
 
@@ -149,9 +155,13 @@ def _put_together(
     values = {}
     for field in fields(kind):
         name = f"{prefix}.{field.name}"
+        if name not in arrays and field.name not in plain:
+            continue  # Left to its default, as in a file from before the field was added.
         value: Any = arrays[name] if name in arrays else plain[field.name]
-        if field.name == "kernel":
-            value = Kernel(**value)
+        if isinstance(value, list):
+            value = tuple(value)
+        elif isinstance(value, dict) and field.name in _NESTED:
+            value = _put_together(_NESTED[field.name], value, name, arrays)
         elif isinstance(value, dict):
             parts = tuple(arrays[f"{name}.{part}"] for part in ("data", "indices", "indptr"))
             value = sparse.csr_array(parts, shape=value["csr_shape"])
@@ -167,18 +177,19 @@ def _assemble(record: dict[str, Any], arrays: dict[str, Array]) -> Contents:
         if name.startswith("encoder.")
     }
     function, decision, classes = record["function"], record["decision"], record["classes"]
+    protocol = _put_together(Protocol, record["protocol"], "protocol", arrays)
     predictor = Predictor(
         Layout.from_json(record["layout"]),
         Encoder.from_state(record["encoder"], own),
         _put_together(_FUNCTIONS[function["kind"]], function, "function", arrays),
         None if classes is None else ClassNames.from_json(classes),
         None if decision is None else _put_together(Decision, decision, "decision", arrays),
+        record["floor"],
+        record["profile"] and _put_together(Profile, record["profile"], "profile", arrays),
+        protocol.dependence and protocol.dependence.group,
     )
     _check_shapes(predictor)
-    fingerprint = _put_together(Fingerprint, record["fingerprint"], "fingerprint", arrays)
-    return Contents(
-        predictor, Protocol(**record["protocol"]), fingerprint, record["summary"], record["details"]
-    )
+    return Contents(predictor, protocol, record["summary"], record["details"])
 
 
 def _check_shapes(predictor: Predictor) -> None:

@@ -37,6 +37,7 @@ class FitOptions:
     positive: Any = None
     group: Column | None = None
     time: Column | None = None
+    independent: bool = False
     weight: Column | None = None
     drop: tuple[Column, ...] = ()
     categorical: tuple[Column, ...] = ()
@@ -62,6 +63,13 @@ class FitOptions:
             _check_fraction("--holdout", self.holdout)
         check_flag("--refit", self.refit)
         check_flag("--stream", self.stream)
+        check_flag("--independent", self.independent)
+        for flag, column in (("--group", self.group), ("--time", self.time)):
+            if self.independent and column is not None:
+                raise InputError(
+                    f"--independent and {flag} cannot be combined: {flag} says that rows depend "
+                    "on each other."
+                )
         check_time_limit(self.time_limit, "--time-limit")
         check_integer("--seed", self.seed, at_least=0)
         check_jobs(self.jobs, "--jobs")

@@ -33,6 +33,6 @@ def _columns(contents: Contents, scores: Array) -> dict[str, Any]:
         names = [f"probability_{name}" for name in predictor.classes.names]
         columns |= zip(names, predictor.decision.probabilities(scores).T, strict=True)
     elif certificate is not None:
-        columns["lower"] = columns["prediction"] - certificate["bound"]
+        columns["lower"] = predictor.floored(columns["prediction"] - certificate["bound"])
         columns["upper"] = columns["prediction"] + certificate["bound"]
     return columns

@@ -1,7 +1,6 @@
 """Split a table, then learn the labels and the encoding from the training part alone."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,13 +9,8 @@ from riskbound._runtime.types import Array
 from riskbound._tables.encoder import Encoder
 from riskbound._tables.layout import Layout
 from riskbound._tables.table import Table
-from riskbound._tables.target import (
-    MOST_NUMERIC_CLASSES,
-    ClassNames,
-    group_codes,
-    target_numbers,
-    time_order,
-)
+from riskbound._tables.target import MOST_NUMERIC_CLASSES, ClassNames, target_numbers
+from riskbound._workflow.dependence.find import Dependence, find_dependence
 from riskbound._workflow.options import CLASSIFICATION, METRICS, FitOptions
 from riskbound._workflow.roles import (
     Roles,
@@ -25,7 +19,7 @@ from riskbound._workflow.roles import (
     settle_task,
     warn_unlabelled,
 )
-from riskbound._workflow.split import DEFAULT_HOLDOUT, Split, held_out_count, split_rows
+from riskbound._workflow.split import held_out_count, split_rows
 from riskbound._workflow.training import Training
 from riskbound.bounds._certificate import fewest_rows
 
@@ -34,7 +28,10 @@ _FEWEST_TRAINING_ROWS = 5
 
 @dataclass(frozen=True)
 class Prepared:
-    """`train` has the cells that `training` encodes. `held_out` is empty with --test or --refit."""
+    """`train` has the cells that `training` encodes. `held_out` is empty with --test.
+
+    `uncertified` says why there will be no certificate, if so. No prediction is below `floor`.
+    """
 
     layout: Layout
     roles: Roles
@@ -46,10 +43,16 @@ class Prepared:
     classes: ClassNames | None
     training: Training
     positive: int | None
+    dependence: Dependence
+    floor: float | None
+    uncertified: str | None
 
 
-def prepare(table: Table, options: FitOptions) -> Prepared:
-    """Nothing that this learns depends on a held-out row."""
+def prepare(table: Table, options: FitOptions, dependence: Dependence | None = None) -> Prepared:
+    """The task, the target's sign and the kind of split come from all the rows; nothing else does.
+
+    `dependence` is found unless it is given.
+    """
     roles = Roles.of(table, options)
     table, unlabelled = labelled_rows(table, roles.target)
     if not len(table):
@@ -58,10 +61,16 @@ def prepare(table: Table, options: FitOptions) -> Prepared:
     task = settle_task(table, roles.target, options)
     _check_target(table, roles.target, task, "")
 
-    groups = None if roles.group is None else group_codes(table, roles.group)
-    times = None if roles.time is None else time_order(table, roles.time)
+    if dependence is None:
+        dependence = Dependence() if options.independent else find_dependence(table, roles)
+    if dependence.group not in roles.categorical:
+        roles = replace(roles, features=[n for n in roles.features if n != dependence.group])
+    keys, times = dependence.unit_keys(table), dependence.times(table)
+    groups = None if keys is None else _numbered(keys)
     weights = row_weights(table, roles.weight)
-    split = _split(len(table), task, options, groups, times)
+    units = len(table) if groups is None else int(groups.max()) + 1
+    count, uncertified = plan_holdout(units, dependence.unit, task, options)
+    split = split_rows(len(table), count, options.seed, groups, times)
     rows = split.train[weights[split.train] > 0]
     if len(rows) < _FEWEST_TRAINING_ROWS:
         raise InputError(
@@ -92,7 +101,16 @@ def prepare(table: Table, options: FitOptions) -> Prepared:
         classes,
         training,
         _positive(classes, options.positive),
+        dependence,
+        0.0 if classes is None and target_numbers(table, roles.target).min() >= 0 else None,
+        uncertified,
     )
+
+
+def _numbered(keys: Array) -> Array:
+    """Number the groups from 0 in order of appearance, so that the split ignores their hashes."""
+    _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(first))[groups])
 
 
 def _positive(classes: ClassNames | None, label: object) -> int | None:
@@ -148,18 +166,16 @@ def _check_target(table: Table, target: str, task: str, where: str) -> None:
         )
 
 
-def _split(
-    n_rows: int, task: str, options: FitOptions, groups: Array | None, times: Array | None
-) -> Split:
-    count = 0
-    if options.test is None and not options.refit:
-        unit, units = ("row", n_rows) if groups is None else ("group", int(groups.max()) + 1)
-        count = held_out_count(units, options.holdout)
-        share = options.holdout or DEFAULT_HOLDOUT
-        enough = math.floor((fewest_rows(task, options.confidence) - 1) / share) + 1
-        remedy = (
-            f"The table has {units:,} {unit}s and needs {enough:,}. Add more, raise --holdout, "
-            "or use --refit for a model with no certificate."
+def plan_holdout(units: int, unit: str, task: str, options: FitOptions) -> tuple[int, str | None]:
+    """How many of the rows or groups to hold out, and why there is no certificate, if so."""
+    if options.refit:
+        return 0, "--refit trained on every row, so none was left to test on"
+    if options.test is not None:
+        return 0, None
+    count, needed = held_out_count(units, options.holdout), fewest_rows(task, options.confidence)
+    if max(count, held_out_count(units, None)) < needed:
+        return 0, (
+            f"that takes {needed} held-out {unit}s, and a table of {units:,} cannot spare them"
         )
-        require_enough(count, unit, task, options.confidence, remedy)
-    return split_rows(n_rows, count, options.seed, groups, times)
+    require_enough(count, unit, task, options.confidence, "Raise --holdout.")
+    return count, None

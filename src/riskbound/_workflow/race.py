@@ -14,13 +14,14 @@ import numpy as np
 from scipy.special import log_softmax
 
 from riskbound._estimators.path import Fold, FoldResult
-from riskbound._functions.decision import class_scores
+from riskbound._functions.decision import Decision, class_scores
 from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit, without_time_limit
 from riskbound._runtime.progress import announce
 from riskbound._runtime.types import Array
 from riskbound._selection import paths
 from riskbound._selection.sample import Sample
 from riskbound._selection.tune import Tuning, tune
+from riskbound._workflow.calibration import brier_losses, fit_slopes, tempered_brier
 from riskbound._workflow.families import LOGISTIC, Family
 from riskbound._workflow.training import Training
 
@@ -64,10 +65,23 @@ class Entry:
 
     @cached_property
     def losses(self) -> Array:
-        """Each tested row's loss times its relative weight."""
-        predictions = np.concatenate([result.predictions for result in self.results])
-        weights = self.sample.weights[self.tested]
-        return np.asarray(self.sample.losses(self.tested, predictions) * weights / weights.mean())
+        """Each tested row's Brier score or squared error, times its relative weight."""
+        weights, y = self.sample.weights[self.tested], self.sample.y[self.tested]
+        if self.sample.n_classes:
+            losses = brier_losses(self.decision.probabilities(self.scores()), y)
+        else:
+            losses = (y - self.scores()[:, 0]) ** 2
+        return np.asarray(losses * weights / weights.mean())
+
+    @cached_property
+    def decision(self) -> Decision:
+        """A classifier's calibration, learnt from the out-of-fold scores."""
+        n_classes, rows = self.sample.n_classes, self.tested
+        pairwise, slopes = self.family.pairwise(n_classes), np.ones(n_classes)
+        if self.family is not LOGISTIC:
+            y, weights = self.sample.y[rows], self.sample.weights[rows]
+            slopes = fit_slopes(self.scores(), y, weights, n_classes, pairwise)
+        return Decision(pairwise, slopes, np.zeros(n_classes))
 
     @cached_property
     def loss(self) -> float:
@@ -75,7 +89,7 @@ class Entry:
 
     def scores(self) -> Array:
         """A classifier's out-of-fold scores, or a regressor's predictions, as columns."""
-        return np.vstack([_score_columns(result) for result in self.results])
+        return np.vstack([score_columns(result) for result in self.results])
 
 
 @dataclass(frozen=True)
@@ -178,9 +192,12 @@ def enter(family: Family, sample: Training, folds: list[Fold], previous: Entry |
         return _retest(previous, sample, folds)
 
     def score(fold: Fold, result: FoldResult) -> float:
-        # Logistic regression supplies its own probabilities, which the error is blind to.
+        # The error rate cannot tell a good ranker from a useless one when a class is rare.
         if family is LOGISTIC:
             return -_log_loss(sample, fold, result)
+        if n_classes := sample.n_classes:
+            each = class_scores(score_columns(result), n_classes, family.pairwise(n_classes))
+            return -tempered_brier(each, sample.y[fold.test], sample.weights[fold.test])
         return -sample.mean_loss(fold.test, result.predictions)
 
     starts = None if previous is None else previous.params
@@ -204,11 +221,11 @@ def cross_validate(entry: Entry, sample: Training, folds: list[Fold]) -> list[Fo
 
 
 def _log_loss(sample: Training, fold: Fold, result: FoldResult) -> float:
-    logs = log_softmax(class_scores(_score_columns(result), sample.n_classes, False), axis=1)
+    logs = log_softmax(class_scores(score_columns(result), sample.n_classes, False), axis=1)
     own = logs[np.arange(len(fold.test)), sample.y[fold.test]]
     return -float(np.average(own, weights=sample.weights[fold.test]))
 
 
-def _score_columns(result: FoldResult) -> Array:
+def score_columns(result: FoldResult) -> Array:
     scores = result.predictions if result.scores is None else result.scores
     return scores.reshape(len(scores), -1)

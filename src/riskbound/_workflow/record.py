@@ -23,7 +23,8 @@ class Summary(TypedDict):
     baseline: float | None  # the certificate's metric for a constant guess
     certificate: dict[str, Any] | None  # Certificate.to_dict()
     other_certificates: list[dict[str, Any]]
-    scores: dict[str, float]  # error, balanced_error, auc; or rmse, mae, r2
+    scores: dict[str, float]  # error, balanced_error, auc, precision, recall; or rmse, mae, r2
+    cross_validation: dict[str, float] | None  # the same, estimated within the training rows
     seed: int
     notes: list[str]
     warnings: list[str]
@@ -57,9 +58,10 @@ class RegularisationPath(TypedDict):
 
 
 class LearningCurve(TypedDict):
-    """In Details.loss_name, with the chosen settings, inside the training part."""
+    """With the chosen settings, inside the training part."""
 
     rows: list[int]
+    loss_name: str
     training: list[float]
     validation: list[float]
     verdict: str  # whether more data would help
@@ -68,6 +70,14 @@ class LearningCurve(TypedDict):
 class Histogram(TypedDict):
     edges: list[float]
     counts: list[int]
+
+
+class Grid(TypedDict):
+    """Counts in equal cells, between the two ends of each axis."""
+
+    x: list[float]
+    y: list[float]
+    counts: list[list[int]]
 
 
 class TheoreticalBound(TypedDict):
@@ -80,7 +90,8 @@ class HeldOut(TypedDict, total=False):
     confusion: list[list[int]]  # [true][predicted] in the order of classes; up to 50 classes
     roc: dict[str, list[float]]  # false_positive_rate, true_positive_rate; with two classes
     margins: Histogram  # the true class's lead over its best rival; negative is a mistake
-    residuals: dict[str, list[float]]  # predicted, actual: a sample of at most 1,000 rows
+    agreement: Grid  # the actual value against the predicted
+    residuals: Grid  # their difference against the predicted
 
 
 class Details(TypedDict):
@@ -89,10 +100,11 @@ class Details(TypedDict):
     version: str
     title: str  # the chosen family, in words
     target_by_default: bool  # the last column was taken because none was named
+    uncertified: str | None  # why there is no certificate
     verdict: list[str]  # the result in plain sentences
     assumptions: list[str]  # what the certificate rests on
     columns: list[dict[str, Any]]  # Encoder.describe(), and the columns that have another role
-    loss_name: str  # "error", "balanced error" or "mean squared error"
+    loss_name: str  # of the comparisons
     comparisons: list[Comparison]
     path: RegularisationPath
     learning_curve: LearningCurve | None

@@ -14,7 +14,7 @@ from riskbound.bounds._wording import percent
 
 @dataclass(frozen=True)
 class Roles:
-    """Column names. A column with a role is never a feature."""
+    """Column names. Of the columns with a role, only the time is a feature too."""
 
     target: str
     group: str | None
@@ -48,7 +48,8 @@ class Roles:
             )
         )
         dropped = [table.resolve(column, "--drop") for column in options.drop]
-        dropped = [claim(name, "--drop") for name in dropped if name not in (group, time, weight)]
+        taken.pop(time or "", None)
+        dropped = [claim(name, "--drop") for name in dropped if name not in (group, weight)]
         features = [name for name in table.names if name not in taken]
         categorical = [claim(column, "--categorical") for column in options.categorical]
         return cls(target, group, time, weight, dropped, categorical, features)

@@ -1,6 +1,6 @@
 """Encoded training rows, with everything that travels with them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,6 +54,21 @@ class Training:
             for code in np.flatnonzero(counts < of_each_class):
                 chosen[np.flatnonzero(codes == code)[:of_each_class]] = True
         return rows[chosen]
+
+    def once(self) -> Array:
+        """The first row of each group."""
+        if self.groups is None:
+            return np.arange(len(self))
+        return np.sort(np.unique(self.groups, return_index=True)[1])
+
+    def reshuffled(self, seed: int) -> "Training":
+        """The same rows in another order, which deals them into other folds."""
+        generator = np.random.default_rng(seed)
+        shuffled = self.take(generator.permutation(len(self)))
+        if shuffled.groups is None:
+            return shuffled
+        names = generator.permutation(shuffled.groups.max() + 1)
+        return replace(shuffled, groups=names[shuffled.groups])
 
     def priors(self) -> Array:
         """Each class's share of the weight."""

@@ -1,11 +1,13 @@
 """A statement about a model's true risk, and how each kind is drawn from held-out rows."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from riskbound._runtime.dask_graphs import UNFIXED_ORDER, shuffles
+from riskbound._runtime.errors import InputError, escape_controls
 from riskbound._runtime.types import Array
 from riskbound.bounds._arguments import failure_probability, within
 from riskbound.bounds._holdout import (
@@ -18,9 +20,9 @@ from riskbound.bounds._holdout import (
     tolerance_bound,
 )
 from riskbound.bounds._predictions import Task, held_out_pair, infer_task, mistakes, residuals
-from riskbound.bounds._wording import percent, percent_up, rounded_up
+from riskbound.bounds._wording import percent, percent_up, plain, rounded_up
 
-Unit: TypeAlias = Literal["row", "group"]
+Unit: TypeAlias = Literal["row", "group", "distinct row"]
 
 COVERAGE = 0.9
 
@@ -33,6 +35,8 @@ _CLAIMS = {
     "clip-exceedance": "at most {share} of {rows} will have a squared error above {clip}",
     "block-error": "the expected error over the held-out period was at most {share}",
 }
+_COVERED = {"row": "new rows", "group": "rows from new groups", "distinct row": "new distinct rows"}
+_UNSEEN = "these rows are independent and played no part in making the model"
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,15 @@ class Certificate:
         The class, for "class-error". The certificates of all classes hold together.
     clip : float or None
         The cap on a row's squared error, for "clipped-mse" and "clip-exceedance".
-    unit : {"row", "group"}
-        With "group", one random row of each held-out group was counted.
+    unit : {"row", "group", "distinct row"}
+        What was counted once: with "group", one random row of each held-out group.
+    group : str or None
+        The column that names the groups.
+    period : bool
+        Whether the rows are in time order. "block-error" then holds however they depend on each
+        other; any other metric only describes their period.
+    condition : str or None
+        What the statement rests on, where that could not be checked.
 
     Examples
     --------
@@ -81,28 +92,43 @@ class Certificate:
     label: Any = None
     clip: float | None = None
     unit: Unit = "row"
+    group: str | None = None
+    period: bool = False
+    condition: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that apply, as plain values; ``Certificate(**fields)`` restores them."""
-        absent = {"coverage": None, "label": None, "clip": None, "unit": "row"}
         return {
-            name: value
-            for name, value in asdict(self).items()
-            if name not in absent or value != absent[name]
+            field.name: value
+            for field in fields(self)
+            if (value := getattr(self, field.name)) is not field.default and value != field.default
         }
 
     def __str__(self) -> str:
-        claim = _CLAIMS.get(self.metric, "the true {metric} on {rows} is at most {size}").format(
+        described = self.period and self.metric != "block-error"
+        claim = _CLAIMS.get(self.metric, "the true {metric} on {rows} is at most {size}")
+        if described:
+            claim = claim.replace("will be", "were").replace("will have", "had")
+        claim = claim.format(
             metric=self.metric,
             share=percent_up(self.bound) if self.bound <= 1 else "100%",
             size=rounded_up(self.bound),
-            rows="new rows" if self.unit == "row" else "rows from new groups",
-            label=self.label,
+            rows="the rows" if described else _COVERED[self.unit],
+            label=escape_controls(str(self.label)),
             coverage=percent(self.coverage or 0),
-            clip=f"{self.clip or 0:.4g}",
+            clip=plain(self.clip or 0),
         )
-        weighting = "" if self.unit == "row" else " (each group counts once)"
-        return f"With {percent(self.confidence)} confidence, {claim}{weighting}."
+        if self.unit == "group":
+            each = "group" if self.group is None else f"value of {self.group!r}"
+            claim += f" (each {each} counts once)"
+        elif self.unit == "distinct row":
+            claim += " (copies count once)"
+        if self.condition is not None:
+            claim += f", provided that {self.condition}"
+        if described:
+            return f"In the held-out period, {claim}. Later periods are not certified."
+        future = " Later periods are not certified." if self.period else ""
+        return f"With {percent(self.confidence)} confidence, {claim}.{future}"
 
 
 def certify(
@@ -138,13 +164,18 @@ def certify(
     ...     def predict(self, X):
     ...         return ["ham"] * len(X)
     >>> print(certify(AlwaysHam(), range(100), ["ham"] * 97 + ["spam"] * 3))
-    With 95% confidence, at most 7.6% of new rows will be misclassified.
+    With 95% confidence, at most 7.6% of new rows will be misclassified, provided that these rows
+    are independent and played no part in making the model.
     """
     failure_probability(confidence)
+    if shuffles(X) or shuffles(y):
+        raise InputError(UNFIXED_ORDER)
     pair = held_out_pair(predictor, X, y)
     if infer_task(predictor, pair, task) == "classification":
-        return error_certificate(mistakes(pair), confidence)
-    return interval_certificate(residuals(pair), confidence)
+        certificate = error_certificate(mistakes(pair), confidence)
+    else:
+        certificate = interval_certificate(residuals(pair), confidence)
+    return replace(certificate, condition=_UNSEEN)
 
 
 def fewest_rows(task: str, confidence: float) -> int:
@@ -153,13 +184,11 @@ def fewest_rows(task: str, confidence: float) -> int:
     return flawless_rows(error, failure_probability(confidence))
 
 
-def error_certificate(wrong: Array, confidence: float, unit: Unit = "row") -> Certificate:
+def error_certificate(wrong: Array, confidence: float) -> Certificate:
     """The exact binomial bound, from a flag for each held-out row."""
     errors, rows = int(np.count_nonzero(wrong)), len(wrong)
     bound = binomial_bound(errors=errors, rows=rows, confidence=confidence)
-    return Certificate(
-        "error", errors / rows, bound, float(confidence), rows, "clopper-pearson", unit=unit
-    )
+    return Certificate("error", errors / rows, bound, float(confidence), rows, "clopper-pearson")
 
 
 def block_certificate(wrong: Array, confidence: float) -> Certificate:
@@ -172,7 +201,7 @@ def block_certificate(wrong: Array, confidence: float) -> Certificate:
 
 
 def class_certificates(
-    truth: Array, predicted: Array, labels: Sequence[Any], confidence: float, unit: Unit = "row"
+    truth: Array, predicted: Array, labels: Sequence[Any], confidence: float
 ) -> list[Certificate]:
     """One certificate a label; they hold together. Both arrays are indices into `labels`."""
     rows = np.bincount(truth, minlength=len(labels))
@@ -187,7 +216,6 @@ def class_certificates(
             total,
             "clopper-pearson-union",
             label=label.item() if isinstance(label, np.generic) else label,
-            unit=unit,
         )
         for label, wrong, total, bound in zip(
             labels, errors.tolist(), rows.tolist(), bounds, strict=True
@@ -204,11 +232,10 @@ def balanced_certificate(classes: Sequence[Certificate]) -> Certificate:
         classes[0].confidence,
         sum(each.rows for each in classes),
         classes[0].method,
-        unit=classes[0].unit,
     )
 
 
-def interval_certificate(errors: Array, confidence: float, unit: Unit = "row") -> Certificate:
+def interval_certificate(errors: Array, confidence: float) -> Certificate:
     """The tolerance interval, from signed or absolute residuals."""
     sizes = _sizes(errors)
     bound = tolerance_bound(residuals=sizes, coverage=COVERAGE, confidence=confidence)
@@ -220,13 +247,10 @@ def interval_certificate(errors: Array, confidence: float, unit: Unit = "row") -
         len(sizes),
         "order-statistic",
         coverage=COVERAGE,
-        unit=unit,
     )
 
 
-def clipped_certificates(
-    errors: Array, clip: float, confidence: float, unit: Unit = "row"
-) -> list[Certificate]:
+def clipped_certificates(errors: Array, clip: float, confidence: float) -> list[Certificate]:
     """Bounds on the mean of min(residual^2, clip) and on P(residual^2 > clip), holding together.
 
     `clip` must have been fixed without the held-out rows.
@@ -241,7 +265,7 @@ def clipped_certificates(
         ("clip-exceedance", above / rows, clopper_pearson(above, rows, delta), "clopper-pearson"),
     ]
     return [
-        Certificate(metric, observed, bound, float(confidence), rows, method, clip=clip, unit=unit)
+        Certificate(metric, observed, bound, float(confidence), rows, method, clip=clip)
         for metric, observed, bound, method in statements
     ]
 

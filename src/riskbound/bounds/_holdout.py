@@ -20,6 +20,11 @@ def clopper_pearson(errors: float, rows: int, delta: float) -> float:
     return 1.0 if errors == rows else float(betainccinv(errors + 1, rows - errors, delta))
 
 
+def clopper_pearson_lower(errors: int, rows: int, delta: float) -> float:
+    """The p at which P(Binomial(rows, p) >= errors) = delta; 0 if there are no errors."""
+    return 1 - clopper_pearson(rows - errors, rows, delta)
+
+
 def binomial_bound(*, errors: int, rows: int, confidence: float = 0.95, models: int = 1) -> float:
     """Upper limit on the true error, from the mistakes on held-out rows (Clopper-Pearson).
 

@@ -12,6 +12,11 @@ def rounded_up(value: float, digits: int = 3) -> str:
     return f"{rounded:,f}" if -6 <= rounded.adjusted() < 12 else f"{rounded:e}"
 
 
+def plain(value: float) -> str:
+    """Four significant digits, without an exponent for sizes that people read at a glance."""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
 def percent_up(share: float) -> str:
     """A share as a percentage with one decimal, or two digits if it is small, never below it."""
     exact = Decimal(repr(float(share))).scaleb(2)

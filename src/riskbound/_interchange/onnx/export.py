@@ -22,12 +22,14 @@ def to_onnx(
     function: LinearFunction | KernelExpansion | StumpSum,
     classes: ClassNames | None,
     decision: Decision | None,
+    floor: float | None,
     metadata: Mapping[str, object],
 ) -> bytes:
     """The serialised graph. `classes` and `decision` are None for a regressor."""
     graph = Graph(reserved=[*encoder.inputs, FEATURES])
     scores = add_scores(graph, add_features(graph, encoder), function)
     if classes is None or decision is None:
+        scores = scores if floor is None else graph.apply("Max", scores, floor)
         graph.output("prediction", graph.columns(scores, 0), np.float64)
     else:
         chosen, probabilities = add_decision(graph, scores, decision)

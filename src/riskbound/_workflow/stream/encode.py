@@ -20,6 +20,7 @@ from riskbound._workflow.partitioned import AllRows
 from riskbound._workflow.prepare import Prepared, row_weights
 from riskbound._workflow.roles import warn_unlabelled
 from riskbound._workflow.stream.batch import Batch
+from riskbound._workflow.stream.recognise import LeastHashes
 from riskbound._workflow.stream.scan import Scan
 from riskbound._workflow.stream.targets import TargetReader
 from riskbound._workflow.stream.writer import Piece, Writer
@@ -33,12 +34,14 @@ class _Encoded(NamedTuple):
     piece: Piece | None
     unlabelled: Table | None
     tally: Tally
+    groups: Array | None = None
 
 
 class _BatchEncoder:
     def __init__(self, scan: Scan, prepared: Prepared, writer: Writer) -> None:
         self._scan, self._writer = scan, writer
         self._encoder, self._roles = prepared.encoder, prepared.roles
+        self._dependence = prepared.dependence
         self._targets = TargetReader(prepared.roles.target, prepared.classes)
         self._unit_weight = float(row_weights(prepared.train, prepared.roles.weight).mean())
 
@@ -62,9 +65,12 @@ class _BatchEncoder:
             self._targets.require_classes(table, rows, targets)
         weights = np.ones(len(rows)) if given is None else given[rows] / self._unit_weight
         if self._encoder.packs:
-            return _Encoded(self._pack(table, trained, targets, weights, tally), unlabelled, tally)
-        X, tally = self._encoder.transform(batch.keep(trained).table)
-        return _Encoded(self._writer.write(Partition(X, targets, weights)), unlabelled, tally)
+            piece = self._pack(table, trained, targets, weights, tally)
+        else:
+            X, tally = self._encoder.transform(batch.keep(trained).table)
+            piece = self._writer.write(Partition(X, targets, weights))
+        groups = self._dependence.unit_keys(table) if self._dependence.group else None
+        return _Encoded(piece, unlabelled, tally, None if groups is None else groups[rows])
 
     def _pack(self, table: Table, kept: Array, y: Array, weights: Array, tally: Tally) -> Piece:
         packed = self._encoder.pack(table, kept, tally)
@@ -72,24 +78,27 @@ class _BatchEncoder:
         return self._writer.write_packed(packed, as_sparse, y, weights)
 
 
-def encode_all(scan: Scan, prepared: Prepared, spill: Spill) -> AllRows:
-    """Encode as the sample was encoded, and warn once of each kind of trouble."""
+def encode_all(scan: Scan, prepared: Prepared, spill: Spill) -> tuple[AllRows, Array | None]:
+    """Encode as the sample was, and warn once of each trouble. Also the subjects' least hashes."""
     writer = Writer(spill, prepared.encoder.width, prepared.training.n_classes)
     encode, tally = _BatchEncoder(scan, prepared, writer), Tally()
     unlabelled: list[Table] = []
+    groups = LeastHashes()
     batches = scan.again() if prepared.encoder.packs else _short_batches(scan, prepared)
     while some := list(islice(batches, _BATCHES_A_THREAD * thread_count())):
         for encoded in parallel_map(encode, some):
             tally += encoded.tally
             if encoded.unlabelled is not None:
                 unlabelled = [_counted_together([*unlabelled, encoded.unlabelled])]
+            if encoded.groups is not None:
+                groups.add([encoded.groups])
             if encoded.piece is not None:
                 writer.add(encoded.piece)
     warn_unlabelled(unlabelled, prepared.roles.target)
     # A category that the sample lacks is rare, and is rightly encoded as such.
     for message in Tally({k: n for k, n in tally.counts.items() if k[1] != UNSEEN_CATEGORY}):
         warn(message)
-    return writer.finish()
+    return writer.finish(), groups.hashes() if prepared.dependence.group else None
 
 
 def _short_batches(scan: Scan, prepared: Prepared) -> Iterator[Batch]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from riskbound._runtime.types import Array
 from riskbound._tables.table import Table
-from riskbound._tables.target import group_keys
+from riskbound._workflow.dependence.find import Dependence
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.split import DEFAULT_HOLDOUT, MOST_HELD_OUT
 from riskbound._workflow.stream.hashing import salted
@@ -22,12 +22,15 @@ class Holdout:
 
     The cut starts at the share to hold out. By default it then falls as rows are seen, so that at
     most MOST_HELD_OUT keys lie below it. A row above the cut is therefore trained on for certain.
+    Rows in time order are instead held out by their positions, those in `period`.
     """
 
-    def __init__(self, options: FitOptions, group: str | None) -> None:
+    def __init__(
+        self, options: FitOptions, dependence: Dependence, period: range | None = None
+    ) -> None:
         wanted = options.test is None and not options.refit
-        self._group, self._salt = group, salts(options.seed)[0]
-        self._capped = options.holdout is None
+        self._dependence, self._period, self._salt = dependence, period, salts(options.seed)[0]
+        self._capped = options.holdout is None and period is None
         self._cut = np.uint64(int((options.holdout or DEFAULT_HOLDOUT) * _KEYS) * wanted)
         self._least = np.empty(0, np.uint64)
 
@@ -37,8 +40,11 @@ class Holdout:
         return min(len(self._least), MOST_HELD_OUT)
 
     def keys(self, table: Table, positions: Array) -> Array:
-        units = positions if self._group is None else group_keys(table, self._group)
-        return salted(units, self._salt)
+        if (period := self._period) is not None:
+            inside = (positions >= period.start) & (positions < period.stop)
+            return np.where(inside, positions, np.uint64(_KEYS - 1))
+        units = self._dependence.unit_keys(table)
+        return salted(positions if units is None else units, self._salt)
 
     def see(self, keys: Array) -> None:
         """Take new rows into account."""

@@ -12,6 +12,7 @@ from typing import Any
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.memory import keep_freed_memory
 from riskbound._runtime.spill import Spill
+from riskbound._runtime.types import Array
 from riskbound._tables.parts.block import SparseBlock
 from riskbound._tables.read import read_batches
 from riskbound._tables.table import Table
@@ -20,18 +21,26 @@ from riskbound._workflow.partitioned import AllRows
 from riskbound._workflow.prepare import Prepared, prepare
 from riskbound._workflow.roles import labelled_rows, require_enough
 from riskbound._workflow.stream.batch import Batch
+from riskbound._workflow.stream.dependence import settle_split
 from riskbound._workflow.stream.encode import encode_all
+from riskbound._workflow.stream.hashing import row_hashes
+from riskbound._workflow.stream.recognise import LeastHashes
 from riskbound._workflow.stream.scan import Scan
 from riskbound._workflow.stream.spool import Spool
 
 
 @dataclass(frozen=True)
 class Streamed:
-    """`prepared` is of a sample of `rows`. `held_out` is None with --refit."""
+    """`prepared` is of a sample of `rows`. `held_out` is None if nothing will be certified.
+
+    `hashes` and `groups` are the least hashes of the training rows, and of their subjects.
+    """
 
     prepared: Prepared
     rows: AllRows
     held_out: Iterable[Table] | None
+    hashes: Array
+    groups: Array | None
 
 
 def prepare_streamed(data: Any, options: FitOptions, scratch: ExitStack) -> Streamed:
@@ -41,22 +50,20 @@ def prepare_streamed(data: Any, options: FitOptions, scratch: ExitStack) -> Stre
     scan = Scan(data, options, scratch)
     prepared = _prepare_sample(scan, options)
     held_out = _held_out(scan, prepared, options, scratch)
-    rows = encode_all(scan, prepared, scratch.enter_context(Spill()))
+    rows, groups = encode_all(scan, prepared, scratch.enter_context(Spill()))
+    hashes = LeastHashes().add(rows.partitions.map(lambda part: row_hashes(part.X, part.y)))
+    if len(extremes := rows.census.extremes) and min(extremes) < 0:
+        prepared = replace(prepared, floor=None)
     if len(prepared.training) < rows.census.rows:
         note = (
             f"Streamed: the encoding and the settings come from a sample of "
             f"{len(prepared.training):,} training rows."
         )
         prepared = replace(prepared, train=prepared.train.noting(note))
-    return Streamed(prepared, rows, held_out)
+    return Streamed(prepared, rows, held_out, hashes.hashes(), groups)
 
 
 def _refuse_unstreamable(options: FitOptions) -> None:
-    if options.time is not None:
-        raise InputError(
-            "--time cannot be combined with --stream, which holds rows out by a hash. Put the "
-            "latest rows in a file of their own, and name it with --test."
-        )
     if options.model == "adaboost":
         raise InputError(
             "--model adaboost cannot be combined with --stream: it needs every column sorted in "
@@ -64,14 +71,21 @@ def _refuse_unstreamable(options: FitOptions) -> None:
         )
 
 
-def _prepare_sample(scan: Scan, options: FitOptions) -> Prepared:
+def _labelled_sample(scan: Scan) -> Table:
     if (sample := scan.sample()) is None:
         raise InputError(
             f"None of the {scan.rows:,} rows is left to train on: each is held out, has no "
             f"weight, or has no value in the target column {scan.roles.target!r}."
         )
-    labelled, _ = labelled_rows(sample, scan.roles.target)
-    prepared = prepare(labelled, replace(options, holdout=None, test=None, refit=True))
+    return labelled_rows(sample, scan.roles.target)[0]
+
+
+def _prepare_sample(scan: Scan, options: FitOptions) -> Prepared:
+    sample, survey = _labelled_sample(scan), scan.survey
+    dependence, uncertified = settle_split(scan, sample, options)
+    sample = sample if scan.survey is survey else _labelled_sample(scan)
+    prepared = prepare(sample, replace(options, holdout=None, test=None, refit=True), dependence)
+    prepared = replace(prepared, uncertified=uncertified)
     encoder = scan.survey.complete(prepared.encoder, len(prepared.train))
     blocks = [part for part in encoder.parts if isinstance(part, SparseBlock)]
     if encoder.width == prepared.encoder.width:
@@ -94,10 +108,10 @@ def _held_out(
                 warn(note)
             spool.add(Batch(table, table.places))
         return (batch.table for batch in spool)
-    if options.refit:
+    if prepared.uncertified is not None:
         return None
-    unit = "row" if prepared.roles.group is None else "group"
-    remedy = "Add more, raise --holdout, or use --refit for a model with no certificate."
+    unit = prepared.dependence.unit
+    remedy = "Raise --holdout."
     require_enough(scan.holdout.units, unit, prepared.task, options.confidence, remedy)
     # The second pass reports the rows without a target, held out or not.
     return (labelled_rows(table, target, prepared.classes)[0] for table in scan.held_out())

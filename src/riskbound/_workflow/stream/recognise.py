@@ -1,44 +1,31 @@
-"""One pass over the training rows, for their fingerprint and for copies of held-out rows."""
+"""The least hashes of the training rows, which are all that their fingerprint needs."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 
-from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._runtime.types import Array
-from riskbound._workflow.fingerprint import ANY_HASH
-from riskbound._workflow.stream.hashing import row_hashes
+from riskbound._workflow.fingerprint import ANY_HASH, SKETCH_SIZE
 
-# The fingerprint needs only the least hashes; this many also show how often rows repeat.
-_LEAST = 2**16
-# A hash is looked for only if a wanted one has the same leading bits.
-_LEADING_BITS = 20
+# Enough to tell the share of rows that have a twin.
+_MOST_REPEATS = 16
 
 
-class Recognised(NamedTuple):
-    """The least of the rows' hashes, with their repeats, and the wanted ones that some row has."""
+class LeastHashes:
+    """Keeps the least SKETCH_SIZE distinct hashes, with their repeats, in bounded memory."""
 
-    least: Array
-    found: Array
+    def __init__(self) -> None:
+        self._parts, self._cut = [np.empty(0, np.uint64)], np.uint64(ANY_HASH)
 
+    def add(self, batches: Iterable[Array]) -> "LeastHashes":
+        for hashes in batches:
+            self._parts.append(hashes[hashes <= self._cut])
+            if sum(map(len, self._parts[1:])) > 2 * SKETCH_SIZE:
+                self._parts = [self.hashes()]
+        return self
 
-def recognise(partitions: StreamedPartitions, wanted: Array) -> Recognised:
-    wanted, shift = np.unique(wanted), np.uint64(64 - _LEADING_BITS)
-    leading = np.zeros(2**_LEADING_BITS, dtype=bool)
-    leading[wanted >> shift] = True
-    found, least = np.zeros(len(wanted), dtype=bool), [np.empty(0, np.uint64)]
-    cut = np.uint64(ANY_HASH)
-
-    def visit(part: Partition) -> Array:
-        hashes = row_hashes(part.X, part.y)
-        likely = hashes[leading.take((hashes >> shift).view(np.int64), mode="clip")]
-        places = np.searchsorted(wanted, likely).clip(max=len(wanted) - 1)
-        found[places[wanted[places] == likely]] = True
-        return hashes[hashes <= cut]
-
-    for hashes in partitions.map(visit):
-        least.append(hashes)
-        if sum(map(len, least)) > 2 * _LEAST:
-            least = [np.partition(np.concatenate(least), _LEAST - 1)[:_LEAST]]
-            cut = least[0][-1]
-    return Recognised(np.sort(np.concatenate(least))[:_LEAST], wanted[found])
+    def hashes(self) -> Array:
+        values, counts = np.unique(np.concatenate(self._parts), return_counts=True)
+        if len(values) >= SKETCH_SIZE:
+            self._cut = values[SKETCH_SIZE - 1]
+        return np.repeat(values[:SKETCH_SIZE], counts[:SKETCH_SIZE].clip(max=_MOST_REPEATS))

@@ -1,7 +1,7 @@
 """The first pass: decide which rows are held out, and survey the others."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
@@ -16,6 +16,7 @@ from riskbound._runtime.types import Array
 from riskbound._tables.cells import no_value, numbers
 from riskbound._tables.read import read_batches
 from riskbound._tables.table import Table
+from riskbound._workflow.dependence.find import Dependence
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.roles import Roles
 from riskbound._workflow.stream.batch import Batch, Picker
@@ -28,19 +29,28 @@ class Scan:
     """Reads the whole source when it is made. `scratch` closes its files."""
 
     def __init__(self, data: Any, options: FitOptions, scratch: ExitStack) -> None:
-        self._data, self._reading = data, options.reading
+        self._data, self._options, self._scratch = data, options, scratch
         batches = self._read()
         first = next(batches)
+        self.head = first.table
         self.roles = Roles.of(first.table, options)
-        self.holdout = Holdout(options, self.roles.group)
-        self.survey = Survey(self.roles, options)
         self.rows = 0
         self.notes: tuple[str, ...] = ()
-        self._doubtful = Spool(scratch.enter_context(Spill()))
-        self._picker = Picker(self._doubtful.add)
         self._copy_file = scratch.enter_context(Spill())
         self._copy = None if _is_cheap_to_reread(data, first.table) else Spool(self._copy_file)
-        for batch in chain([first], batches):
+        holdout = Holdout(options, Dependence(self.roles.group))
+        self._split(map(self._count, chain([first], batches)), holdout)
+
+    def split_again(self, holdout: Holdout) -> None:
+        """Read the rows once more, for another choice of those held out."""
+        announce("Reading the table again, to keep related rows together")
+        self._split(self._read() if self._copy is None else self._copy, holdout)
+
+    def _split(self, batches: Iterable[Batch], holdout: Holdout) -> None:
+        self.holdout, self.survey = holdout, Survey(self.roles, self._options)
+        self._doubtful = Spool(self._scratch.enter_context(Spill()))
+        self._picker = Picker(self._doubtful.add)
+        for batch in batches:
             self._take_in(batch)
         self._picker.flush()
         for batch in self._doubtful:
@@ -48,16 +58,19 @@ class Scan:
 
     def _read(self) -> Iterator[Batch]:
         start = 0
-        for table in read_batches(self._data, self._reading):
+        for table in read_batches(self._data, self._options.reading):
             yield Batch(table, np.arange(start, start + len(table), dtype=np.uint64))
             start += len(table)
 
-    def _take_in(self, batch: Batch) -> None:
+    def _count(self, batch: Batch) -> Batch:
         self.rows += len(batch.table)
         self.notes += batch.table.notes
         announce(f"Reading the table: {self.rows:,} rows")
         if self._copy is not None:
             self._copy.add(batch)
+        return batch
+
+    def _take_in(self, batch: Batch) -> None:
         target = batch.table.text(self.roles.target)
         if target.dtype.is_float():
             batch = batch.keep(~no_value(target))

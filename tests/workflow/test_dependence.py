@@ -1,0 +1,225 @@
+"""Copies, subjects and dates are found with no option given, and their look-alikes are not."""
+
+import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import sparse
+
+import riskbound
+from riskbound._tables.read import read_table
+from riskbound._workflow.dependence.find import find_dependence
+from riskbound._workflow.options import FitOptions
+from riskbound._workflow.roles import Roles
+from tests import dependent, synthetic
+
+pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def found(data, **options):
+    table = read_table(data)
+    dependence = find_dependence(table, Roles.of(table, FitOptions(**options)))
+    return {
+        "copies": dependence.copies is not None,
+        "group": dependence.group,
+        "time": dependence.time,
+    }
+
+
+def only(**kinds):
+    return {"copies": False, "group": None, "time": None} | kinds
+
+
+def days(count, start=datetime.date(2021, 3, 1)):
+    return pl.Series([start + datetime.timedelta(int(day)) for day in count])
+
+
+def first(table, **columns):
+    return table.select(**columns).hstack(table)
+
+
+@pytest.mark.parametrize("make", [dependent.copied, dependent.oversampled])
+def test_copies_are_found_even_under_ids_of_their_own(make, rng):
+    table = make(rng)[0]
+    assert found(table) == only(copies=True)
+    assert found(table.with_row_index("ref")) == only(copies=True)
+    assert found(table.with_columns(pl.col(pl.Float64).round(1))) == only(copies=True)
+
+
+def test_a_few_copies_of_a_rare_class_count(rng):
+    table = dependent.independent(rng, 5000, 0.004)
+    assert found(pl.concat([table, table.filter("y")])) == only(copies=True)
+    assert found(pl.concat([table, table.head(10)])) == only()
+
+
+def test_copies_of_sparse_rows(rng):
+    X, y = sparse.random_array((150, 5000), density=0.004, rng=rng).tocsr(), rng.random(150) < 0.5
+    rows = rng.integers(150, size=400)
+    assert riskbound.fit(X[rows], y[rows], model="logistic").certificate.unit == "distinct row"
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("width", [3, 9, 14])
+def test_rows_that_repeat_by_nature_are_no_copies(noise, width, rng):
+    shared = rng.normal(size=(4000, 1))
+    answers = np.digitize(shared + 0.6 * rng.normal(size=(4000, width)), [-0.5, 0.5])
+    table = pl.DataFrame(answers).with_columns(twin=pl.col("column_0") * 7)
+    y = (answers.sum(axis=1) > width) ^ (rng.random(4000) < noise)
+    assert found(table.with_columns(y=y)) == only()
+    assert found(table.to_dummies().with_columns(y=y)) == only()
+
+
+@pytest.mark.parametrize("column", ["patient", "SubjectID", "cust_no", "ward", "thing_id"])
+@pytest.mark.parametrize("spell", [pl.col, lambda name: pl.format("S-{}", name)])
+def test_subjects_by_name_or_by_likeness(column, spell, rng):
+    table = dependent.subjects(rng, column=column)[0].with_columns(spell(column).alias(column))
+    table = table[rng.permutation(len(table))]
+    assert found(table) == found(table, drop=(column,)) == only(group=column)
+
+
+def test_a_subject_whose_rows_share_only_the_label(rng):
+    who = rng.integers(150, size=600)
+    table = dependent.independent(rng, 600).with_columns(y=(rng.random(150) < 0.5)[who])
+    assert found(first(table, tag=who)) == only(group="tag")
+
+
+def test_rows_without_a_subject_stand_alone(rng):
+    table = dependent.subjects(rng)[0]
+    table = table.with_columns(patient=pl.when(pl.col("patient") >= 10).then("patient"))
+    assert riskbound.fit(table, model="logistic").certificate.unit == "group"
+
+
+@pytest.mark.parametrize(
+    ("column", "levels"),
+    [
+        ("postcode", 300),
+        ("Neighborhood", 60),
+        ("band", 35),
+        ("store_id", 30),
+        ("days_as_customer", 200),
+    ],
+)
+def test_places_grades_and_measurements_are_features(column, levels, rng):
+    level = rng.integers(levels, size=3000)
+    effects = (
+        rng.normal(size=(levels, 3))[level] if "days" not in column else level[:, None] * [1, 2, 3]
+    )
+    table = pl.DataFrame(effects + 0.01 * rng.normal(size=(3000, 3)))
+    table = first(table, **{column: level}).with_columns(y=effects[:, 0] + rng.normal(size=3000))
+    assert found(table) == only()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        pl.col("day"),
+        pl.col("day").dt.strftime("%d/%m/%Y"),
+        pl.col("day").dt.strftime("%b-%y"),
+        pl.format("Q{} {}", pl.col("day").dt.quarter(), pl.col("day").dt.year()),
+        pl.col("day").dt.strftime("%Y%m%d").cast(int),
+        pl.when(pl.int_range(pl.len()) % 50 > 0).then("day"),
+    ],
+)
+def test_rows_in_date_order_up_or_down(written, rng):
+    table = first(dependent.independent(rng, 800), day=days(range(800)))
+    table = table.with_columns(day=written)
+    assert found(table) == found(table.reverse()) == only(time="day")
+
+
+def test_dates_that_restart_for_each_shop_or_are_shuffled_but_drift(rng):
+    shops = first(dependent.independent(rng, 900), day=days(np.arange(900) % 300))
+    assert found(shops) == only(time="day")
+    assert found(dependent.drifting(rng)[0][rng.permutation(300)]) == only(time="day")
+
+
+def test_dates_and_counts_that_order_nothing(rng):
+    table = dependent.independent(rng, 600)
+    assert found(first(table, joined=days(rng.permutation(600)))) == only()
+    assert found(first(table, date_of_birth=days(range(600)))) == only()
+    assert found(first(table, lead_time=np.arange(600))) == only()
+
+
+def test_subjects_who_keep_arriving_are_held_out_by_their_start(rng):
+    table = dependent.subjects(rng)[0]
+    table = first(table, day=days(range(len(table))))
+    assert found(table) == only(group="patient", time="day")
+
+
+@pytest.mark.parametrize(
+    ("make", "covered", "note"),
+    [
+        (dependent.copied, "new distinct rows", "copies are kept together"),
+        (dependent.subjects, "each value of 'patient' counts once", "share 'patient'"),
+        (dependent.drifting, "over the held-out period", "follow 'day'"),
+    ],
+)
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_sentence_names_what_it_covers(make, covered, note, stream, rng):
+    table, true_error = make(rng)
+    model = riskbound.fit(table, model="svm", stream=stream)
+    assert covered in str(model.certificate)
+    assert "new rows" not in str(model)
+    assert note in str(model)
+    assert model.certificate.bound >= true_error(model)
+    naive = riskbound.fit(table, model="svm", stream=stream, independent=True)
+    assert "new rows" in str(naive.certificate)
+    assert naive.certificate.observed < model.certificate.observed
+
+
+def test_a_streamed_file_that_drifts_unsorted_gets_no_certificate(rng):
+    table = dependent.drifting(rng)[0][rng.permutation(300)]
+    model = riskbound.fit(table, model="logistic", stream=True)
+    assert (model.certificate, model.summary["rows"]["train"]) == (None, 300)
+    assert "--stream cannot find the latest rows" in str(model)
+
+
+def test_copies_count_once_in_the_scores_and_the_baseline(rng):
+    summary = riskbound.fit(dependent.oversampled(rng, 1200)[0], model="logistic").summary
+    assert summary["certificate"]["rows"] == 300
+    assert summary["baseline"] == pytest.approx(0.15, abs=0.05)
+    assert summary["scores"]["error"] == summary["certificate"]["observed"]
+
+
+def test_time_stays_a_feature_and_evaluate_remembers_it(rng):
+    count = np.arange(1300)
+    sales = 50 + 20 * np.cos(2 * np.pi * count / 365.25) + rng.normal(size=1300)
+    table = pl.DataFrame({"day": days(count), "sales": sales})
+    model = riskbound.fit(table.head(1100), time="day", model="ridge")
+    assert model.summary["scores"]["r2"] > 0.95
+    later = model.evaluate(table.tail(200)[rng.permutation(200)])
+    for certificate in (model.certificate, later):
+        assert str(certificate).startswith("In the held-out period")
+        assert "new rows" not in str(certificate)
+
+
+def test_the_baseline_in_time_is_the_latest_periods(rng):
+    table = dependent.independent(rng, 400).with_columns(y=np.arange(400) > 190)
+    assert (
+        riskbound.fit(first(table, day=days(range(400))), model="logistic").summary["baseline"] == 0
+    )
+
+
+def test_independent_contradicts_group_and_time():
+    with pytest.raises(ValueError, match="--independent and --group cannot be combined"):
+        riskbound.fit(synthetic.visits(), independent=True, group="patient")
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "expected"),
+    [
+        ("titanic.csv", "Survived", only()),
+        ("loans.csv.gz", None, only()),
+        ("saratoga.csv.gz", None, only()),
+        ("email.csv.gz", None, only()),
+        ("winequality-red.csv", None, only(copies=True)),
+        ("hotel-rates.csv.gz", None, only(copies=True, time="arrival_date_num")),
+    ],
+)
+def test_public_tables(name, target, expected, data_dir):
+    assert found(data_dir / "tables" / name, target=target) == expected
