@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 
-from riskbound._estimators.boosting.committee import flat
+from riskbound._estimators.boosting.ensemble import flat
 from riskbound._estimators.linear.model import winners
 from riskbound._estimators.parameters import check_choice
 from riskbound._estimators.trees.base import BaseHistGradientBoosting, Labelled, check_validation

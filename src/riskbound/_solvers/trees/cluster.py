@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from riskbound._matrices.shards import add
-from riskbound._runtime.residents import Call, Residents, sending
+from riskbound._runtime.scattered import Call, ScatteredData, sending
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
 from riskbound._solvers.trees.grower import Grower, advance
@@ -39,7 +39,7 @@ class ClusterRows:
         n_rows = len(whole.weights)
         cuts = blocks(n_rows, -(-n_rows // max(1, sum(client.nthreads().values()))))
         placers = [sending(client, partial(_placed, whole, rows)) for rows in cuts]
-        self._residents = Residents(client, placers)
+        self._shards = ScatteredData(client, placers)
         self._whole = whole
         self._orders: list[Order] = []
         self._sent = 0
@@ -79,8 +79,8 @@ class ClusterRows:
         first = self._sent
         while True:
             obey = partial(_obey, first, self._orders[first:])
-            calls = [Call(obey, [index]) for index in range(len(self._residents))]
-            answers = self._residents.run(lambda _: calls)  # noqa: B023  It is called at once.
+            calls = [Call(obey, [index]) for index in range(len(self._shards))]
+            answers = self._shards.run(lambda _: calls)  # noqa: B023  It is called at once.
             if all(answer is not None for answer in answers):
                 self._sent = len(self._orders)
                 return np.asarray(reduce(add, answers))
