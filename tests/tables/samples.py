@@ -60,3 +60,23 @@ def features(table, encoder=None):
 
 def kinds(encoder):
     return {entry["name"]: entry["kind"] for entry in encoder.describe()}
+
+
+class Trained:
+    """The layout and the encoder of a table whose last column is the target."""
+
+    def __init__(self, data, categorical=(), **options):
+        self.table = read_table(data, ReadOptions(**options))
+        self.layout = self.table.layout(self.table.default_target)
+        self.encoder = fit_encoder(self.table, categorical=categorical)
+
+    def encode(self, data, **options):
+        """The features of new data, and all that was said about it."""
+        table = read_table(data, ReadOptions(**options), like=self.layout)
+        X, warnings = self.encoder.transform(table)
+        return X, " ".join([*table.notes, *warnings])
+
+
+def column_of(cells, name="x", **options):
+    """`Trained` on one input column."""
+    return Trained({name: cells, "y": range(len(cells))}, **options)

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.cells import key, numbers
-from riskbound._tables.dates import read_dates
+from riskbound._tables.cells import numbers
+from riskbound._tables.dates import DateStyle, read_dates
 from riskbound._tables.read import read_table
+from riskbound._tables.spellings import key
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_codes_that_look_like_exponents_stay_apart():
 
 
 def days(cells, day_first=None):
-    return read_dates(read_table({"when": cells}), "when", day_first).days
+    return read_dates(read_table({"when": cells}), "when", DateStyle(day_first)).days
 
 
 @pytest.mark.parametrize(

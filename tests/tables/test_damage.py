@@ -3,6 +3,7 @@
 import copy
 import gzip
 import io
+import multiprocessing
 import zipfile
 from contextlib import suppress
 from functools import cache
@@ -152,3 +153,26 @@ def test_a_table_too_large_for_memory_is_refused_before_it_is_read(tmp_path, mon
     pl.select(x=pl.zeros(2**22, pl.Int8)).write_parquet(tmp_path / "data.parquet")
     with pytest.raises(InputError, match=r"needs about .* Use --stream"):
         read_table(tmp_path / "data.parquet")
+
+
+def test_a_stray_cell_within_the_cell_limit_is_refused_too(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", 1)
+        sheet.write("J600000", 1)
+    with pytest.raises(InputError, match="Delete stray cells"):
+        read_table(tmp_path / "book.xlsx")
+
+
+def test_a_parquet_file_of_equal_rows_is_refused(tmp_path):
+    pl.select(x=pl.zeros(2**23, pl.Int8)).write_parquet(tmp_path / "data.parquet")
+    with pytest.raises(InputError, match="nearly all are equal"):
+        read_table(tmp_path / "data.parquet")
+
+
+def test_a_forked_child_is_told_to_spawn():
+    read_table({"x": [1]})
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        job = pool.apply_async(read_table, [{"x": [1]}])
+        with pytest.raises(RuntimeError, match="spawn"):
+            job.get(20)

@@ -189,13 +189,21 @@ def test_each_row_is_encoded_alike_alone_and_in_company(table):
     assert features(table.take([]), encoder).shape == (0, X.shape[1])
 
 
-def test_held_out_rows_leave_no_trace(tmp_path):
-    def state(held_out):
-        table = read(tmp_path, as_csv([NAMES, *clinic(40), *held_out]))
-        fields, arrays = fit_encoder(table.take(np.arange(40))).to_state()
+def test_encoding_held_out_rows_teaches_the_encoder_nothing(table, tmp_path):
+    def state():
+        fields, arrays = encoder.to_state()
         return json.dumps(fields), {name: array.tobytes() for name, array in arrays.items()}
 
-    assert state(clinic(20, seed=1)) == state(clinic(20, seed=2))
+    rows = clinic(6, seed=1)
+    for row in rows[:3]:
+        row[1:6] = ["novel words here", "MARS", 10**9, "", "1850-01-01"]
+    held_out, encoder = read(tmp_path, as_csv([NAMES, *rows])), fit_encoder(table)
+    before, trained = state(), features(table, encoder)
+    X = features(held_out, encoder)
+    assert state() == before
+    np.testing.assert_array_equal(features(table, encoder), trained)
+    for row in range(len(rows)):
+        np.testing.assert_array_equal(features(held_out.take([row]), encoder), X[[row]])
 
 
 def test_coefficients_in_the_users_units_give_the_same_scores():

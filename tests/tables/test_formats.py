@@ -2,18 +2,21 @@
 
 import datetime
 import decimal
+import logging
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
 from scipy import sparse
 
+import riskbound
 from riskbound._runtime.errors import InputError
 from riskbound._tables.options import ReadOptions
 from riskbound._tables.read import read_batches, read_table
-from tests.tables.samples import features, fit_encoder, kinds, read
+from tests.tables.samples import Trained, column_of, features, fit_encoder, kinds, read
 
 
 @pytest.fixture
@@ -185,3 +188,86 @@ def test_the_callers_array_is_not_changed(shape, order):
 def test_data_that_is_no_table_is_refused(data, message):
     with pytest.raises(InputError, match=message):
         read_table(data)
+
+
+@pytest.mark.parametrize("index", [None, "key", ["key", "y2"]])
+def test_a_saved_index_is_neither_the_target_nor_a_feature(tmp_path, index):
+    frame = pd.DataFrame({"x": [1, 5, 2], "y": [0, 1, 0]}, index=[9, 2, 4])
+    if index:
+        frame = frame.assign(key=[3, 1, 2]).set_index("key")
+        frame = frame.assign(y2=frame.y).set_index("y2", append=True) if "y2" in index else frame
+    frame.to_parquet(tmp_path / "data.parquet")
+    model = Trained(tmp_path / "data.parquet")
+    assert (model.layout.target, model.encoder.inputs) == ("y", ("x",))
+    assert ("key" in model.table.names) == bool(index)
+
+
+@pytest.mark.parametrize("pattern", ["", "*/*.parquet"])
+def test_only_folders_below_the_root_are_partitions_and_they_are_text(tmp_path, pattern):
+    for site in ("007", "7", "a%2Fb", "__HIVE_DEFAULT_PARTITION__"):
+        (folder := tmp_path / "run=1" / f"site={site}").mkdir(parents=True)
+        pl.DataFrame({"site2": [1], "y": [2]}).write_parquet(folder / "0.parquet")
+    table = read_table(tmp_path / "run=1" / pattern)
+    assert table.names == ["site", "site2", "y"]
+    assert table.text("site").to_list() == ["007", "7", None, "a/b"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["2\t8\t'5% up'", "2 8 '5% up' % checked", "2,8,'5% up',{0.5}", "{0 2,1 8,2 '5% up'},{3}"],
+)
+def test_arff_rows_follow_weka(tmp_path, row):
+    table = read(tmp_path, ARFF.replace("{7,8}", "{7,8} % {a}") + row)
+    assert table.frame.rows() == [("2", "8", "5% up")]
+    assert bool(table.notes) == row.endswith("}")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell"),
+    [
+        ("MM/dd/yyyy", "02/03/2024"),
+        ('"yyyyMMdd"', "20240203"),
+        ("\"d.M.yy 'at' HH:mm\"", "'3.2.24 at 00:00'"),
+    ],
+)
+def test_arff_dates_follow_their_declared_format(tmp_path, pattern, cell):
+    table = read(tmp_path, f"@relation r\n@attribute t date {pattern}\n@data\n{cell}\n")
+    assert table.text("t")[0].startswith("2024-02-03 00:00:00")
+
+
+@pytest.mark.parametrize("epoch", [datetime.datetime(1899, 12, 30), datetime.datetime(1904, 1, 1)])
+def test_a_sheets_times_and_durations_are_clocks(tmp_path, epoch):
+    book = openpyxl.Workbook()
+    book.epoch = epoch
+    book.active.append(["at", "took", "day"])
+    book.active.append([datetime.time(13, 5), datetime.timedelta(2, 1), datetime.date(2020, 1, 2)])
+    book.save(tmp_path / "book.xlsx")
+    row = read_table(tmp_path / "book.xlsx").frame.row(0)
+    assert row == ("13:05:00", "48:00:01", "2020-01-02 00:00:00")
+
+
+def test_a_sheet_that_describes_the_data_is_passed_over_quietly(tmp_path, caplog):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        about = pd.DataFrame({"column": ["x", "y"], "meaning": ["dose", "cure"]})
+        about.to_excel(book, sheet_name="About", index=False, startcol=1, startrow=1)
+        pd.DataFrame({"x": range(30), "y": 1}).to_excel(book, sheet_name="Data", index=False)
+    with caplog.at_level(logging.WARNING):
+        table = read_table(tmp_path / "book.xlsx")
+    assert (table.names, caplog.text) == (["x", "y"], "")
+    assert "not 'About'" in table.notes[0]
+
+
+def test_the_widest_integers_are_numbers():
+    wide = pl.Series([1, 2, 2**100], dtype=pl.Int128)
+    np.testing.assert_allclose(*(features(column_of(c).table) for c in (wide, wide.cast(float))))
+
+
+@pytest.mark.parametrize("name", ["^x$", "^.*$", "*"])
+def test_a_name_that_looks_like_a_pattern_and_huge_labels_survive_a_save(tmp_path, name):
+    labels = np.arange(80, dtype=np.uint64) % 2 + np.uint64(2**63)
+    frame = pd.DataFrame({name: ["u", "v"] * 40, "^n$": ["1,5", "?"] * 40, "^y$": labels})
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    riskbound.fit(frame, model="logistic", missing="-9").save(tmp_path / "model")
+    model = riskbound.load(tmp_path / "model")
+    assert model.predict(tmp_path / "data.csv").tolist() == labels.tolist()
+    assert f"{name}=v" in model.coefficients

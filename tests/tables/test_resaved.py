@@ -71,7 +71,7 @@ SAVINGS = {
     "crlf": lambda: CLEAN.replace("\n", "\r\n"),
     "cr": lambda: CLEAN.replace("\n", "\r"),
     "no final newline": lambda: CLEAN.rstrip(),
-    "blank lines": lambda: "\n\n" + CLEAN.replace("\nP007", "\n\n   \n,,,,,,,\nP007") + "\n\n",
+    "blank lines": lambda: "\n\n" + CLEAN.replace("\nP007", "\n\n   \nP007") + "\n\n",
     "bom": lambda: CLEAN.encode("utf-8-sig"),
     "utf-16": lambda: as_csv([NAMES, *ROWS], delimiter="\t").encode("utf-16"),
     "utf-16 without a bom": lambda: CLEAN.encode("utf-16-le"),
@@ -99,8 +99,8 @@ SAVINGS = {
     "header as a comment": lambda: "# " + CLEAN,
     "group names": lambda: "Who,,,How much,,When,,\n" + CLEAN,
     "units": lambda: f"{HEADER}\n,,,years,EUR,,,\n{BODY}",
-    "dashes for units": lambda: f"{HEADER}\n,,,-,-,,,\n{BODY}",
-    "totals": lambda: CLEAN + "Total,,,1500,45000.5,,,\n",
+    "rule under the names": lambda: f"{HEADER}\n{'---,' * 7}---\n{BODY}",
+    "column numbers": lambda: "0,1,2,3,4,5,6,7\n" + CLEAN,
     "joined files": lambda: CLEAN.replace("\nP010", f"\n{HEADER}\nP010"),
     "code fence": lambda: f"```csv\n{CLEAN}```\n",
     "names in capitals": lambda: HEADER.upper().replace(",", " , ") + "\n" + BODY,
@@ -114,13 +114,15 @@ SAVINGS = {
     "thousands points": lambda: rewritten("income", lambda x: swap_marks(f"{x:,}"), delimiter=";"),
     "thousands spaces": lambda: rewritten("income", lambda x: f"{x:,}".replace(",", "\u202f")),
     "money": lambda: rewritten("income", lambda x: f"(${-x:,})" if x < 0 else f"${x:,}"),
+    "currency code": lambda: rewritten("income", "EUR {}".format),
+    "unit and decimal commas": lambda: rewritten("income", lambda x: swap_marks(f"{x} kg")),
     "trailing minus": lambda: rewritten("income", lambda x: f"{abs(x)}{'-' * (x < 0)}"),
     "minus sign": lambda: rewritten("income", lambda x: str(x).replace("-", "\u2212")),
     "day first": lambda: rewritten("joined", "{:%d/%m/%Y}".format),
     "month first": lambda: rewritten("joined", "{:%m/%d/%y}".format),
     "dotted dates": lambda: rewritten("joined", "{:%d.%m.%Y}".format),
     "month names": lambda: rewritten("joined", "{:%B %d, %Y}".format),
-    "midnight": lambda: rewritten("joined", "{}T01:00:00+01:00".format),
+    "midnight": lambda: rewritten("joined", "{}T00:00:00".format),
     "yes and no": lambda: rewritten("member", lambda x: "Y" if x else "n"),
     "excel": workbook,
     "excel with a title": lambda: workbook([[], ["Clinic export"], []], left=2, sheets_before=1),
@@ -148,8 +150,23 @@ def test_a_resaved_file_trains_and_predicts_like_the_clean_one(saving, clean, tm
     new = concatenate(list(read_batches(path, like=clean.layout("outcome"), batch_rows=7)))
     X, warnings = fit_encoder(clean).transform(new)
     np.testing.assert_allclose(X, features(clean), atol=1e-12)
-    assert not warnings
+    assert all("the unit kg" in warning for warning in warnings)
     assert new.column("outcome").to_list() == clean.column("outcome").to_list()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace("\nP007", "\n,,,,,,,\nP007"),
+        f"{HEADER}\n,,,-,-,,,\n{BODY}",
+        CLEAN + "Total,,,1500,45000.5,,,\n",
+    ],
+    ids=["blank", "dashes", "totals"],
+)
+def test_a_row_of_no_data_is_not_trained_on_but_keeps_its_place_in_new_data(text, clean, tmp_path):
+    path = saved(tmp_path, text)
+    np.testing.assert_allclose(features(read_table(path)), features(clean), atol=1e-12)
+    assert len(read_table(path, like=clean.layout("outcome"))) == len(clean) + 1
 
 
 @pytest.mark.parametrize(

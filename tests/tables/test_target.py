@@ -50,7 +50,8 @@ def test_the_task_follows_the_target(column, cells, task):
     [
         (["EU", "NA", "APAC", "", "?"], [3, 4]),
         (["YES", "NO", "NA"], [2]),
-        (["cat", "dog", "NA", "n/a"], [2, 3]),
+        (["cat", "dog", "NA", "n/a"], [3]),
+        (["Na", "K", "Nat", "NaN"], [3]),
         (["+", "-", "None"], []),
         (["1", "2", "-", "nan"], [2, 3]),
     ],

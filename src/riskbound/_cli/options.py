@@ -22,6 +22,7 @@ _READ_OPTIONS = {
     "format": _reading(str | None, "--format", "csv, excel, parquet, arff, libsvm or npz.", "NAME"),
     "separator": _reading(str | None, "--separator", "The character between cells.", "CHAR"),
     "decimal": _reading(str | None, "--decimal", "The decimal mark: . or ,", "CHAR"),
+    "date_order": _reading(str | None, "--date-order", "day-first or month-first.", "ORDER"),
     "encoding": _reading(str | None, "--encoding", "Such as utf-8 or cp1252.", "NAME"),
     "header": _reading(bool | None, "--header/--no-header", "Whether a row names the columns."),
     "skip_rows": _reading(int | None, "--skip-rows", "Lines to skip at the top.", "N"),
@@ -41,7 +42,7 @@ Task = Annotated[
     str | None,
     typer.Option(
         metavar="classification|regression",
-        help="Default: text, or whole numbers with at most 20 values, are classes.",
+        help="Default: text, or up to 20 whole numbers that are no count, are classes.",
     ),
 ]
 Drop = Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out; repeat.")]

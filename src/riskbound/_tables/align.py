@@ -53,6 +53,8 @@ class Aligner:
         if table.indexed and like.first_index is not None and like.sparse_width is None:
             return table
         block: Features = self._from_zero(table) if table.indexed else table.block
+        if table.indexed and self._first_index == 0:
+            table = table.noting(f"{table.source} uses index 0, so that is the first feature.")
         expected = len(like.inputs) if like.first_index is None else like.sparse_width
         width = block.shape[1]
         if expected is not None and (width > expected or (width < expected and not table.indexed)):
@@ -86,7 +88,7 @@ class Aligner:
         features = pl.DataFrame([series for series in table.frame if series.name != target])
         if like.sparse_width not in (None, features.width) or features.width == 0:
             raise self._wrong_width(table, features.width, like.sparse_width or 0)
-        values = np.column_stack([numbers(series, table.decimal) for series in features])
+        values = np.column_stack([numbers(table.text(n), table.decimal) for n in features.columns])
         if len(bad := np.argwhere(~np.isfinite(values))):
             raise InputError(
                 f"{table.where(bad[0, 0])}, column {quoted(features.columns[bad[0, 1]])} is not "
@@ -107,7 +109,12 @@ def _renamed(table: Table, names: list[str]) -> Table:
     if names == table.names:
         return table
     columns = zip(table.frame.get_columns(), names, strict=True)
-    return replace(table, frame=pl.DataFrame([series.alias(name) for series, name in columns]))
+    new = dict(zip(table.names, names, strict=True))
+    return replace(
+        table,
+        frame=pl.DataFrame([series.alias(name) for series, name in columns]),
+        in_seconds=frozenset(new[name] for name in table.in_seconds),
+    )
 
 
 def _shifted(block: Features, step: int) -> Features:

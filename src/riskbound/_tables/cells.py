@@ -1,40 +1,18 @@
-"""What one cell says: missing, a number, true or false, or a word with several spellings.
-
-Saved models hold `key`s, so a change to that function changes the model format.
-"""
-
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
-from typing import Any
+"""Cells as numbers, and cells that have no value."""
 
 import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
+from riskbound._tables.spellings import MISSING_WORDS
 
-# Missing in any column, though "na" may also be a code: see `missing_keys`.
-MISSING_WORDS = frozenset(
-    {"", "?", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "(null)", "<na>", "\\n"}
-    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
-)
 # Among words these are answers; among numbers and dates they stand for no value.
 MISSING_VALUES = MISSING_WORDS | {"-", "--", "---", ".", "..", "none", "nil", "missing", "unknown"}
-TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1"), "true") | dict.fromkeys(
-    ("false", "f", "no", "n", "0"), "false"
-)
 # Beyond this, sums of squares overflow; such values are fill codes, not measurements.
 LARGEST_NUMBER = 1e100
 # The integer types that NumPy has too.
 WHOLE = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 
-_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212\0", "''\"\"--- ")
-# An exponent needs its sign, because 1E2 is as likely to be a code.
-_PLAIN_NUMBER = re.compile(r"[+-]?([0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})([eE][+-][0-9]{1,2})?")
-# With this many letters in both cases, the difference is meant.
-_ALPHABET_PAIRS = 10
-_CODE = re.compile(r"[A-Z]{2,5}")
 _NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*([eE][+-]?\d+)?\s*$"
 
 
@@ -44,42 +22,6 @@ def _grammar(point: str, marks: str) -> str:
 
 
 GRAMMAR = {".": _grammar(".", ","), ",": _grammar(",", ".")}
-
-
-def fold(text: str) -> str:
-    """Text without the differences of case, spacing and typography that people ignore."""
-    return _tidy(text).casefold()
-
-
-def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_PUNCTUATION).split())
-
-
-def key(value: Any, decimal: str = ".", keep_case: bool = False) -> str:
-    """The spelling that stands for all of a category's: 101, "101.0" and " 101" share one."""
-    text = _tidy(str(value))
-    text = text.removesuffix(".") if text.strip(".") else text
-    number = text.replace(decimal, ".")
-    if _PLAIN_NUMBER.fullmatch(number):
-        digits = format(Decimal(number), "f")
-        return digits.rstrip("0").rstrip(".") if "." in digits else digits
-    return text if keep_case else text.casefold()
-
-
-def case_matters(spellings: Iterable[Any]) -> bool:
-    """Whether case tells categories apart, as in a whole alphabet or the genotypes Aa and aa."""
-    words = {key(text, keep_case=True) for text in spellings if key(text) not in MISSING_WORDS}
-    folded = {word.casefold() for word in words}
-    if len(folded) == 1:
-        return len(words) > 1 and all(len(word) <= 2 for word in words) and not folded & set(TRUTH)
-    return all(len(word) == 1 for word in words) and len(words) - len(folded) >= _ALPHABET_PAIRS
-
-
-def missing_keys(spellings: Sequence[Any]) -> frozenset[str]:
-    """The keys that mean missing among these categories: beside EU and APAC, NA is a place."""
-    others = [str(text).strip() for text in spellings if fold(str(text)) not in MISSING_WORDS]
-    codes = sum(bool(_CODE.fullmatch(text)) and fold(text) not in TRUTH for text in others)
-    return MISSING_WORDS - {"na"} if 2 * codes > len(others) else MISSING_WORDS
 
 
 def as_text(series: pl.Series) -> pl.Series:

@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from riskbound._runtime.errors import listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import no_value, numbers
+from riskbound._tables.cells import no_value, numbers, quoted
 from riskbound._tables.dates import date_share, read_dates
 from riskbound._tables.parts.base import Part
-from riskbound._tables.parts.categories import Categories
+from riskbound._tables.parts.categories import Categories, without_serials
 from riskbound._tables.parts.dates import Dates
 from riskbound._tables.parts.left_out import LeftOut
 from riskbound._tables.parts.numbers import Numbers
 from riskbound._tables.parts.words import Words, split_words
 from riskbound._tables.table import Table
+from riskbound._tables.units import CLOCK, LIMIT, read_quantities, usual_unit
 
 _SAMPLE_ROWS = 1_000
 # With this share of its cells readable, a column is numbers or dates with some bad cells.
@@ -45,40 +49,106 @@ _IDENTIFIER_NAME = re.compile(
 _COUNTER_NAME = re.compile(
     r"(?i)(^|[\W_])(index|idx|row(names?)?|no|nr|num(ber)?|key|unnamed)[\W_\d]*$|^(#|column_1)$"
 )
+_CODE_NAME = re.compile(
+    r"(?i:(^|[\W_])(zip|plz|fips|(zip|post|postal|pin)?code|postal|cd)([\W_\d]|$))|[a-z](Code|Zip)$"
+)
+# Codes for "not measured": nines, or a round negative number.
+_FILL_CODE = re.compile(r"-9+|9{2,}|-[1-9]0{2,}|-1|-32768|-(99+\.9+)|99+\.9+")
+_FILL_SHARE = 0.01
+# Names that are left once serial numbers are removed must be this common to be categories.
+_COMMON_SHARE = 0.8
 
 
-def fit_parts(table: Table, columns: Sequence[str], categorical: Collection[str]) -> list[Part]:
-    """The numbers, as one part, and then a part for each other column."""
-    numeric: dict[str, Array] = {}
+class _NumberColumn(NamedTuple):
+    values: Array
+    unit: str
+
+
+def fit_parts(
+    table: Table, columns: Sequence[str], categorical: Collection[str]
+) -> tuple[list[Part], list[str]]:
+    """The numbers, as one part, and then a part for each other column; and notes on them."""
+    numeric: dict[str, _NumberColumn] = {}
     parts: list[Part] = []
     for name in columns:
         if name in categorical:
-            typed: Array | Part = _categories(table.text(name), table.decimal, declared=True)
-        else:
-            typed = _type_column(table, name)
-        if isinstance(typed, Part):
+            parts.append(_categories(table, name, declared=True))
+        elif isinstance(typed := _type_column(table, name), Part):
             parts.append(typed)
         else:
             numeric[name] = typed
-    return [Numbers.fit(numeric), *parts] if numeric else parts
+    values = {name: column.values for name, column in numeric.items()}
+    if numeric:
+        parts.insert(0, Numbers.fit(values, [column.unit for column in numeric.values()]))
+    return parts, _notes(values, parts)
 
 
-def _type_column(table: Table, name: str) -> Array | Part:
+def _notes(numeric: dict[str, Array], parts: Sequence[Part]) -> list[str]:
+    """What was merged, and which numbers may not be quantities."""
+    notes = []
+    if merged := [quoted(p.column) for p in parts if isinstance(p, Categories) and p.merged]:
+        notes.append(
+            f"Merged categories that differ only in case, spacing or the like in {listing(merged)} "
+            "(--categorical keeps them apart)."
+        )
+    if codes := [quoted(name) for name, values in numeric.items() if _are_codes(name, values)]:
+        notes.append(
+            f"Read {listing(codes)} as quantities. For codes such as postcodes, give --categorical."
+        )
+    filled: dict[str, list[str]] = {}
+    for name, values in numeric.items():
+        if code := _fill_code(values):
+            filled.setdefault(code, []).append(quoted(name))
+    return notes + [
+        f"{code} is common in {listing(names)}, and far from the other values. If it stands for "
+        f"no value, give --missing={code}."
+        for code, names in filled.items()
+    ]
+
+
+def _are_codes(name: str, values: Array) -> bool:
+    if not _CODE_NAME.search(name):
+        return False
+    levels = np.unique(values[~np.isnan(values)])
+    return len(levels) > 2 and not (levels % 1).any()
+
+
+def _fill_code(values: Array) -> str | None:
+    """A value such as -999 that piles up at one end of the column, away from the rest."""
+    for end in (np.nanmin(values), np.nanmax(values)):
+        code = f"{end:.10g}"
+        if not _FILL_CODE.fullmatch(code) or (values == end).sum() < max(
+            3, _FILL_SHARE * len(values)
+        ):
+            continue
+        others = np.unique(values[~np.isnan(values) & (values != end)])
+        if len(others) > 2:
+            gap, reach = np.abs(others - end).min(), np.ptp(others)
+            only_negative = end < 0 <= others[0] and (end < -1 or len(others) > _FEW_NUMBERS)
+            if only_negative or gap > reach / 2 + 1:
+                return code
+    return None
+
+
+def _type_column(table: Table, name: str) -> _NumberColumn | Part:
     series = table.text(name)
+    if name in table.index:
+        return LeftOut(name, "index", series.null_count())
     if series.null_count() == len(series):
         return LeftOut(name, "empty", len(series))
     if series.dtype.is_temporal():
         return _dates(table, name)
     if not series.dtype.is_numeric() and series.dtype != pl.String:
-        return _categories(series, table.decimal)
-    if series.dtype.is_numeric() or _may_be_numbers(series, table.decimal):
-        values = numbers(series, table.decimal)
-        if series.dtype.is_numeric() or _is_numeric(series, values):
-            return _left_out(name, values) or values
+        return _categories(table, name)
+    if series.dtype.is_numeric():
+        column = _NumberColumn(numbers(series), CLOCK if name in table.in_seconds else "")
+        return _left_out(table, name, column.values) or column
+    if (written := _text_numbers(series, table.decimal)) is not None:
+        return _left_out(table, name, written.values) or written
     sample = _sample(series)
     if date_share(sample) >= _READABLE_SHARE:
         return _dates(table, name)
-    return _words(series, sample) or _categories(series, table.decimal)
+    return _words(name, series, sample) or _categories(table, name)
 
 
 def _sample(series: pl.Series) -> pl.Series:
@@ -88,12 +158,23 @@ def _sample(series: pl.Series) -> pl.Series:
     return sample.filter(~no_value(sample))
 
 
-def _may_be_numbers(series: pl.Series, decimal: str) -> bool:
-    """Spare a long column of words the full reading."""
-    if series.head(_SAMPLE_ROWS).cast(pl.Float64, strict=False).null_count() == 0:
-        return True
-    sample = _sample(series)
-    return len(sample) == 0 or not np.isnan(numbers(sample, decimal)).all()
+def _text_numbers(series: pl.Series, decimal: str) -> _NumberColumn | None:
+    """The column as numbers, or None if it is not. A column of words is spared the full reading."""
+    unit = ""
+    if series.head(_SAMPLE_ROWS).cast(pl.Float64, strict=False).has_nulls():
+        sample = _sample(series)
+        if sample.cast(pl.Float64, strict=False).has_nulls():
+            unit = usual_unit(sample, decimal)
+            if np.isnan(read_quantities(sample, decimal, unit).values).all():
+                return None
+    values, remarks = read_quantities(series, decimal, unit)
+    exact = values
+    if len(limits := remarks.get(LIMIT, ())):
+        # Among a few numbers, "<5" and "10+" are categories.
+        exact = values.copy()
+        exact[limits] = np.nan
+        exact = values if len(np.unique(exact[~np.isnan(exact)])) > _FEW_NUMBERS else exact
+    return _NumberColumn(values, unit) if _is_numeric(series, exact) else None
 
 
 def _is_numeric(text: pl.Series, values: Array) -> bool:
@@ -121,19 +202,21 @@ def _are_padded_codes(text: pl.Series, values: Array) -> bool:
     return bool(text.head(_SAMPLE_ROWS).str.contains(r"^0\d{4,}$").any())
 
 
-def _left_out(name: str, values: Array) -> LeftOut | None:
+def _left_out(table: Table, name: str, values: Array) -> LeftOut | None:
     present = values[~np.isnan(values)]
     missing = len(values) - len(present)
     if len(present) == 0:
         return LeftOut(name, "empty", missing)
     if missing == 0 and present.min() == present.max():
         return LeftOut(name, "constant", 0)
-    return LeftOut(name, "identifier", missing) if _numbers_rows(name, present) else None
+    # pandas and R write their row labels first, under no name.
+    unnamed = name == "Unnamed: 0" or (name == "column_1" and table.header)
+    return LeftOut(name, "identifier", missing) if _numbers_rows(name, present, unnamed) else None
 
 
-def _numbers_rows(name: str, values: Array) -> bool:
+def _numbers_rows(name: str, values: Array, row_labels: bool) -> bool:
     """Whole numbers that never repeat may be prices or years, so the name must agree."""
-    named = _IDENTIFIER_NAME.search(name) is not None
+    named = row_labels or _IDENTIFIER_NAME.search(name) is not None
     if not (named or _COUNTER_NAME.search(name)) or len(values) < _LEAST_IDENTIFIER_ROWS:
         return False
     if (values != np.floor(values)).any() or len(np.unique(values)) < 0.9 * len(values):
@@ -145,13 +228,13 @@ def _dates(table: Table, name: str) -> Part:
     dates = read_dates(table, name)
     absent = np.isnan(dates.days)
     if absent.all():
-        return _categories(table.text(name), table.decimal)
+        return _categories(table, name)
     if not absent.any() and np.ptp(dates.days) == 0:
         return LeftOut(name, "constant", 0)
     return Dates.fit(name, dates)
 
 
-def _words(series: pl.Series, sample: pl.Series) -> Words | None:
+def _words(name: str, series: pl.Series, sample: pl.Series) -> Words | None:
     distinct = sample.n_unique()
     if distinct <= _MANY_CATEGORIES or distinct < _TEXT_DISTINCT_SHARE * len(sample):
         return None
@@ -159,22 +242,28 @@ def _words(series: pl.Series, sample: pl.Series) -> Words | None:
     spaced = sample.str.contains(r"\s|\p{Han}|\p{Hiragana}").sum() >= len(sample) / 2
     if not spaced or split_words(sample).list.len().sum() < _LEAST_WORDS * len(sample):
         return None
-    words = Words.fit(series)
+    words = Words.fit(name, series)
     return words if words.width else None
 
 
-def _categories(series: pl.Series, decimal: str, declared: bool = False) -> Part:
+def _categories(table: Table, name: str, declared: bool = False) -> Part:
+    series = table.text(name)
+    exact = declared or isinstance(series.dtype, pl.Categorical | pl.Enum)
     least_rows = int(np.clip(len(series) // _ROWS_A_STEP, *_LEAST_CATEGORY_ROWS))
-    part = Categories.fit(series, decimal, 1 if declared else least_rows)
+    part = Categories.fit(name, series, table.decimal, 1 if declared else least_rows, exact)
     present = len(series) - part.missing
     if present == 0:
-        return LeftOut(series.name, "empty", part.missing)
+        return LeftOut(name, "empty", part.missing)
     if part.width == 0:
-        return LeftOut(series.name, "constant", 0)
-    all_differ = len(part.levels) + part.rare_rows == present >= _LEAST_IDENTIFIER_ROWS
-    all_differ &= len(part.levels) in (0, present)
+        return LeftOut(name, "constant", 0)
+    if not exact and part.rare_rows > _COMMON_SHARE * present and not _IDENTIFIER_NAME.search(name):
+        names = Categories.fit(name, without_serials(series), table.decimal, least_rows, False)
+        common = present - names.rare_rows >= _COMMON_SHARE * present
+        if common and len(names.levels) > 1:
+            return replace(names, serials=True)
+    all_differ = len(part.levels) == present >= _LEAST_IDENTIFIER_ROWS
     if declared or (not all_differ and part.rare_rows < _IDENTIFIER_SHARE * present):
         return part
     if min(part.missing, present) >= _TELLING_GAPS * len(series):
         return part.presence_only()
-    return LeftOut(series.name, "identifier", part.missing)
+    return LeftOut(name, "identifier", part.missing)

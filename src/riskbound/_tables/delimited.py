@@ -46,6 +46,8 @@ def read_delimited(
     named = [position + 1 for position, name in enumerate(heading.names or ()) if name]
     least = max(named) if named else heading.width
     splitter = Splitter(Origin(source), separator, heading.width, least)
+    if like is not None and heading.names is None and heading.data_line == rows[0].line:
+        heading = replace(heading, data_line=sample.first_line)  # Empty rows may come first.
     body = chain([first.without(heading.data_line - first.first_line)], blocks)
     yield from tidy(splitter.tables(body), heading, like)
 

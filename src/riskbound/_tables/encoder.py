@@ -48,6 +48,8 @@ class Encoder:
     columns: tuple[str, ...]
     sparse: bool
     parts: tuple[Part, ...] = ()
+    #: What fitting noticed about the columns. Prediction does not need it.
+    remarks: tuple[str, ...] = ()
 
     @classmethod
     def fit(
@@ -55,10 +57,10 @@ class Encoder:
     ) -> "Encoder":
         """Type and summarise `columns`, and the table's sparse block if it has one."""
         table.require(columns)
-        parts = fit_parts(table, columns, {*categorical, *table.categorical})
+        parts, remarks = fit_parts(table, columns, {*categorical, *table.categorical})
         if table.block is not None and table.block.data.any():
             parts.append(SparseBlock.fit(table.block))
-        encoder = cls(tuple(columns), False, tuple(parts))
+        encoder = cls(tuple(columns), False, tuple(parts), tuple(remarks))
         if encoder.width == 0:
             reasons = [f"{quoted(part.column)} ({part.kind})" for part in encoder.left_out]
             raise InputError(
@@ -117,14 +119,14 @@ class Encoder:
 
     @property
     def notes(self) -> list[str]:
-        """A sentence for each kind of column that was left out."""
+        """A sentence for each kind of column that was left out, and then `remarks`."""
         names: dict[str, list[str]] = {}
         for part in self.left_out:
             names.setdefault(part.kind, []).append(quoted(part.column))
         return [
             f"Left out the {kind} column{'s' * (len(group) > 1)} {listing(group)}."
             for kind, group in names.items()
-        ]
+        ] + list(self.remarks)
 
     def describe(self) -> list[dict[str, Any]]:
         """For each column, in order: its name, kind, description and missing count in training."""

@@ -1,5 +1,6 @@
 """Tables that are already in memory: pandas and Polars frames, arrays and sparse matrices."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from riskbound._runtime.errors import InputError
 from riskbound._tables.cells import LARGEST_NUMBER
 from riskbound._tables.grid import distinct_names
 from riskbound._tables.limits import check_columns, check_room
-from riskbound._tables.series import as_series
+from riskbound._tables.series import as_series, literal, simplified
 from riskbound._tables.table import Origin, Table, numbered_names, row_numbers
 
 
@@ -30,6 +31,7 @@ def from_memory(data: Any, name: str = "the data") -> Table:
         ]
         table = from_frame(pl.DataFrame(columns), origin).noting(*notes)
         return replace(table, categorical=frozenset(declared))
+    data = _one_record(data)
     if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
         labels = dict.fromkeys(label for row in data for label in row)
         data = {label: [row.get(label) for row in data] for label in labels}
@@ -47,39 +49,44 @@ def from_memory(data: Any, name: str = "the data") -> Table:
 
 def from_frame(frame: pl.DataFrame, origin: Origin, first_row: int = 1) -> Table:
     """Reduce Polars' many types to numbers, text, categories, booleans and dates."""
-    columns = [part for series in frame.get_columns() for part in _simplified(series, origin)]
+    columns = [part for series in frame.get_columns() for part in _unpacked(series, origin)]
     check_columns(len(columns), origin.name)
     names, notes = distinct_names([series.name for series in columns])
-    simple = pl.DataFrame([series.alias(name) for series, name in zip(columns, names, strict=True)])
+    simple = pl.DataFrame({n: simplified(s) for s, n in zip(columns, names, strict=True)})
+    timed = [n for s, n in zip(columns, names, strict=True) if s.dtype in (pl.Duration, pl.Time)]
     return Table(
-        simple, row_numbers(frame.height, first_row), origin, notes=tuple(notes), typed=True
+        simple,
+        row_numbers(frame.height, first_row),
+        origin,
+        notes=tuple(notes),
+        typed=True,
+        in_seconds=frozenset(timed),
     )
 
 
-def _simplified(series: pl.Series, origin: Origin) -> list[pl.Series]:
-    kind = series.dtype
-    if isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric():
+def _unpacked(series: pl.Series, origin: Origin) -> list[pl.Series]:
+    if isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric():
         return _embedding(series, origin)
-    if isinstance(kind, pl.Duration):
-        return [series.dt.total_microseconds() / 1e6]
-    if kind == pl.Time:
-        return [series.cast(pl.Int64) / 1e9]
-    if kind.is_decimal():
-        return [series.cast(pl.Float64)]
-    if kind == pl.Null:
-        return [series.cast(pl.String)]
-    if kind.is_nested() or kind in (pl.Object, pl.Binary):
-        cells = [None if cell is None else str(cell) for cell in series.to_list()]
-        return [pl.Series(series.name, cells, pl.String)]
     return [series]
+
+
+def _one_record(data: Any) -> Any:
+    """A mapping, a named tuple or a pandas row of single values as a list of one; else `data`."""
+    record = data._asdict() if isinstance(data, tuple) and hasattr(data, "_asdict") else data
+    if hasattr(data, "iloc") and data.ndim == 1 and any(isinstance(k, str) for k in data.index):
+        record = dict(data.items())
+    if not isinstance(record, Mapping):
+        return data
+    single = all(isinstance(v, str | bytes) or not hasattr(v, "__len__") for v in record.values())
+    return [dict(record)] if record and single else dict(record)
 
 
 def _embedding(series: pl.Series, origin: Origin) -> list[pl.Series]:
     """A column of equally long lists of numbers, as one column for each position."""
-    lists = series.cast(pl.List(pl.Float64))
+    lists = literal(series).cast(pl.List(pl.Float64))
     lengths = lists.list.len().drop_nulls().unique()
     if len(lengths) != 1 or lengths[0] == 0:
-        return [series.cast(pl.List(pl.String)).list.join(" ")]
+        return [literal(series).cast(pl.List(pl.String)).list.join(" ").alias(series.name)]
     check_columns(lengths[0], origin.name)
     names = [f"{series.name}[{position}]" for position in range(lengths[0])]
     return lists.list.to_array(lengths[0]).arr.to_struct(names).struct.unnest().get_columns()

@@ -9,12 +9,16 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import fold, no_value, numbers, quoted
+from riskbound._tables.cells import no_value, numbers, plural, quoted
 from riskbound._tables.heading import Heading
 from riskbound._tables.layout import Layout
+from riskbound._tables.spellings import fold
 from riskbound._tables.table import Table, numbered_names
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt"})
+# Over this many rows, a number this many times the largest is a sum, even if it is out of date.
+_MANY_ROWS = 20
+_SUM_RATIO = 3
 
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
@@ -41,13 +45,18 @@ def distinct_names(written: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def tidy(batches: Iterator[Table], heading: Heading, like: Layout | None) -> Iterator[Table]:
-    """Name the columns, and remove blank columns, blank rows, repeated headers and totals."""
+    """Name the columns, and remove blank columns and repeated headers.
+
+    Blank rows and totals are removed from training data only: predictions are joined to new data
+    by position, so each of its rows must stay.
+    """
     previous: Table | None = None
-    blank, repeated = _Skipped("blank"), _Skipped("repeated header")
+    blank, repeated = _Counted("blank"), _Counted("repeated header")
     for batch in batches:
-        batch = blank.remove(batch, _blank_rows(batch.frame))
-        if heading.names is not None:
-            batch = repeated.remove(batch, _header_rows(batch.frame, heading.names))
+        if blank.count_in(batch, rows := _blank_rows(batch.frame)) and like is None:
+            batch = batch.take(~rows)
+        if heading.names and repeated.count_in(batch, rows := _header_rows(batch, heading.names)):
+            batch = batch.take(~rows)
         if len(batch) == 0:
             continue
         if previous is None:
@@ -60,30 +69,31 @@ def tidy(batches: Iterator[Table], heading: Heading, like: Layout | None) -> Ite
         previous = _named(batch, kept, names, heading.names is not None)
     if previous is not None:
         end = previous.places[-1]
-        yield _without_totals(previous).noting(*blank.notes(end), *repeated.notes(end))
+        notes = blank.notes("Skipped", end) if like is None else blank.notes("Kept", end + 1)
+        yield _without_totals(previous, like).noting(*notes, *repeated.notes("Skipped", end))
 
 
-class _Skipped:
-    """Counts the rows of one kind that were removed."""
+class _Counted:
+    """Counts the rows of one kind, for a note."""
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
         self.count = 0
         self.first = 0
 
-    def remove(self, table: Table, rows: Array) -> Table:
-        if not rows.any():
-            return table
-        self.first = self.first or int(table.places[np.argmax(rows)])
-        self.count += int(rows.sum())
-        return table.take(~rows)
+    def count_in(self, table: Table, rows: Array) -> bool:
+        """Count the rows under the mask, and say whether there are any."""
+        if found := bool(rows.any()):
+            self.first = self.first or int(table.places[np.argmax(rows)])
+            self.count += int(rows.sum())
+        return found
 
-    def notes(self, last_line: int) -> list[str]:
-        """Rows after the last one with data are not worth a note."""
-        if not 0 < self.first < last_line:
+    def notes(self, action: str, end: int) -> list[str]:
+        """Rows from the line `end` on are not worth a note."""
+        if not 0 < self.first < end:
             return []
-        rows = "row, at" if self.count == 1 else "rows, from"
-        return [f"Skipped {self.count:,} {self.kind} {rows} line {self.first}."]
+        rows, start = plural(self.count, f"{self.kind} row"), "at" if self.count == 1 else "from"
+        return [f"{action} {rows}, {start} line {self.first}."]
 
 
 def _blank_rows(frame: pl.DataFrame) -> Array:
@@ -95,8 +105,9 @@ def _blank_rows(frame: pl.DataFrame) -> Array:
     return blank
 
 
-def _header_rows(frame: pl.DataFrame, names: Sequence[str]) -> Array:
+def _header_rows(table: Table, names: Sequence[str]) -> Array:
     """Copies of the header, as joining files leaves them."""
+    frame = table.frame
     same = np.full(frame.height, sum(not name[:1].isdigit() for name in names if name) > 1)
     for series, name in zip(frame.iter_columns(), names, strict=True):
         if not same.any():
@@ -110,7 +121,7 @@ def _kept_columns(frame: pl.DataFrame, heading: Heading, like: Layout | None) ->
     if heading.names is not None:
         return [i for i, name in enumerate(heading.names) if name or not empty[i]]
     # Without names, position is all there is: only the empty columns at the end can go.
-    width = max(i for i in range(frame.width) if not empty[i]) + 1
+    width = max((i for i in range(frame.width) if not empty[i]), default=0) + 1
     if like is not None and like.first_index is None:
         expected = (len(like.inputs), len(like.names))
         fitting = [count for count in expected if width <= count <= frame.width]
@@ -131,16 +142,36 @@ def _named(table: Table, kept: Sequence[int], names: Sequence[str], header: bool
     return replace(table, frame=frame, header=header)
 
 
-def _without_totals(table: Table) -> Table:
-    """Remove a last row that has the word "Total", found nowhere above it, and else numbers."""
+def _without_totals(table: Table, like: Layout | None) -> Table:
+    """Remove a last row of totals. In new data it stays, but without a target to be scored on."""
+    if (word := _totals_word(table)) is None:
+        return table
+    row, rest = f"line {table.places[-1]}", table.take(slice(0, len(table) - 1))
+    if like is None:
+        return rest.noting(f"Skipped {row}, a row of totals ({quoted(word)}).")
+    if like.target and (target := table.find(like.target)):
+        table = table.with_column(target, rest.text(target).extend_constant(None, 1))
+    return table.noting(f"Kept {row}, though it looks like a row of totals ({quoted(word)}).")
+
+
+def _totals_word(table: Table) -> str | None:
+    """The last row's "Total", if it is found nowhere above and stands beside a column's sum."""
     last = zip(table.names, table.frame.row(-1), strict=True)
     cells = {name: cell for name, cell in last if cell is not None}
-    name, word = next(iter(cells.items()))
-    if len(table) < 3 or len(cells) < 2 or fold(word).rstrip(":") not in _TOTALS:
-        return table
-    others = pl.Series(list(cells.values())[1:])
-    numeric = ~np.isnan(numbers(others, ".")) | ~np.isnan(numbers(others, ","))
-    if (table.text(name) == word).sum() > 1 or not (numeric | no_value(others)).all():
-        return table
-    note = f"Skipped line {table.places[-1]}, a row of totals ({quoted(word)})."
-    return table.take(slice(0, len(table) - 1)).noting(note)
+    if len(table) < 3 or len(cells) < 2:
+        return None
+    (name, word), *others = cells.items()
+    if fold(word).rstrip(":") not in _TOTALS or (table.text(name) == word).sum() > 1:
+        return None
+    written = pl.Series([cell for _, cell in others])
+    numeric = ~np.isnan(numbers(written, ".")) | ~np.isnan(numbers(written, ","))
+    if not (numeric | no_value(written)).all():
+        return None
+    columns = (numbers(table.text(name), mark) for name, _ in others for mark in ".,")
+    return word if any(map(_ends_in_sum, columns)) else None
+
+
+def _ends_in_sum(values: Array) -> bool:
+    above, last = np.nan_to_num(values[:-1]), values[-1]
+    huge = len(above) >= _MANY_ROWS and abs(last) > _SUM_RATIO * np.abs(above).max() > 0
+    return bool(huge or (last and np.isclose(above.sum(), last, rtol=0.01)))

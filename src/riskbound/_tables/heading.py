@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
-from riskbound._tables.cells import MISSING_VALUES, fold, quoted
+from riskbound._tables.cells import MISSING_VALUES, quoted
 from riskbound._tables.layout import Layout
 from riskbound._tables.options import ReadOptions
+from riskbound._tables.spellings import fold
 from riskbound._tables.table import loose_name
+from riskbound._tables.units import is_unit
 
 SAMPLE_ROWS = 200
 # Enough columns to tell names from values; the last ones matter because labels stand there.
@@ -21,7 +23,8 @@ _VALUE = re.compile(
     r"[-+\u2212($\u20ac\u00a3 ]*[.,]?\d[\d.,:/' \u00a0\u202f+TZ-]*([eE][+-]?\d+)?[)%\u20ac ]*"
     r"|[+-]?(?i:inf|infinity)|(?i:true|false)"
 )
-_UNIT = re.compile(r"\(.*\)|\[.*\]|%")
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
+_COLUMN_NUMBER = re.compile(r"(?:column ?|unnamed: )?\(?(\d{1,6})\)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -57,20 +60,24 @@ def usual_width(records: Sequence[Record]) -> int:
 def find_heading(records: Sequence[Record], options: ReadOptions, like: Layout | None) -> Heading:
     """Examine the first rows that are not blank."""
     width = usual_width(records)
-    known = None if like is None or options.header is False else _known_header(records, like)
+    known = None if like is None or options.header is False else known_header(records, like)
     if options.skip_rows is not None:
         start, known = 0, (0 if known == 0 else None)
     else:
         start = _count_titles(records, width) if known is None else known
-    rows = records[start:]
     columns = _sampled_columns(width)
-    valued = [column for column in columns if _holds_values(rows, column)]
-    depth = len(list(takewhile(lambda row: _is_wordy(row, valued), rows[:_MOST_HEADER_ROWS])))
+    valued = [column for column in columns if _holds_values(records[start:], column)]
+    if known is None and options.skip_rows is None and options.header is not False:
+        start += _numbers_the_names(records[start:], columns, valued)
+    rows = records[start:]
+    depth = _count_wordy(rows, columns, valued)
+    if like is not None and known is None and not _could_be_names(rows, columns):
+        depth = 0
     header, notes = options.header, []
     if header is None:
         header = known is not None or depth > 0 or _looks_like_names(rows, columns, valued, like)
         doubtful = not depth and (valued or any(_recurs(rows, column) for column in columns))
-        if header and doubtful and known is None:
+        if header and known is None and (doubtful or like is not None):
             notes.append("The first row was read as column names (--no-header overrides this).")
         if not header and like is None:
             notes.append("The first row was read as data, not as names (--header overrides this).")
@@ -80,8 +87,10 @@ def find_heading(records: Sequence[Record], options: ReadOptions, like: Layout |
     chosen = 0
     if known is None and options.skip_rows is None and depth > 1:
         chosen = max(range(depth), key=lambda i: len(set(rows[i].cells) - {""}))
-    units = list(takewhile(lambda row: _is_units(row, valued), rows[chosen + 1 : depth]))
-    units += takewhile(_is_dashes, rows[chosen + 1 + len(units) : _MOST_HEADER_ROWS])
+    new = like is not None
+    units = list(takewhile(lambda row: _is_units(row, valued, new), rows[chosen + 1 : depth]))
+    below = rows[chosen + 1 + len(units) : _MOST_HEADER_ROWS]
+    units += takewhile(lambda row: _is_dashes(row, new), below)
     notes += _skipped(records[: start + chosen], "above") + _skipped(units, "units")
     first, *others = rows[chosen].cells
     names = [first.removeprefix("# "), *others]  # NumPy writes its header as a comment.
@@ -99,7 +108,7 @@ def _skipped(records: Sequence[Record], kind: str) -> list[str]:
     return [f"Skipped {lines} ({text}) above the table (--skip-rows overrides this)."]
 
 
-def _known_header(records: Sequence[Record], like: Layout) -> int | None:
+def known_header(records: Sequence[Record], like: Layout) -> int | None:
     """The row that holds the training file's column names."""
     names = {loose_name(name) for name in like.names}
     for position, record in enumerate(records[: SAMPLE_ROWS // 4]):
@@ -162,15 +171,45 @@ def _is_wordy(row: Record, valued: Sequence[int]) -> bool:
     return bool(cells) and not any(_VALUE.fullmatch(text) for text in cells)
 
 
-def _is_units(row: Record, valued: Sequence[int]) -> bool:
-    """One word among numbers is a bad cell; several, or one in brackets, are units."""
+def _count_wordy(rows: Sequence[Record], columns: Sequence[int], valued: Sequence[int]) -> int:
+    """The leading rows of words over values. A row that has a category from below is data."""
+    others = [column for column in columns if column not in valued]
+    for depth, row in enumerate(rows[:_MOST_HEADER_ROWS]):
+        if not _is_wordy(row, valued) or (depth and any(_recurs(rows[depth:], i) for i in others)):
+            return depth
+    return min(len(rows), _MOST_HEADER_ROWS)
+
+
+def _could_be_names(rows: Sequence[Record], columns: Sequence[int]) -> bool:
+    """Whether the first row's cells all differ, and none is a spelling of "missing"."""
+    written = [i for i in columns if i < len(rows[0].cells) and rows[0].cells[i]]
+    return len({_cell(rows[0], column) for column in written} - {""}) == len(written)
+
+
+def _numbers_the_names(
+    rows: Sequence[Record], columns: Sequence[int], valued: Sequence[int]
+) -> bool:
+    """Whether the first row only counts the columns, and the second names them."""
+    matches = [_COLUMN_NUMBER.fullmatch(cell) for cell in rows[0].cells if cell]
+    counted = [int(match[1]) for match in matches if match]
+    if len(rows) < 3 or len(counted) < len(matches) or not counted or counted[0] > 2:
+        return False
+    named = _is_wordy(rows[1], valued) and _could_be_names(rows[1:], columns)
+    counts = counted == list(range(counted[0], counted[0] + len(counted)))
+    return counts and named and not _is_units(rows[1], valued, True)
+
+
+def _is_units(row: Record, valued: Sequence[int], new_data: bool) -> bool:
+    """Known units, or in training data any words in several columns of numbers."""
     cells = [text for column in valued if (text := _cell(row, column))]
-    return len(cells) > 1 or _UNIT.fullmatch(cells[0]) is not None
+    known = sum(bool(_BRACKETED.fullmatch(text)) or is_unit(text) for text in cells)
+    return 2 * known > len(cells) or (len(cells) > 1 and not new_data)
 
 
-def _is_dashes(row: Record) -> bool:
-    """A rule under the names, or units for columns that have none."""
-    return set("".join(row.cells)) <= set("-=[]():")
+def _is_dashes(row: Record, new_data: bool) -> bool:
+    """A rule under the names, or units for columns that have none. New data may lack all values."""
+    empty = new_data and all(cell in MISSING_VALUES - {"---"} for cell in row.cells)
+    return set("".join(row.cells)) <= set("-=[]():") and not empty
 
 
 def _recurs(rows: Sequence[Record], column: int) -> bool:
@@ -195,6 +234,8 @@ def _looks_like_names(
     if not numeric:
         # Only where values repeat can a first cell that never comes again be told from them.
         repeating = [column for column in words if _repeats(rows, column)]
+        if like is not None and not _could_be_names(rows, columns):
+            return False
         return bool(words) and 2 * sum(_recurs(rows, i) for i in repeating) <= len(repeating)
     if len(set(numeric)) < len(numeric) or any(_recurs(rows, column) for column in words):
         return False

@@ -19,6 +19,8 @@ class Layout:
     # For sparse features: the index of the first, and their number if the format states one.
     first_index: int | None = None
     sparse_width: int | None = None
+    # The encoding of a training file that was not Unicode.
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         require(self.decimal in (".", ","), "the decimal mark")

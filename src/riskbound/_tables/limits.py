@@ -9,6 +9,11 @@ MAX_CELL_CHARACTERS = 1_000_000
 MAX_LINE_BYTES = 32 * 2**20
 MAX_FEATURE_INDEX = 2**53 - 1  # Indices are parsed as float64, which is exact up to here.
 MAX_SHEET_CELLS = 100_000_000
+# A sheet beyond this size must have a value in this share of its cells.
+ALWAYS_READ_CELLS = 2**22
+LEAST_FILLED_SHARE = 0.01
+# A Parquet file of more cells than that needs a bit for each row, and a byte for this many cells.
+MAX_CELLS_A_BYTE = 1_000
 
 # Real tables shrink 3 to 50 times; deflate reaches 1,000 on a repeated line.
 MAX_EXPANSION = 300
@@ -30,6 +35,17 @@ def check_expansion(packed: int, unpacked: int, source: str) -> None:
         raise InputError(
             f"{source} expands to more than {MAX_EXPANSION} times its size, which is the limit "
             "for compressed files. If it is a real table, give it uncompressed, as CSV."
+        )
+
+
+def check_density(rows: int, columns: int, n_bytes: int, source: str) -> None:
+    """Refuse a Parquet file that is nearly all repeats."""
+    cells = rows * columns
+    if cells > ALWAYS_READ_CELLS and (rows > 8 * n_bytes or cells > MAX_CELLS_A_BYTE * n_bytes):
+        raise InputError(
+            f"{source} packs {rows:,} rows of {columns:,} columns into {n_bytes:,} bytes, so "
+            f"nearly all are equal. The limit is 8 rows, and {MAX_CELLS_A_BYTE:,} cells, a byte. "
+            "If it is a real table, remove the repeats or give it as CSV."
         )
 
 

@@ -7,6 +7,7 @@ from riskbound._runtime.errors import InputError, listing
 
 FORMATS = ("csv", "tsv", "excel", "parquet", "arff", "libsvm", "npz")
 WHITESPACE = " "
+DAY_FIRST = {"day-first": True, "month-first": False}
 
 _FORMAT_NAMES = {"xlsx": "excel", "xls": "excel", "svmlight": "libsvm"}
 _SEPARATOR_NAMES = {
@@ -33,6 +34,7 @@ class ReadOptions:
     skip_rows: int | None = None
     missing: tuple[str, ...] = ()
     sheet: str | int | None = None
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
         self._respell()
@@ -40,6 +42,10 @@ class ReadOptions:
             raise InputError(f"--format must be one of {listing(FORMATS)}, not {self.format!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.date_order not in (None, *DAY_FIRST):
+            raise InputError(
+                f"--date-order must be day-first or month-first, not {self.date_order!r}."
+            )
         if self.separator is not None and not _can_separate(self.separator):
             raise InputError(
                 f"--separator must be one ASCII character, 'tab' or 'space', "

@@ -2,22 +2,29 @@
 
 import glob
 import io
+import json
+import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
 from riskbound._tables.cells import quoted
 from riskbound._tables.frames import from_frame
-from riskbound._tables.limits import check_columns, check_room
+from riskbound._tables.limits import check_columns, check_density, check_room
 from riskbound._tables.streams import parsing
 from riskbound._tables.table import PLACES_A_FILE, Origin, Table
 
 MAGIC = b"PAR1"
 # Wide files get shorter batches, so that one holds about 64 MB of numbers at most.
 _BATCH_CELLS = 2**23
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
 
 
 def parquet_files(path: str) -> list[str] | None:
@@ -56,27 +63,51 @@ def read_parquet(
     origin = Origin(source, "row", () if isinstance(files, bytes) else tuple(files))
     names: list[str] | None = None
     for position, file in enumerate(origin.files or [source]):
+        partitions = _partitions(file, source)
         with parsing(file, "Parquet"):
             # An absolute path is never taken for the address of a remote store.
             data = io.BytesIO(files) if isinstance(files, bytes) else Path(file).absolute()
-            scan = pl.scan_parquet(data, glob=False, hive_partitioning=file != source)
-            # Partitions come first, so that the file's last column is still the default target.
-            columns = sorted(scan.collect_schema().names(), key=lambda name: f"{name}=" not in file)
-            check_columns(len(columns), file)
+            scan = pl.scan_parquet(data, glob=False, hive_partitioning=False)
+            stored, index = scan.collect_schema().names(), _index_names(data)
+            check_columns(width := len(stored), file)
+            height = scan.select(pl.len()).collect().item()
+            size = len(files) if isinstance(files, bytes) else os.path.getsize(file)
+            check_density(height, width, size, file)
             if batch_rows is None:
-                check_room(16 * scan.select(pl.len()).collect().item() * (len(columns) + 1), file)
-            rows = min(batch_rows or _BATCH_CELLS, _BATCH_CELLS // max(1, len(columns)))
+                check_room(16 * height * (width + 1), file)
+            rows = min(batch_rows or _BATCH_CELLS, _BATCH_CELLS // max(1, width))
             batches = iter(scan.collect_batches(chunk_size=rows))
+        # Partitions and the index come first, so that the default target is the frame's last.
+        every = dict.fromkeys([*partitions, *(name for name in index if name in stored), *stored])
+        columns = [name for name in every if not _UNNAMED_INDEX.fullmatch(name)]
         first_row = position * PLACES_A_FILE + 1
         while True:
             with parsing(file, "Parquet"):
-                frame = next(batches, None)
-                table = None if frame is None else from_frame(frame[columns], origin, first_row)
-            if table is None:
-                break
+                if (frame := next(batches, None)) is None:
+                    break
+                cells = {
+                    name: pl.repeat(text, len(frame), dtype=pl.String, eager=True)
+                    for name, text in partitions.items()
+                } | frame.to_dict()
+                table = from_frame(pl.DataFrame({n: cells[n] for n in columns}), origin, first_row)
             names = names or table.names
-            yield _in_order(table, names, file)
+            yield _in_order(replace(table, index=frozenset(index)), names, file)
             first_row += len(table)
+
+
+def _partitions(file: str, source: str) -> dict[str, str | None]:
+    """The name=value folders of a file, below the folder or the first wildcard of `source`."""
+    root = Path(source).parts
+    if not Path(source).exists():
+        root = tuple(takewhile(lambda part: not any(mark in part for mark in "*?["), root))
+    pairs = (part.split("=", 1) for part in Path(file).parts[len(root) : -1] if "=" in part[1:])
+    return {unquote(name): None if text in _NO_VALUE else unquote(text) for name, text in pairs}
+
+
+def _index_names(data: io.BytesIO | Path) -> list[str]:
+    """The columns in which pandas or Dask saved a frame's index."""
+    metadata = json.loads(pl.read_parquet_metadata(data).get("pandas", "{}"))
+    return [name for name in metadata.get("index_columns", ()) if isinstance(name, str)]
 
 
 def _in_order(table: Table, names: list[str], file: str) -> Table:

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -11,17 +12,19 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.errors import InputError
+from riskbound._runtime.types import Array
 from riskbound._tables import archives, excel, parquet
 from riskbound._tables.align import Aligner
 from riskbound._tables.arff import looks_like_arff, read_arff
 from riskbound._tables.cells import numbers
+from riskbound._tables.dates import clear_orders
 from riskbound._tables.decimals import settle_decimal
 from riskbound._tables.delimited import read_delimited
 from riskbound._tables.frames import from_memory
 from riskbound._tables.layout import Layout
 from riskbound._tables.libsvm import libsvm_tables, looks_like_libsvm
 from riskbound._tables.limits import check_room
-from riskbound._tables.options import GUESS_EVERYTHING, ReadOptions
+from riskbound._tables.options import DAY_FIRST, GUESS_EVERYTHING, ReadOptions
 from riskbound._tables.streams import Block, ByteSource, TextSource, open_source
 from riskbound._tables.table import Table, concatenate
 
@@ -54,8 +57,7 @@ def read_table(
             size += _BYTES_A_CELL * (cells + (0 if batch.block is None else batch.block.nnz))
             # Splitting and encoding will need at least as much again as has been read.
             check_room(size, batch.source)
-    table = settle_decimal(concatenate(batches), options.decimal, like)
-    return table if like is None else Aligner(like)(table)
+    return next(_settled(iter([concatenate(batches)]), options, like))
 
 
 def read_batches(
@@ -69,19 +71,43 @@ def read_batches(
 
     Guesses are made on the first few megabytes. Each note comes once, with some batch.
     """
-    align = None if like is None else Aligner(like)
-    decimal = options.decimal
     told: set[str] = set()
-    for table in _batches(source, options, like, batch_rows):
-        table = settle_decimal(table, decimal, like)
-        decimal = table.decimal
-        table = table if align is None else align(table)
+    for table in _settled(_batches(source, options, like, batch_rows), options, like):
         for start in range(0, len(table), batch_rows):
             batch = (
                 table.take(slice(start, start + batch_rows)) if len(table) > batch_rows else table
             )
             yield replace(batch, notes=tuple(note for note in table.notes if note not in told))
             told.update(table.notes)
+
+
+def _settled(tables: Iterator[Table], options: ReadOptions, like: Layout | None) -> Iterator[Table]:
+    """Give every batch the first one's conventions, and the training data's columns."""
+    align = None if like is None else Aligner(like)
+    decimal, orders = options.decimal, None
+    for table in tables:
+        table = settle_decimal(table, decimal, like)
+        decimal = table.decimal
+        table = _without_codes(table)
+        table = table if align is None else align(table)
+        orders = clear_orders(table) if orders is None else orders
+        day_first = DAY_FIRST.get(options.date_order or "", table.day_first)
+        yield replace(table, day_first=day_first, shown_orders=orders)
+
+
+@cache
+def _first_reader() -> int:
+    return os.getpid()
+
+
+def _refuse_fork() -> None:
+    """Polars' threads do not survive a fork, and it would wait for them for ever."""
+    if _first_reader() != os.getpid():
+        raise RuntimeError(
+            "This process was forked from one that had already read a table, and would hang. "
+            'Start workers with multiprocessing.get_context("spawn"), or fork before the first '
+            "call of fit or predict."
+        )
 
 
 def _is_path(source: Any) -> bool:
@@ -92,6 +118,7 @@ def _batches(
     source: Any, options: ReadOptions, like: Layout | None, rows: int | None
 ) -> Iterator[Table]:
     """At least one batch, none of them empty, with the declared missing values made null."""
+    _refuse_fork()
     if _is_path(source):
         name = os.fspath(source)
         tables = _read_path(name, options, like, rows)
@@ -103,7 +130,7 @@ def _batches(
     for table in tables:
         if len(table):
             empty = False
-            yield _with_missing(table, missing) if missing else table
+            yield _without_words(table, missing) if missing else table
     if empty:
         skipped = f" after the {options.skip_rows:,} skipped" if options.skip_rows else ""
         name = "standard input" if name == "-" else name
@@ -145,7 +172,7 @@ def _binary_format(head: bytes) -> str | None:
 
 
 def _read_text(source: ByteSource, options: ReadOptions, like: Layout | None) -> Iterator[Table]:
-    text = TextSource(source, options.encoding)
+    text = TextSource(source, options.encoding, like.encoding if like else None)
     blocks = text.blocks(options.skip_rows or 0)
     if (first := next(blocks, None)) is None:
         return
@@ -160,7 +187,7 @@ def _read_text(source: ByteSource, options: ReadOptions, like: Layout | None) ->
     else:
         tables = read_delimited(blocks, source.name, options, like)
     for table in tables:
-        yield table.noting(*text.notes)
+        yield replace(table.noting(*text.notes), encoding=text.code_page)
 
 
 def _text_format(first: Block, name: str, like: Layout | None) -> str:
@@ -180,23 +207,36 @@ def _text_format(first: Block, name: str, like: Layout | None) -> str:
     return "libsvm" if bare else "csv"
 
 
-def _with_missing(table: Table, missing: tuple[str, ...]) -> Table:
-    """Null the cells that the user declared missing; -999 also covers -999.0."""
-    codes = numbers(pl.Series(missing))
-    codes = codes[~np.isnan(codes)]
-    columns = []
-    for series in table.frame.get_columns():
-        rows = np.zeros(len(series), dtype=bool)
-        if not series.dtype.is_numeric():
-            rows |= (
-                series.cast(pl.String)
-                .str.strip_chars()
-                .is_in(list(missing))
-                .fill_null(False)
-                .to_numpy()
-            )
-        if len(codes) and series.dtype != pl.Boolean:
-            rows |= np.isin(numbers(series), codes)
-        absent = series.clear(len(series))
-        columns.append(absent.zip_with(pl.Series(rows), series) if rows.any() else series)
-    return replace(table, frame=pl.DataFrame(columns), missing=missing)
+def _without_words(table: Table, missing: tuple[str, ...]) -> Table:
+    """Null the cells that are spelled as the user declared missing ones are."""
+
+    def declared(cells: pl.Series) -> Array | None:
+        if cells.dtype.is_numeric():
+            return None
+        text = cells.cast(pl.String).str.strip_chars()
+        return text.is_in(list(missing)).fill_null(False).to_numpy()
+
+    return replace(_nulled(table, declared), missing=missing)
+
+
+def _without_codes(table: Table) -> Table:
+    """Null the numbers that the user declared missing: -999 also covers -999.0 and -999,0."""
+    if not table.missing:
+        return table
+    codes = numbers(
+        pl.Series(table.missing), table.decimal if "," in "".join(table.missing) else "."
+    )
+
+    def declared(cells: pl.Series) -> Array | None:
+        comparable = cells.dtype != pl.Boolean and not cells.dtype.is_temporal()
+        return np.isin(numbers(cells, table.decimal), codes) if comparable else None
+
+    return table if np.isnan(codes).all() else _nulled(table, declared)
+
+
+def _nulled(table: Table, choose: Callable[[pl.Series], Array | None]) -> Table:
+    columns = {name: table.text(name) for name in table.names}
+    for name, cells in columns.items():
+        if (rows := choose(cells)) is not None and rows.any():
+            columns[name] = cells.clear(len(cells)).zip_with(pl.Series(rows), cells)
+    return replace(table, frame=pl.DataFrame(columns))

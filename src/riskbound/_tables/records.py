@@ -25,8 +25,6 @@ from riskbound._tables.streams import Block, count_byte
 from riskbound._tables.table import Origin, Table, numbered_names
 
 _ENCLOSED = re.compile(r'"(?:[^"]++|"")*+"')
-# Lines that each have this many separators are rows, whatever quotes seem to join them.
-_ROW_LIKE_SEPARATORS = 3
 _BYTES_A_CELL = 40
 _FENCE = "```"
 _MARKS = (b" ", b"\t", b"\x0b", b"\x0c", b'"')
@@ -116,8 +114,6 @@ def _reader(lines: list[str], separator: str, strict: bool) -> Any:
 
 def _well_quoted(lines: list[str], separator: str) -> bool:
     """A stray quote swallows the rows up to the next one, so rows of several lines are checked."""
-    if _equal_counts(lines, separator, _ROW_LIKE_SEPARATORS):
-        return False
     try:
         list(_reader([re.sub('" +(?=[,;|\t]|$)', '"', line) for line in lines], separator, True))
     except csv.Error:
@@ -213,12 +209,18 @@ class Splitter:
         padding = count_byte(block.data, "\n") * (self.width - self.least)
         check_room(_BYTES_A_CELL * padding, self.origin.name)
         cells: list[str] = []
+        notes: list[str] = []
         places, pending = [], None
         try:
             for record in records(block, self.separator, self.origin.name, self.least):
                 if not self._is_filler(record):
                     cells += self._full(record)
                     places.append(record.line)
+                    if record.last_line > record.line and not notes and self._joins_rows(record):
+                        notes.append(
+                            f"Read lines {record.line} to {record.last_line} as one row, because a "
+                            "quoted cell spans them. If they are separate rows, remove the quotes."
+                        )
         except _UnclosedQuote as unclosed:
             pending = block.without(unclosed.line - block.first_line)
         flat = pl.Series(cells, dtype=pl.String).replace("", None)
@@ -226,7 +228,12 @@ class Splitter:
         frame = pl.DataFrame(
             {name: flat.gather_every(self.width, i) for i, name in enumerate(names)}
         )
-        return self._table(frame, np.array(places, dtype=np.int64)), pending
+        return self._table(frame, np.array(places, dtype=np.int64)).noting(*notes), pending
+
+    def _joins_rows(self, record: Record) -> bool:
+        """Whether the row has just enough separators for each of its lines to be a row."""
+        inside = sum(cell.count(self.separator) for cell in record.cells)
+        return 0 < inside == (self.width - 1) * (record.last_line - record.line)
 
     def _is_filler(self, record: Record) -> bool:
         """A blank line, or the end of a Markdown code block, between rows of several cells."""

@@ -16,11 +16,13 @@ def as_series(values: Any, name: str) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
     kind = getattr(values, "dtype", None)
-    if hasattr(values, "iloc") and values.ndim == 1 and not isinstance(kind, np.dtype):
-        cells = values.to_numpy(dtype=object, na_value=None)
+    if is_category(values) or (
+        hasattr(values, "iloc") and values.ndim == 1 and not isinstance(kind, np.dtype)
+    ):
+        cells = np.asarray(values.astype(object))
         series = _from_objects(cells, name)
         # Numeric categories keep their type, so that labels come back as they were given.
-        declared = str(kind) == "category" and series.dtype == pl.String
+        declared = is_category(values) and series.dtype == pl.String
         return series.cast(pl.Categorical) if declared else series
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1:
@@ -36,6 +38,37 @@ def as_series(values: Any, name: str) -> pl.Series:
     if array.dtype.kind in "cV":
         raise InputError(f"{quoted(name)} holds {array.dtype} values, which cannot be used.")
     return _from_objects(array, name)
+
+
+def is_category(values: Any) -> bool:
+    """Whether pandas holds these values as categories."""
+    return str(getattr(values, "dtype", None)) == "category"
+
+
+def literal(series: pl.Series) -> pl.Series:
+    """The series under a name that is safe: Polars' methods take "^x$" for a pattern."""
+    name = series.name
+    return series.alias(f"{name} ") if name.startswith("^") and name.endswith("$") else series
+
+
+def simplified(series: pl.Series) -> pl.Series:
+    """A column as numbers, text, categories, booleans or dates. Times become seconds."""
+    kind, cells = series.dtype, series.alias("")
+    if isinstance(kind, pl.Duration):
+        cells = cells.dt.total_microseconds() / 1e6
+    elif kind == pl.Time:
+        cells = cells.cast(pl.Int64) / 1e9
+    elif kind.is_decimal() or kind == pl.Float16:
+        cells = cells.cast(pl.Float64)
+    elif kind in (pl.Int128, pl.UInt128):
+        narrow = cells.cast(pl.Int64, strict=False)
+        cells = narrow if narrow.null_count() == cells.null_count() else cells.cast(pl.String)
+    elif kind == pl.Null:
+        cells = cells.cast(pl.String)
+    elif kind.is_nested() or kind in (pl.Object, pl.Binary):
+        texts = [None if cell is None else str(cell) for cell in cells.to_list()]
+        cells = pl.Series(texts, dtype=pl.String)
+    return cells.alias(series.name)
 
 
 def _from_objects(cells: Array, name: str) -> pl.Series:

@@ -66,6 +66,6 @@ def _conforms(value: Any, hint: Any) -> bool:
         return isinstance(value, list | tuple) and all(_conforms(each, item) for each in value)
     allowed = get_args(hint) or (hint,)
     if type(value) in (int, float):
-        in_range = abs(value) < 2**63 if type(value) is int else bool(np.isfinite(value))
+        in_range = -(2**63) <= value < 2**64 if type(value) is int else bool(np.isfinite(value))
         return in_range and (type(value) in allowed or float in allowed)
     return type(value) in allowed

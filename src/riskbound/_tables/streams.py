@@ -4,12 +4,12 @@ import bz2
 import codecs
 import gzip
 import lzma
-import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import IO, Any
 
 import numpy as np
@@ -26,9 +26,11 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _HEAD_BYTES = 2**16
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-_ACCENT = re.compile(rb"[\x80-\xff]")
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3,}")
+_UNICODE = [
+    f"utf-{form}" for form in ("8", "8-sig", "16", "16-le", "16-be", "32", "32-le", "32-be")
+]
+# With more code pages to choose from, a short Western file is often taken for one of them.
+_WESTERN = "windows-1252"
 
 
 class _Replay:
@@ -135,14 +137,20 @@ class Block:
 
 
 class TextSource:
-    """A file's text. `notes` gains a line if the encoding had to be guessed."""
+    """A file's text. Without an `encoding` it is Unicode, or else `usual`, and `notes` says so."""
 
-    def __init__(self, source: ByteSource, encoding: str | None) -> None:
+    def __init__(self, source: ByteSource, encoding: str | None, usual: str | None = None) -> None:
         self.name = source.name
         self.notes: list[str] = []
         self._source = source
         self._encoding = encoding
+        self._usual = usual or _WESTERN
         self._line = 1
+
+    @property
+    def code_page(self) -> str | None:
+        """The encoding, if one is known by now and it is not Unicode."""
+        return None if not self._encoding or _is_unicode(self._encoding) else self._encoding
 
     def blocks(self, skip_lines: int = 0) -> Iterator[Block]:
         """The lines after the first `skip_lines`, whatever the file's line ends."""
@@ -180,58 +188,51 @@ class TextSource:
     def _as_utf8(self) -> Iterator[bytes]:
         decoder, line = None, 1
         try:
-            for chunk in self._source.chunks():
+            for chunk, following in pairwise(chain(self._source.chunks(), [b""])):
                 # ASCII says nothing of the encoding, so the guess waits for other bytes.
                 if self._encoding is not None or not chunk.isascii() or b"\0" in chunk:
-                    self._encoding = self._encoding or self._guess_encoding(chunk)
+                    self._encoding = self._encoding or self._detect(chunk, following)
                     decoder = decoder or codecs.getincrementaldecoder(self._encoding)()
                     chunk = decoder.decode(chunk).encode()
                 line += count_byte(chunk, "\n")
                 yield chunk
             if decoder is not None:
                 yield decoder.decode(b"", final=True).encode()
-        except UnicodeError as error:
+        except InputError:
+            raise
+        except ValueError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].count(b"\n")
             raise InputError(
-                f"{self.name}, line {line} is not valid {self._encoding} text. "
+                f"{self.name}, line {line} is not valid {self._encoding or self._usual} text. "
                 "Name the file's encoding with --encoding."
             ) from None
 
-    def _guess_encoding(self, chunk: bytes) -> str:
-        if chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-32" if chunk.startswith(codecs.BOM_UTF32_LE) else "utf-16"
-        text = codecs.getincrementaldecoder("utf-8")("replace").decode(chunk)
-        broken = text.count("\ufffd") - chunk.count("\ufffd".encode())
-        sound = len(text) - len(text.encode("ascii", "ignore")) - broken
-        # One bad byte in good UTF-8 is damage, to be reported, and not another encoding.
-        if broken <= sound / 2 and chunk.count(b"\0") < len(chunk) / 10:
-            return "utf-8"
-        encoding = _detect(chunk)
-        if encoding is None:
+    def _detect(self, chunk: bytes, following: bytes) -> str:
+        import chardet
+
+        # The detector ignores a last character that is cut short, so the chunk's must not be last.
+        text = chunk + (following[:4] if following or b"\0" in chunk else b"\n")
+        choices = [*_UNICODE, self._usual]
+        found = chardet.detect(
+            text, max_bytes=len(text), include_encodings=choices, no_match_encoding=self._usual
+        )["encoding"]
+        if found is None:
             raise InputError(
                 f"{self.name} is not text in a known encoding, nor Excel, Parquet or .npz. "
                 "If it is a table, give --format or --encoding."
             )
-        if not encoding.startswith("utf"):
-            self.notes.append(f"Read the text as {encoding} (--encoding overrides this).")
-        return encoding
+        if not _is_unicode(found):
+            self.notes.append(
+                f"Read the text as {found}. If letters look wrong, name another with --encoding."
+            )
+        return found
+
+
+def _is_unicode(encoding: str) -> bool:
+    return codecs.lookup(encoding).name.startswith("utf")
 
 
 def count_byte(data: bytes, character: str) -> int:
     """As `bytes.count`, several times quicker."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
-
-
-def _detect(chunk: bytes) -> str | None:
-    from charset_normalizer import from_bytes
-
-    if chunk.count(b"\0") > len(chunk) / 100:
-        best = from_bytes(chunk, cp_isolation=_WIDE_ENCODINGS).best()
-    elif sum(map(len, _OTHER_SCRIPT.findall(chunk))) < len(_ACCENT.findall(chunk)) / 3:
-        # Single accents fit many code pages equally well; this one is by far the commonest.
-        return "cp1252"
-    else:
-        lines = b"\n".join(line for line in chunk.splitlines() if not line.isascii())
-        best = from_bytes(lines, cp_exclusion=_WIDE_ENCODINGS).best()
-    return None if best is None else best.encoding

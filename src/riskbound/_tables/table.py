@@ -1,7 +1,7 @@
 """A table whose syntax is settled but whose columns have no types yet."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -11,14 +11,17 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.cells import fold, no_value, numbers, quoted
+from riskbound._tables.cells import no_value, numbers, quoted
 from riskbound._tables.distinct import distinct
 from riskbound._tables.layout import Layout
-from riskbound._tables.series import as_series
+from riskbound._tables.series import as_series, is_category, literal, simplified
+from riskbound._tables.spellings import fold
 
 LABEL = "label"
 # A row's place is its line number, plus this times its file's position in a folder.
 PLACES_A_FILE = 2**40
+# Digits that a number would lose, under each decimal mark: 007, 250.10, or too many.
+_CODE = {mark: rf"^0\d|^[+-]?\d{{16}}|[{mark}]\d*[1-9]0+$" for mark in ".,"}
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,19 @@ class Table:
     decimal: str = "."
     separator: str | None = None
     missing: tuple[str, ...] = ()
+    # The encoding of a text file that is not Unicode.
+    encoding: str | None = None
+    # The order of day and month that the user gave, and those that columns clearly show.
+    day_first: bool | None = None
+    shown_orders: Mapping[str, bool] = field(default_factory=dict)
     # Whether the source has types of its own, so that "1" was meant as text.
     typed: bool = False
     # Columns of numbers that the source itself calls categories.
     categorical: frozenset[str] = frozenset()
+    # Columns of numbers that the source held as times of day or durations.
+    in_seconds: frozenset[str] = frozenset()
+    # Columns that were the index of a saved frame.
+    index: frozenset[str] = frozenset()
     block: Features | None = None
     # In a LIBSVM file a feature's index is its column of the block, and no width is stated.
     indexed: bool = False
@@ -97,18 +109,18 @@ class Table:
 
     def only(self, names: Sequence[str]) -> "Table":
         """These columns alone, without the block."""
-        return replace(self, frame=pl.DataFrame([self.text(name) for name in names]), block=None)
+        return replace(self, frame=pl.DataFrame({n: self.text(n) for n in names}), block=None)
 
     def text(self, name: str) -> pl.Series:
         """A column as it was written."""
         self.require([name])
-        return self.frame.get_column(name)
+        return literal(self.frame.get_column(name))
 
     def column(self, name: str) -> pl.Series:
         """A column with its numbers made plain: "1.234,5" and "$12" lose their marks.
 
         A text file's column of nothing but numbers comes back as numbers, unless they are codes
-        such as 007 or too long for that.
+        such as 007 and 250.10, or too long for that.
         """
         series = self.text(name)
         if series.dtype != pl.String:
@@ -120,7 +132,7 @@ class Table:
         if 2 * counts[readable].sum() <= counts[written].sum():
             return series
         parsed = pl.Series(name, values, nan_to_null=True)
-        codes = self.typed or cells.str.contains(r"^0\d|^[+-]?\d{16}").any()
+        codes = self.typed or cells.str.contains(_CODE[self.decimal]).any()
         if not codes and (readable == written).all():
             whole = not cells.filter(readable).str.contains(rf"[{self.decimal}eE%]").any()
             exact = not np.nansum(values % 1) and np.nanmax(np.abs(values)) < 2**53
@@ -131,13 +143,15 @@ class Table:
     def with_column(self, name: str, values: Any) -> "Table":
         """The table with a column added at the end, or replaced, from any container."""
         series = as_series(values, name)
+        series = series if series.dtype.is_nested() else simplified(series)
         if len(series) != len(self):
             raise InputError(
-                f"{self.source} has {len(self):,} rows, but {quoted(series.name)} has "
+                f"{self.source} has {len(self):,} rows, but {quoted(name)} has "
                 f"{len(series):,} values."
             )
         frame = self.frame.with_columns(series) if self.frame.width else series.to_frame()
-        return replace(self, frame=frame)
+        declared = self.categorical | {name} if is_category(values) else self.categorical - {name}
+        return replace(self, frame=frame, categorical=declared)
 
     def noting(self, *notes: str) -> "Table":
         """The table with more notes."""
@@ -177,6 +191,7 @@ class Table:
             decimal=self.decimal,
             separator=self.separator,
             missing=self.missing,
+            encoding=self.encoding,
             first_index=first_index,
             sparse_width=sparse_width,
         )
@@ -231,6 +246,7 @@ def concatenate(tables: Sequence[Table]) -> Table:
         first,
         frame=frame,
         places=np.concatenate([table.places for table in tables]),
+        encoding=tables[-1].encoding,
         notes=tuple(dict.fromkeys(note for table in tables for note in table.notes)),
         block=None if first.block is None else stack_blocks([table.block for table in tables]),
     )

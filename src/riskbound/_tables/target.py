@@ -1,6 +1,6 @@
 """The columns that steer a fit: the target, weights, groups and time."""
 
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
@@ -11,72 +11,142 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import (
-    MISSING_VALUES,
-    TRUTH,
-    as_text,
-    case_matters,
-    key,
-    missing_keys,
-    no_value,
-    numbers,
-    quoted,
-)
+from riskbound._tables.cells import MISSING_VALUES, as_text, no_value, numbers, quoted
 from riskbound._tables.dates import read_dates
 from riskbound._tables.distinct import distinct
 from riskbound._tables.limits import MAX_CLASSES
+from riskbound._tables.spellings import (
+    IGNORING_CASE,
+    MISSING_WORDS,
+    NA,
+    NO_MATCH,
+    TRUTH,
+    Matcher,
+    is_missing,
+    is_yes_no,
+    key,
+    merge_untidy,
+)
 from riskbound._tables.state import from_fields, require
 from riskbound._tables.table import Table
+from riskbound._tables.units import numbers_of_one_unit
 
 MOST_NUMERIC_CLASSES = 20
 # A column this numeric is a measurement with bad cells, not hundreds of classes.
 _NUMERIC_SHARE = 0.9
+# This many whole numbers may be a count, and with this many their frequencies can show it.
+_FEWEST_COUNTS = 5
+_TELLING_COUNTS = 8
+_COUNT_NAME = re.compile(
+    r"(^|[\W_])(counts?|cnt)([\W_]|$)|^(n|nb|num|number)[ _.]\w", re.IGNORECASE
+)
+
+
+def target_task(table: Table, name: str) -> str:
+    """As `infer_task`, allowing for what the table declares, and for numbers with a unit."""
+    if name in table.categorical:
+        return "classification"
+    task, cells = infer_task(table.column(name)), table.text(name)
+    if task == "classification" and cells.dtype == pl.String:
+        cells = cells.filter(~no_value(cells))
+        if cells.n_unique() > MOST_NUMERIC_CLASSES and np.isnan(numbers(cells[:1], table.decimal)):
+            return "regression" if _holds_numbers(cells, table.decimal) else task
+    return task
 
 
 def infer_task(series: pl.Series) -> str:
-    """Text, or whole numbers with at most 20 values, are classes."""
+    """Text, codes such as 007, or up to 20 whole numbers that are no count, are classes."""
     if not (series.dtype.is_numeric() or series.dtype == pl.String):
         return "classification"
-    values = numbers(series)[~missing_rows(series)]
+    series = series.filter(~missing_rows(series))
+    values = numbers(series)
     readable = values[~np.isnan(values)]
-    levels = np.unique(readable)
+    levels, rows = np.unique(readable, return_counts=True)
     many = len(levels) > MOST_NUMERIC_CLASSES
     if len(readable) < len(values) and series.dtype == pl.String:
         numeric = many and len(readable) >= _NUMERIC_SHARE * len(values)
+    elif (levels != np.floor(levels)).any():
+        numeric = True
+    elif series.dtype == pl.String and series.str.contains(r"^0\d+$").any():
+        numeric = len(levels) > min(MAX_CLASSES, max(MOST_NUMERIC_CLASSES, len(values) / 2))
     else:
-        numeric = many or bool((levels != np.floor(levels)).any())
+        numeric = many or _is_count(series.name, levels, rows)
     return "regression" if numeric else "classification"
 
 
+def _is_count(name: str, levels: Array, rows: Array) -> bool:
+    """Whether it is named as one, or its frequencies rise from 0 to one peak and then tail off."""
+    if len(levels) < _FEWEST_COUNTS or levels[0] < 0:
+        return False
+    if _COUNT_NAME.search(name):
+        return True
+    if len(levels) < _TELLING_COUNTS or levels[:3].tolist() != [0, 1, 2]:
+        return False
+    peak = int(rows.argmax())
+    towards_peak = np.diff(rows) * np.where(np.arange(len(rows) - 1) < peak, 1, -1)
+    noise = 2 * np.sqrt(rows[1:] + rows[:-1])
+    # Codes are often numbered by frequency, so the commonest must clearly not be 0.
+    rises = rows[peak] - rows[0] > np.sqrt(rows[peak] + rows[0])
+    return bool(rises and (towards_peak > -noise).all() and rows[-2:].max() < rows[peak] / 8)
+
+
+def label_notes(table: Table, name: str, classes: "ClassNames") -> list[str]:
+    """What the user should know of how the training rows' labels became `classes`."""
+    notes = list(classes.encode(table.column(name)).notes)
+    if name in table.categorical or isinstance(table.text(name).dtype, pl.Categorical | pl.Enum):
+        return notes
+    notes += [
+        f"Kept {quoted(label)} as a class. If it stands for no value, give --missing {label}."
+        for label in classes.names
+        if label in NA
+    ]
+    if len(classes) >= _FEWEST_COUNTS and not any(isinstance(n, str) for n in classes.names):
+        notes.append(
+            f"Read the {len(classes)} numbers in {quoted(name)} as classes. If they are counts or "
+            "scores, give --task regression."
+        )
+    return notes
+
+
 def missing_rows(series: pl.Series, classes: "ClassNames | None" = None) -> Array:
-    """Which rows have no target. A name among `classes`, such as NA, is never missing."""
+    """Which rows have no target. A declared category, or one of `classes`, is never missing."""
     if series.dtype.is_numeric():
         return no_value(series)
     text = as_text(series)
+    if classes is None and isinstance(series.dtype, pl.Categorical | pl.Enum):
+        return (text == "").fill_null(True).to_numpy()
     if classes is None:
         blank = no_value(text)
         others = text.filter(~blank)
         if not blank.any() or (len(others) and _holds_numbers(others)):
             return blank
     examples, positions = distinct(text)
-    spellings = text[examples].to_list()
+    spellings = [spelling or "" for spelling in text[examples].to_list()]
     if classes is None:
-        words = missing_keys([spelling for spelling in spellings if spelling is not None])
+        present = [label for label in spellings if not is_missing(label)]
+        words = [label for label in present if label.strip() not in NA]
+        # Among other words NA may be a place, and a row is not dropped on a guess.
+        labels = set(words if not words or is_yes_no(words) else present)
+        absent = [label not in labels for label in spellings]
     else:
         numeric = not any(isinstance(name, str) for name in classes.names)
-        words = MISSING_VALUES if numeric else missing_keys([])
-        words -= {key(name) for name in classes.names}
-    absent = [spelling is None or key(spelling) in words for spelling in spellings]
+        blanks = MISSING_VALUES if numeric else MISSING_WORDS
+        absent = [
+            key(label) in blanks
+            and label not in classes.names
+            and (is_missing(label) or classes.match(label) == NO_MATCH)
+            for label in spellings
+        ]
     return np.array(absent, dtype=bool)[positions]
 
 
-def _holds_numbers(text: pl.Series) -> bool:
-    return bool(np.isfinite(numbers(text)).mean() >= _NUMERIC_SHARE)
+def _holds_numbers(text: pl.Series, decimal: str = ".") -> bool:
+    return bool(np.isfinite(numbers_of_one_unit(text, decimal)).mean() >= _NUMERIC_SHARE)
 
 
 def target_numbers(table: Table, name: str) -> Array:
     """A column that must be all numbers: a regression target, or weights."""
-    values = numbers(table.text(name), table.decimal).copy()
+    values = numbers_of_one_unit(table.text(name), table.decimal).copy()
     _refuse_gaps(table, name, np.isnan(values), "a finite number")
     return values
 
@@ -86,7 +156,7 @@ def time_order(table: Table, name: str) -> Array:
     series = table.text(name)
     values = np.full(len(table), np.nan)
     if not series.dtype.is_temporal():
-        values = numbers(series, table.decimal)
+        values = numbers_of_one_unit(series, table.decimal)
     if 2 * np.isnan(values).sum() > len(values):
         values = read_dates(table, name).days
     _refuse_gaps(table, name, np.isnan(values), "a date or a number")
@@ -143,14 +213,15 @@ class ClassNames:
 
     @classmethod
     def fit(cls, series: pl.Series) -> "ClassNames":
-        """Find the classes, each under its commonest spelling."""
+        """Find the classes, each under its commonest spelling. Declared ones are never merged."""
         present = series.filter(~missing_rows(series)).alias("label")
         counts = present.value_counts(name="count")
         if len(counts) > 10 * MAX_CLASSES:
             raise _too_many(series.name, len(counts))
-        spellings = [label for label, _ in sorted(counts.rows(), key=lambda r: (-r[1], str(r[0])))]
-        if not (series.dtype.is_numeric() or series.dtype == pl.Boolean):
-            spellings = _merged([str(spelling) for spelling in spellings])
+        rows = dict(sorted(counts.rows(), key=lambda row: (-row[1], str(row[0]))))
+        if series.dtype.is_temporal():
+            rows = {str(label): count for label, count in rows.items()}
+        spellings = list(set(merge_untidy(rows).values()) if series.dtype == pl.String else rows)
         if len(spellings) > MAX_CLASSES:
             raise _too_many(series.name, len(spellings))
         if series.dtype.is_float() and not np.isfinite(spellings).all():
@@ -162,7 +233,7 @@ class ClassNames:
         examples, positions = distinct(series)
         cells = series[examples]
         text = as_text(cells.cast(pl.Float64) if cells.dtype.is_float() else cells)
-        answers = {label: self._match(label) for label in sorted(text.drop_nulls())}
+        answers = {label: self.match(label) for label in sorted(text.drop_nulls())}
         loose = [
             f"{quoted(label)} as {quoted(self.names[code])}"
             for label, code in answers.items()
@@ -175,7 +246,7 @@ class ClassNames:
 
     def find(self, label: Any, option: str = "--positive") -> int:
         """The position of the class that the user named."""
-        if (code := self._match(str(label))) < 0:
+        if (code := self.match(str(label))) < 0:
             raise InputError(
                 f"{option}: there is no class {quoted(label)}. "
                 f"The classes are {listing(map(quoted, self.names))}."
@@ -191,42 +262,20 @@ class ClassNames:
         """The inverse of `to_json`; raises InputError if the state is not one that it wrote."""
         return from_fields(cls, {"names": state}, {})
 
-    def _match(self, label: str) -> int:
-        for known, spelling in zip(self._lookups, _ever_looser(label), strict=True):
-            if spelling in known:
-                return known[spelling]
-        return -1
+    def match(self, label: str) -> int:
+        """The position of the only class that the label can be a spelling of, or NO_MATCH."""
+        return self._matcher.find(label)
 
     @cached_property
-    def _lookups(self) -> list[dict[str, int]]:
-        """For each degree of looseness, the spellings that point to exactly one class."""
-        lookups = []
-        for spellings in zip(*(_ever_looser(str(name)) for name in self.names), strict=True):
-            known: dict[str, int] = {}
-            for code, spelling in enumerate(spellings):
-                known[spelling] = -1 if spelling in known else code
-            lookups.append(known)
-        return lookups or [{} for _ in _ever_looser("")]
-
-
-def _ever_looser(label: str) -> list[str]:
-    folded = key(label)
-    return [label, key(label, keep_case=True), folded, TRUTH.get(folded, folded)]
+    def _matcher(self) -> Matcher:
+        forms = (*IGNORING_CASE, key, lambda label: TRUTH.get(key(label), key(label)))
+        return Matcher([str(name) for name in self.names], forms)
 
 
 def _plainly_same(label: str, name: Any) -> bool:
     if isinstance(name, bool):
         return label.lower() == str(name).lower()
     return label == str(name) or (not isinstance(name, str) and label.lstrip("+") == key(name))
-
-
-def _merged(spellings: Sequence[str]) -> list[str]:
-    """The first spelling of each class."""
-    keep_case = case_matters(spellings)
-    classes: dict[str, str] = {}
-    for spelling in spellings:
-        classes.setdefault(key(spelling, keep_case=keep_case), spelling)
-    return list(classes.values())
 
 
 def _too_many(name: str, count: int) -> InputError:

@@ -1,17 +1,21 @@
 """The encoder as ONNX operators: an input for each column, and a matrix of features."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from riskbound._interchange.onnx.graph import DOUBLE, Graph
 from riskbound._runtime.errors import InputError, listing
-from riskbound._tables.cells import LARGEST_NUMBER, MISSING_WORDS, TRUTH, quoted
+from riskbound._tables.cells import LARGEST_NUMBER, numbers, quoted
 from riskbound._tables.encoder import Encoder
+from riskbound._tables.options import ReadOptions
 from riskbound._tables.parts.base import Part, Tally
 from riskbound._tables.parts.block import SparseBlock
 from riskbound._tables.parts.categories import NO_FEATURE, Categories
 from riskbound._tables.parts.numbers import Numbers
-from riskbound._tables.table import Origin, Table
+from riskbound._tables.read import read_table
+from riskbound._tables.spellings import MISSING_WORDS, TRUTH
 
 #: The input that stands for the numbered features of a LIBSVM file or a sparse matrix.
 FEATURES = "features"
@@ -19,8 +23,11 @@ FEATURES = "features"
 _WIDEST_FEATURES = 2**20
 
 
-def add_features(graph: Graph, encoder: Encoder) -> str:
-    """Declare the inputs, and return what `encoder.transform` would make of them."""
+def add_features(graph: Graph, encoder: Encoder, missing: Sequence[str] = ()) -> str:
+    """Declare the inputs, and return what `encoder.transform` would make of them.
+
+    `missing` has the values that the user declared missing.
+    """
     parts = [part for part in encoder.parts if part.width]
     if refused := [reason for part in parts if (reason := _refusal(part))]:
         raise InputError(
@@ -32,7 +39,7 @@ def add_features(graph: Graph, encoder: Encoder) -> str:
     for column in encoder.columns:
         if column in used:
             graph.input(column, object if column in words else np.float64)
-    return graph.apply("Concat", *(_encode(graph, part) for part in parts), axis=1)
+    return graph.apply("Concat", *(_encode(graph, part, missing) for part in parts), axis=1)
 
 
 def _refusal(part: Part) -> str | None:
@@ -41,16 +48,18 @@ def _refusal(part: Part) -> str | None:
             return "the numbered features (word counts)"
         wide = part.indices[-1] >= _WIDEST_FEATURES
         return f"the numbered features (indices from {_WIDEST_FEATURES:,} up)" if wide else None
+    if isinstance(part, Categories) and part.serials:
+        return f"the column {quoted(part.column)} (names with serial numbers)"
     if isinstance(part, Numbers | Categories):
         return None
     return listing(f"the column {quoted(one['name'])} ({one['kind']})" for one in part.describe())
 
 
-def _encode(graph: Graph, part: Part) -> str:
+def _encode(graph: Graph, part: Part, missing: Sequence[str]) -> str:
     if isinstance(part, Numbers):
-        return _numbers(graph, part)
+        return _numbers(graph, part, missing)
     if isinstance(part, Categories):
-        return _categories(graph, part)
+        return _categories(graph, part, missing)
     assert isinstance(part, SparseBlock)
     rows = graph.input(FEATURES, np.float64, int(part.indices[-1]) + 1)
     return _standardised(graph, graph.columns(rows, part.indices), part)
@@ -60,11 +69,16 @@ def _standardised(graph: Graph, values: str, part: Numbers | SparseBlock) -> str
     return graph.apply("Div", graph.apply("Sub", values, part.centre), part.scale)
 
 
-def _numbers(graph: Graph, part: Numbers) -> str:
+def _numbers(graph: Graph, part: Numbers, missing: Sequence[str]) -> str:
     columns = [graph.apply("Unsqueeze", column, [1]) for column in part.columns]
     values = graph.apply("Concat", *columns, axis=1)
     # NaN fails the comparison, as do the infinite and huge values that also count as missing.
     present = graph.apply("Less", graph.apply("Abs", values), np.nextafter(LARGEST_NUMBER, np.inf))
+    codes = numbers(pl.Series(missing, dtype=pl.String).str.replace(",", ".", literal=True))
+    for code in codes[~np.isnan(codes)]:
+        present = graph.apply(
+            "And", present, graph.apply("Not", graph.apply("Equal", values, code))
+        )
     features = _standardised(graph, graph.apply("Where", present, values, part.fill), part)
     if len(part.flagged) == 0:
         return features
@@ -72,11 +86,10 @@ def _numbers(graph: Graph, part: Numbers) -> str:
     return graph.apply("Concat", features, flags, axis=1)
 
 
-def _categories(graph: Graph, part: Categories) -> str:
-    spellings = _spellings(part)
-    table = Table(
-        pl.DataFrame({part.column: spellings}), np.arange(len(spellings)), Origin(""), True
-    )
+def _categories(graph: Graph, part: Categories, missing: Sequence[str]) -> str:
+    spellings = _spellings(part, missing)
+    table = read_table({"cell": spellings}, ReadOptions(decimal=".", missing=tuple(missing)))
+    table = table.with_column(part.column, table.text("cell"))
     entries = part.encode(table, Tally())
     slots = np.full(len(spellings), NO_FEATURE)
     slots[entries.rows] = entries.features
@@ -92,9 +105,10 @@ def _categories(graph: Graph, part: Categories) -> str:
     return graph.apply("Cast", is_set, to=DOUBLE)
 
 
-def _spellings(part: Categories) -> list[str]:
+def _spellings(part: Categories, missing: Sequence[str]) -> list[str]:
     """ONNX can only look text up, so the likely ways of writing each category are listed."""
-    words = {*part.spellings, *part.levels, *MISSING_WORDS, *(TRUTH if part.boolean else ())}
+    words = {*part.spellings, *part.levels, *MISSING_WORDS, *missing}
+    words |= set(TRUTH if part.boolean else ())
     words |= {f"{word}.0" for word in words if word.lstrip("-").isdecimal()}
     words |= {case(word) for word in words for case in (str.lower, str.upper, str.title)}
     return sorted(words | {f" {word}" for word in words} | {"NaN", "NaT"})

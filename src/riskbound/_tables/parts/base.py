@@ -16,6 +16,8 @@ UNSEEN_CATEGORY = "a category not seen in training, or seldom, treated as rare o
 UNREADABLE_NUMBER = "no finite number, treated as missing"
 UNREADABLE_DATE = "no date, treated as missing"
 UNSEEN_FEATURE = "features not seen in training, which are ignored"
+#: The troubles that lose a cell's value. A tally's other entries say how a cell was read.
+UNUSABLE = (UNSEEN_CATEGORY, UNREADABLE_NUMBER, UNREADABLE_DATE)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """One column of categories, or of true and false, as 0/1 features."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,19 +12,23 @@ import polars as pl
 from riskbound._matrices.packed import Column
 from riskbound._runtime.errors import listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import (
-    MISSING_WORDS,
-    TRUTH,
-    as_text,
-    case_matters,
-    fold,
-    key,
-    missing_keys,
-    plural,
-    quoted,
-)
+from riskbound._tables.cells import as_text, plural, quoted
 from riskbound._tables.distinct import distinct
 from riskbound._tables.parts.base import UNSEEN_CATEGORY, Entries, Part, Tally, description
+from riskbound._tables.spellings import (
+    IGNORING_CASE,
+    KEEPING_CASE,
+    MISSING_WORDS,
+    NA,
+    NO_MATCH,
+    TRUTH,
+    Matcher,
+    fold,
+    is_missing,
+    is_yes_no,
+    key,
+    merge_untidy,
+)
 from riskbound._tables.state import require
 from riskbound._tables.table import Table
 
@@ -35,13 +40,14 @@ _ALWAYS_KEPT = 12
 _FEW_ROWS = 20
 _MOST_FEATURES = 2_000
 _MOST_COUNTED = 10_000
+_CODE = re.compile(r"[A-Z]{2,5}")
 
 
 @dataclass(frozen=True, eq=False)
 class Categories(Part):
-    """A 1 in feature `slots[i]` for a cell whose key is `levels[i]`, and else 0.
+    """A 1 in feature `slots[i]` for a cell that matches `spellings[i]`, and else 0.
 
-    `spellings[i]` is that level's commonest spelling in training. Missing cells go to
+    `levels[i]` is that spelling's key, for the loosest match. Missing cells go to
     `missing_slot`, and other categories to `other_slot`. Rare ones are not stored, because they may
     be people's names. A slot of -1 sets no feature, as for the first of just two levels.
     """
@@ -57,6 +63,10 @@ class Categories(Part):
     keep_case: bool
     boolean: bool
     rare_rows: int = 0
+    #: The number of untidy spellings that were merged into others.
+    merged: int = 0
+    #: Whether a cell is read without its serial number, by `without_serials`.
+    serials: bool = False
 
     def __post_init__(self) -> None:
         require(len(self.levels) == len(self.spellings) == len(self.slots), "category lengths")
@@ -65,20 +75,25 @@ class Categories(Part):
         require(len(used) < 2**15, "too many categories")
 
     @classmethod
-    def fit(cls, series: pl.Series, decimal: str, least_rows: int) -> "Categories":
-        """Learn the levels, merging spellings of one, and pooling those under `least_rows`."""
+    def fit(
+        cls, name: str, series: pl.Series, decimal: str, least_rows: int, exact: bool
+    ) -> "Categories":
+        """Learn the levels, pooling those under `least_rows`. With `exact`, none are merged."""
         counts = as_text(series).drop_nulls().alias("text").value_counts(name="count")
         ranked = counts.sort("count", "text", descending=[True, False]).head(_MOST_COUNTED)
-        written = ranked["text"].to_list()
-        absent, keep_case = missing_keys(written), case_matters(written)
-        present = [(text, count) for text, count in ranked.rows() if fold(text) not in absent]
-        boolean = _is_boolean({key(text, decimal) for text, _ in present})
-        rows: Counter[str] = Counter()
-        spellings: dict[str, str] = {}
-        for text, count in present:
-            level = _level(text, decimal, keep_case, boolean)
-            rows[level] += count
-            spellings.setdefault(level, text)
+        present = {text: count for text, count in ranked.rows() if text.strip()}
+        if not exact:
+            present = _without_missing(present, series.has_nulls())
+        boolean = is_yes_no(present) and (len(present) == 2 or not exact)
+        if boolean:
+            first: dict[str, str] = {}
+            merged = {text: first.setdefault(TRUTH[key(text)], text) for text in present}
+        else:
+            merged = {text: text for text in present} if exact else merge_untidy(present)
+        # A level is known by its key, which sets the order, and by its commonest spelling.
+        rows: Counter[tuple[str, str]] = Counter()
+        for text, count in present.items():
+            rows[_level(merged[text], decimal, False, boolean), merged[text]] += count
         forgotten = int(counts["count"].sum()) - int(ranked["count"].sum())
         missing = len(series) - rows.total() - forgotten
 
@@ -90,18 +105,18 @@ class Categories(Part):
         featured = kept[1:] if len(rows) <= 2 else kept
         slot_of = dict.fromkeys(kept, NO_FEATURE) | {level: i for i, level in enumerate(featured)}
         other_slot = len(featured) if pooled else NO_FEATURE
-        levels = tuple(kept)
         return cls(
-            column=series.name,
-            levels=levels,
-            spellings=tuple(spellings[level] for level in levels),
-            slots=tuple(slot_of[level] for level in levels),
+            column=name,
+            levels=tuple(level for level, _ in kept),
+            spellings=tuple(spelling for _, spelling in kept),
+            slots=tuple(slot_of[level] for level in kept),
             other_slot=other_slot,
             missing_slot=len(featured) + pooled if missing else NO_FEATURE,
             missing=missing,
-            keep_case=keep_case,
+            keep_case=False,
             boolean=boolean,
             rare_rows=len(series) - missing - sum(rows[level] for level in kept),
+            merged=len(present) - len(rows),
         )
 
     def presence_only(self) -> "Categories":
@@ -134,6 +149,7 @@ class Categories(Part):
 
     def _slots(self, table: Table, kept: Array | bool, tally: Tally) -> Array:
         cells = table.text(self.column)
+        cells = without_serials(cells) if self.serials else cells
         examples, index = distinct(cells)
         spellings = as_text(cells[examples]).to_list()
         answers = np.array([self._slot(text, table.decimal) for text in spellings], np.int16)
@@ -149,16 +165,25 @@ class Categories(Part):
             return self.missing_slot
         if text in self._by_spelling:
             return self._by_spelling[text]
-        otherwise = self.missing_slot if fold(text) in MISSING_WORDS else _UNSEEN
-        return self._by_level.get(_level(text, decimal, self.keep_case, self.boolean), otherwise)
+        if is_missing(text):
+            return self.missing_slot
+        if (position := self._spellings.find(text)) == NO_MATCH:
+            position = self._levels.find(_level(text, decimal, self.keep_case, self.boolean))
+        if position != NO_MATCH:
+            return self.slots[position]
+        return self.missing_slot if fold(text) in MISSING_WORDS else _UNSEEN
 
     @cached_property
     def _by_spelling(self) -> dict[str, int]:
         return dict(zip(self.spellings, self.slots, strict=True))
 
     @cached_property
-    def _by_level(self) -> dict[str, int]:
-        return dict(zip(self.levels, self.slots, strict=True))
+    def _spellings(self) -> Matcher:
+        return Matcher(self.spellings, KEEPING_CASE if self.keep_case else IGNORING_CASE)
+
+    @cached_property
+    def _levels(self) -> Matcher:
+        return Matcher(self.levels, [str])
 
     def describe(self) -> list[dict[str, Any]]:
         shown = [
@@ -175,19 +200,26 @@ class Categories(Part):
             sentence += (
                 f" One feature stands for the rare ones, in {plural(self.rare_rows, 'row')}."
             )
-        if self.keep_case:
-            sentence += " Letter case tells them apart."
+        if self.serials:
+            sentence += " Serial numbers are ignored."
         if self.missing:
             sentence += f" A flag marks {plural(self.missing, 'missing cell')}."
         kind = "boolean" if self.boolean else "category"
         return [description(self.column, kind, sentence, self.missing)]
 
 
-def _is_boolean(keys: set[str]) -> bool:
-    """Letters alone must be a pair: F, N, T and Y together are codes for something else."""
-    letters = {word for word in keys if len(word) == 1 and word.isalpha()}
-    paired = letters <= {"y", "n"} or letters <= {"t", "f"}
-    return paired and {TRUTH.get(word) for word in keys} == {"true", "false"}
+def without_serials(cells: pl.Series) -> pl.Series:
+    """Each cell with "#" for its numbers: "UBER 8X7Y2" and "UBER *1204" are both "UBER#"."""
+    return as_text(cells).str.replace_all(r"(?:[\W_]+\w*\d\w*|\d+)+", "#")
+
+
+def _without_missing(counts: dict[str, int], has_blanks: bool) -> dict[str, int]:
+    """NA is a value beside codes such as EU and APAC, beside Na, or if gaps are left blank."""
+    present = {text: count for text, count in counts.items() if not is_missing(text)}
+    others = {text: count for text, count in present.items() if text.strip() not in NA}
+    codes = sum(bool(_CODE.fullmatch(text)) and fold(text) not in TRUTH for text in others)
+    is_value = 2 * codes > len(others) or "Na" in others or (has_blanks and others)
+    return present if is_value and not is_yes_no(others) else others
 
 
 def _level(text: str, decimal: str, keep_case: bool, boolean: bool) -> str:

@@ -1,6 +1,6 @@
 """One column of dates: the trend, and the cycles that the training data went through."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from riskbound._runtime.errors import listing
 from riskbound._runtime.types import Array
 from riskbound._tables.cells import no_value, numbers, plural
-from riskbound._tables.dates import ReadDates, read_dates
+from riskbound._tables.dates import DateStyle, ParsedDates, read_dates
 from riskbound._tables.parts.base import UNREADABLE_DATE, Part, Tally, description
 from riskbound._tables.parts.scaling import Spread
 from riskbound._tables.state import require
@@ -22,7 +22,10 @@ _SPREADSHEET_RANGE = (10_000, 80_000)
 
 @dataclass(frozen=True, eq=False)
 class Dates(Part):
-    """(days since 1970 - centre) / scale, a sine and a cosine for each cycle, and a flag."""
+    """(days since 1970 - centre) / scale, a sine and a cosine for each cycle, and a flag.
+
+    The fields from `day_first` on are those of a `DateStyle`.
+    """
 
     tag: ClassVar[str] = "dates"
     column: str
@@ -32,12 +35,15 @@ class Dates(Part):
     cycles: tuple[str, ...]
     missing: int
     day_first: bool | None
+    dots_day_first: bool = DateStyle.dots_day_first
+    zone: str | None = DateStyle.zone
+    last_year: int = DateStyle.last_year
 
     def __post_init__(self) -> None:
         require(self.scale > 0 and set(self.cycles) <= set(_CYCLE_DAYS), "a date column")
 
     @classmethod
-    def fit(cls, name: str, dates: ReadDates) -> "Dates":
+    def fit(cls, name: str, dates: ParsedDates) -> "Dates":
         """A cycle is used if the dates span it twice, and fall on different points of it."""
         spread = Spread.of(dates.days)
         present = dates.days[~np.isnan(dates.days)]
@@ -48,7 +54,7 @@ class Dates(Part):
         )
         missing = len(dates.days) - len(present)
         scale = spread.deviation or 1.0
-        return cls(name, spread.median, spread.mean, scale, cycles, missing, dates.day_first)
+        return cls(name, spread.median, spread.mean, scale, cycles, missing, *astuple(dates.style))
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -69,7 +75,10 @@ class Dates(Part):
         return centres, scales
 
     def encode(self, table: Table, tally: Tally) -> Array:
-        days = read_dates(table, self.column, self.day_first).days.copy()
+        style = DateStyle(self.day_first, self.dots_day_first, self.zone, self.last_year)
+        days, _, remarks = read_dates(table, self.column, style)
+        for remark, rows in remarks.items():
+            tally.record(table, self.column, remark, rows)
         if len(rows := np.flatnonzero(np.isnan(days))):
             cells = table.text(self.column).gather(rows)
             serial = numbers(cells, table.decimal)

@@ -12,6 +12,7 @@ from riskbound._tables.table import Table
 
 _REASONS = {
     "identifier": "Left out: it looks like an identifier, as its values hardly ever repeat.",
+    "index": "Left out: it is the index of the frame that was saved.",
     "constant": "Left out: it has the same value in every training row.",
     "empty": "Left out: it has no values.",
 }
@@ -19,7 +20,7 @@ _REASONS = {
 
 @dataclass(frozen=True, eq=False)
 class LeftOut(Part):
-    """An identifier, a constant or an empty column. New data need not have it."""
+    """An identifier, a saved index, a constant or an empty column. New data need not have it."""
 
     tag: ClassVar[str] = "left out"
     column: str

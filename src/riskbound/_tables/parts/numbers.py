@@ -1,6 +1,6 @@
 """All the columns of numbers together, since one matrix is much quicker than many columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, ClassVar
@@ -9,11 +9,13 @@ import numpy as np
 
 from riskbound._matrices.packed import Column
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import TRUTH, as_text, no_value, own_numbers, plural
+from riskbound._tables.cells import as_text, no_value, numbers, own_numbers, plural
 from riskbound._tables.parts.base import UNREADABLE_NUMBER, Part, Tally, description
 from riskbound._tables.parts.scaling import Spread, centres_and_scales
+from riskbound._tables.spellings import TRUTH
 from riskbound._tables.state import require, require_vectors
 from riskbound._tables.table import Table
+from riskbound._tables.units import CLOCK, LAP, Quantities, from_seconds, read_quantities
 
 # Columns are turned into rows in tiles that stay in the cache. A power of two would alias there.
 _TILE_ROWS = 2_000
@@ -25,7 +27,8 @@ class Numbers(Part):
     """(x - centre) / scale for each column, with `fill` for a missing x.
 
     Then comes a 0/1 feature, 1 where x is missing, for each column whose `missing` count in
-    training is not zero.
+    training is not zero. `units` has each column's, or ""; if it is empty, cells with a unit
+    count as missing.
     """
 
     tag: ClassVar[str] = "numbers"
@@ -34,19 +37,21 @@ class Numbers(Part):
     centre: Array
     scale: Array
     missing: Array
+    units: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_vectors(len(self.columns), "fffi", self.fill, self.centre, self.scale, self.missing)
         require(len(set(self.columns)) == len(self.columns) > 0, "the number columns' names")
+        require(len(self.units) in (0, len(self.columns)), "the number columns' units")
         require((self.scale > 0).all(), "a scale is not positive")
 
     @classmethod
-    def fit(cls, columns: Mapping[str, Array]) -> "Numbers":
+    def fit(cls, columns: Mapping[str, Array], units: Sequence[str]) -> "Numbers":
         """Learn from columns in which NaN is missing."""
         spreads = [Spread.of(values) for values in columns.values()]
         fill = np.array([spread.median for spread in spreads])
         missing = np.array([np.isnan(values).sum() for values in columns.values()], dtype=np.int64)
-        return cls(tuple(columns), fill, *centres_and_scales(spreads), missing)
+        return cls(tuple(columns), fill, *centres_and_scales(spreads), missing, tuple(units))
 
     @property
     def flagged(self) -> Array:
@@ -104,12 +109,24 @@ class Numbers(Part):
         self, table: Table, i: int, kept: Array | bool, tally: Tally
     ) -> tuple[Array, Array]:
         """One column's values with no gaps, and the kept rows that were really missing."""
-        values, complete = own_numbers(table.frame.get_column(self.columns[i]), table.decimal)
-        if complete or not (gaps := np.isnan(values)).any():
+        values, remarks = self._read(table, i)
+        for remark, rows in remarks.items():
+            rows = rows if isinstance(kept, bool) else rows[kept[rows]]
+            tally.record(table, self.columns[i], remark, rows)
+        if values.dtype.kind != "f" or not (gaps := np.isnan(values)).any():
             return values, np.empty(0, np.intp)
         values = values.astype(np.float64)
         values[gaps] = self.fill[i]
         return values, self._repair(table, i, values, np.flatnonzero(gaps & kept), tally)
+
+    def _read(self, table: Table, i: int) -> Quantities:
+        cells = table.text(self.columns[i])
+        if not self.units:
+            return Quantities(own_numbers(cells, table.decimal)[0], {})
+        if self.columns[i] in table.in_seconds:
+            return Quantities(from_seconds(numbers(cells), self.units[i]), {})
+        typical = abs(self.fill[i]) or np.hypot(self.centre[i], self.scale[i])
+        return read_quantities(cells, table.decimal, self.units[i], typical)
 
     def _repair(self, table: Table, i: int, values: Array, rows: Array, tally: Tally) -> Array:
         """Read what can be read of these rows after all, and return the others."""
@@ -132,9 +149,15 @@ class Numbers(Part):
         ]
 
     def _sentence(self, i: int) -> str:
-        sentence = f"A number, centred on {self.centre[i]:.4g} and divided by {self.scale[i]:.4g}."
+        kind = "A number"
+        if unit := self.units[i] if self.units else "":
+            meanings = dict.fromkeys((CLOCK, LAP), "A time in seconds") | {
+                "%": "A share, 1 at 100%"
+            }
+            kind = meanings.get(unit, f"A number in {unit}")
+        sentence = f"{kind}, centred on {self.centre[i]:.4g} and divided by {self.scale[i]:.4g}."
         if (self.centre[i], self.scale[i]) == (0, 1):
-            sentence = "A number, used as it is."
+            sentence = f"{kind}, used as it is."
         if self.missing[i]:
             cells = plural(self.missing[i], "missing cell")
             sentence += f" The median, {self.fill[i]:.4g}, and a flag stand in for {cells}."

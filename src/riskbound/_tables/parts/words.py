@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import MISSING_WORDS, as_text, look_up, plural
+from riskbound._tables.cells import as_text, look_up, plural
 from riskbound._tables.parts.base import Entries, Part, Tally, description
+from riskbound._tables.spellings import MISSING_WORDS
 from riskbound._tables.state import require, require_vectors
 from riskbound._tables.table import Table
 
@@ -52,14 +53,14 @@ class Words(Part):
         require(len(set(self.words)) == len(self.words) and (self.weights >= 1).all(), "words")
 
     @classmethod
-    def fit(cls, series: pl.Series) -> "Words":
+    def fit(cls, name: str, series: pl.Series) -> "Words":
         """Learn the vocabulary."""
         lists = split_words(series).alias("word")
         counts = lists.list.unique().explode().drop_nulls().value_counts(name="rows")
         common = counts.filter(pl.col("rows") >= _LEAST_ROWS)
         kept = common.sort("rows", "word", descending=[True, False]).head(_MOST_WORDS).sort("word")
         weights = rarity(kept["rows"].to_numpy(), len(series))
-        return cls(series.name, tuple(kept["word"]), weights, lists.null_count())
+        return cls(name, tuple(kept["word"]), weights, lists.null_count())
 
     @property
     def inputs(self) -> tuple[str, ...]:
