@@ -1,4 +1,4 @@
-"""The function sum_j coef_j K(x, vector_j) + b."""
+"""The function sum_j coef_j K(x, vector_j) + b, where x may first be projected."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from riskbound._kernels.evaluate import Pairing
 from riskbound._kernels.kernel import Kernel
+from riskbound._kernels.projection import Projector
 from riskbound._kernels.rows import Frame, Rows
 from riskbound._runtime.threads import blocks, parallel_map, thread_count, use_threads
 from riskbound._runtime.types import Array, Features
@@ -18,6 +19,7 @@ from riskbound._runtime.types import Array, Features
 _PART_VALUES = 2**20
 # With several outputs, kernel blocks of this shape are multiplied while still in the cache.
 _BLOCK_ROWS, _BLOCK_VECTORS = 256, 512
+_FEW_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class KernelExpansion:
 
     With `class_sizes`, the vectors are sorted by class, `coef` has LIBSVM's (classes - 1, m)
     layout, and there is one output for each pair of classes, positive for the pair's first.
+
+    With a `projection`, a row is mapped by `Projector(projection, squash)` before it meets the
+    vectors, which are then dense and in the projected coordinates.
     """
 
     kernel: Kernel
@@ -33,6 +38,8 @@ class KernelExpansion:
     coef: Array
     intercept: Array
     class_sizes: Array | None = None
+    projection: Array | None = None
+    squash: float | None = None
 
     def scores(self, X: Features) -> Array:
         n_rows = X.shape[0]
@@ -41,10 +48,18 @@ class KernelExpansion:
             return scores
         frame, packed = self._packed
         single = len(self.coef) == 1 and self.class_sizes is None
-        coef = np.array(self.coef, dtype=np.float64, order="C")
+        coef = np.require(self.coef, np.float64, ["C", "W"])
+        project = self.projector or (lambda rows: rows)
+        if self.projector and n_rows <= _FEW_ROWS:
+            # The side that is transposed into a panel should be the short one.
+            pairing = Pairing(self.kernel, packed, frame.rows(project(X)))
+            with use_threads(1):
+                return (
+                    scores + (coef @ pairing.block(np.arange(coef.shape[1]), np.arange(n_rows))).T
+                )
 
         def add(part: slice) -> None:
-            pairing = Pairing(self.kernel, frame.rows(X[part]), packed)
+            pairing = Pairing(self.kernel, frame.rows(project(X[part])), packed)
             rows = np.arange(part.stop - part.start)
             if single:
                 scores[part, 0] += pairing.product(rows, np.arange(coef.shape[1]), coef[0])
@@ -58,6 +73,10 @@ class KernelExpansion:
         with use_threads(None):
             parallel_map(add, blocks(n_rows, max(size, _BLOCK_ROWS)))
         return scores
+
+    @cached_property
+    def projector(self) -> Projector | None:
+        return None if self.projection is None else Projector(self.projection, self.squash)
 
     @cached_property
     def _packed(self) -> tuple[Frame, Rows]:

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# The kernels that the estimators offer. "laplace" is not among them, as it needs dense rows.
 NAMES = ("linear", "poly", "rbf", "sigmoid")
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """One of x.z, (gamma x.z + coef0)^degree, exp(-gamma |x - z|^2), tanh(gamma x.z + coef0)."""
+    """One of x.z, (gamma x.z + coef0)^degree, exp(-gamma |x - z|^2), tanh(gamma x.z + coef0).
+
+    Or "laplace", exp(-gamma |x - z|), with the Euclidean norm.
+    """
 
     name: str
     gamma: float = 1.0

@@ -43,6 +43,7 @@ class Frame:
 
     Of sparse vectors only the columns in use are `kept`. For the RBF kernel dense ones lose their
     median, which removes offsets, ignores outliers, and makes scaled indicators sparse again.
+    The Laplace kernel subtracts coordinates, so its rows are always dense.
     """
 
     kept: Array | None
@@ -53,17 +54,17 @@ class Frame:
     def around(cls, vectors: Features, kernel: Kernel) -> "Frame":
         n_rows, kept = vectors.shape[0], None
         sample = vectors[:: -(-n_rows // _SAMPLE_ROWS)]
+        subtracts = kernel.name == "laplace"
         if sparse.issparse(vectors):
             kept = np.unique(vectors.indices)
-            if vectors.nnz < _SPARSE_DENSITY * n_rows * len(kept):
+            if not subtracts and vectors.nnz < _SPARSE_DENSITY * n_rows * len(kept):
                 return cls(kept, None, dense=False)
             sample = _keep_columns(sample, kept).toarray()
         centre = np.zeros(sample.shape[1])
-        if kernel.name == "rbf":
+        if kernel.name == "rbf" or subtracts:
             centre += np.sort(sample, axis=0)[len(sample) // 2]
-        return cls(
-            kept, centre, np.count_nonzero(sample != centre) >= _SPARSE_DENSITY * sample.size
-        )
+        full = np.count_nonzero(sample != centre) >= _SPARSE_DENSITY * sample.size
+        return cls(kept, centre, subtracts or full)
 
     def rows(self, X: Features) -> Rows:
         """Express X, dense or CSR, in this frame, as new float64 arrays."""

@@ -6,7 +6,7 @@ then either written out or summed against coefficients. No larger block ever exi
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from riskbound._runtime.lanes import (
 )
 from riskbound._runtime.types import Array
 
-_RBF, _POWER, _TANH = range(3)
+_RBF, _POWER, _TANH, _LAPLACE = range(4)
 _LOG2_E = 1 / math.log(2)
 # Rows to a batch: a multiple of the six that are multiplied at once.
 _BATCH = 48
@@ -38,7 +38,11 @@ _LOST_ROUNDINGS = {4: 64.0, 8: 1024.0}
 
 
 class Recipe(NamedTuple):
-    """A kernel as a function of t = scale x.z + shift - decay (|x|^2 + |z|^2)."""
+    """A kernel as a function of t = scale x.z + shift - decay (|x|^2 + |z|^2).
+
+    The Laplace kernel is 2^(-decay |x - z|). Its distances come from the coordinates' differences,
+    since the root would halve the digits that dot products leave to close rows.
+    """
 
     form: int
     scale: float
@@ -55,6 +59,7 @@ class Recipe(NamedTuple):
             "linear": (_POWER, 1.0, 0.0, 0.0, 1),
             "poly": (_POWER, gamma, coef0, 0.0, int(kernel.degree)),
             "rbf": (_RBF, 2 * _LOG2_E * gamma, 0.0, _LOG2_E * gamma, 1),
+            "laplace": (_LAPLACE, 1.0, 0.0, _LOG2_E * gamma, 1),
             "sigmoid": (_TANH, 2 * _LOG2_E * gamma, 2 * _LOG2_E * coef0, 0.0, 1),
         }
         precision = _LOST_ROUNDINGS[dtype.itemsize], float(np.finfo(dtype).eps)
@@ -98,10 +103,13 @@ def sweep(
         for top in range(0, len(rows), _BATCH):
             batch = rows[top : top + _BATCH]
             if X.dense:
-                _dense_dots(X.values, X.width, batch, len(chosen), panel, buffer)
+                subtract = recipe.form == _LAPLACE
+                _dense_sums(X.values, X.width, batch, len(chosen), subtract, panel, buffer)
             else:
                 _sparse_dots(X.values, X.columns, X.starts, batch, slots, panel, buffer)
-            if recipe.form != _RBF:
+            if recipe.form == _LAPLACE:
+                _laplace(recipe.decay, len(batch), buffer)
+            elif recipe.form != _RBF:
                 _dot_kernel(recipe, len(batch), shifts, buffer)
             elif _gaussian(recipe, X.squares, batch, shifts, buffer):
                 _redo_close_pairs(recipe, X, batch, Z, chosen, buffer)
@@ -147,10 +155,19 @@ def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array) -> N
 
 
 @compiled
-def _dense_dots(
-    values: Array, width: int, batch: Array, n_vectors: int, panel: Array, buffer: Array
+def _dense_sums(
+    values: Array,
+    width: int,
+    batch: Array,
+    n_vectors: int,
+    subtract: bool,
+    panel: Array,
+    buffer: Array,
 ) -> None:
-    """Six rows against a line of the panel at a time, with all sums in registers."""
+    """Dot products, or with `subtract` squared distances.
+
+    Six rows meet a line of the panel at a time, with all sums in registers.
+    """
     lanes, short = strip_length(values), line_length(values)
     last = len(batch) - 1
     for i in range(0, len(batch), 6):
@@ -159,7 +176,15 @@ def _dense_dots(
         x4, x5 = item(batch, min(i + 4, last)) * width, item(batch, min(i + 5, last)) * width
         for lane in range(0, lanes, short):
             s0 = s1 = s2 = s3 = s4 = s5 = filled(line(panel, 0), 0)
-            for k in range(width if lane < n_vectors else 0):
+            for k in range(width if lane < n_vectors and subtract else 0):
+                z = line(panel, lane * width + k * short)
+                s0 = s0 + _square(item(values, x0 + k) - z)
+                s1 = s1 + _square(item(values, x1 + k) - z)
+                s2 = s2 + _square(item(values, x2 + k) - z)
+                s3 = s3 + _square(item(values, x3 + k) - z)
+                s4 = s4 + _square(item(values, x4 + k) - z)
+                s5 = s5 + _square(item(values, x5 + k) - z)
+            for k in range(width if lane < n_vectors and not subtract else 0):
                 z = line(panel, lane * width + k * short)
                 s0 = s0 + item(values, x0 + k) * z
                 s1 = s1 + item(values, x1 + k) * z
@@ -174,6 +199,11 @@ def _dense_dots(
             store(buffer, at + 3 * lanes, s3)
             store(buffer, at + 4 * lanes, s4)
             store(buffer, at + 5 * lanes, s5)
+
+
+@compiled(inline=True)
+def _square(lanes: Any) -> Any:
+    return lanes * lanes
 
 
 @compiled
@@ -243,6 +273,16 @@ def _redo_close_pairs(
                 p += order <= 0
                 q += order >= 0
             buffer[i * lanes + lane] = math.exp(-recipe.decay / _LOG2_E * square)
+
+
+@compiled
+def _laplace(decay: float, n_rows: int, buffer: Array) -> None:
+    """Turn squared distances into Laplace values."""
+    count = n_rows * strip_length(buffer)
+    for at in range(count):
+        buffer[np.uint64(at)] = np.sqrt(item(buffer, at))
+    for at in range(0, count, line_length(buffer)):
+        store(buffer, at, exp2(line(buffer, at) * -decay))
 
 
 @compiled
