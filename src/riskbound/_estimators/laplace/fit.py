@@ -157,8 +157,10 @@ def _learners(
     """A learner for each part, held-out rows for those that search, and the work they will take."""
     data, costs, squash = machine.data, machine.costs, Projector(machine.projection, SQUASH)
 
+    Y = data.y.astype(bool) if np.isin(data.y, (0, 1)).all() else data.y
+
     def squashed(rows: Array) -> Partition:
-        return Partition(squash(data.X[rows]), data.y[rows], data.weights[rows])
+        return Partition(squash(data.X[rows]), Y[rows], data.weights[rows])
 
     most = max(len(part.train) for part in parts)
     searching = parts[

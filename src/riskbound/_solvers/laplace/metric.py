@@ -1,11 +1,13 @@
 """Learning M in the kernel exp(-|(x - z) M|), in two stages.
 
 First come rounds of a recursive feature machine (Radhakrishnan, Beaglehole, Pandit and Belkin):
-fit, take the mean outer product of the fit's gradients, and let M be a power of it. Then the
-features' scales and the penalty descend the error on held-out rows, with a new split at each step.
+fit, take the mean outer product of the fit's gradients, and let M be a power of it. Then
+M and the penalty descend the error on held-out rows, with a new split at each step.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -34,7 +36,8 @@ class Settings:
     """How to reach a metric and a penalty from any rows.
 
     The metric comes from the gradients of the fit at `parent`, or else is the plain one. It is
-    scaled so that the median distance is `gamma`, and then takes `steps` steps of descent.
+    scaled so that the median distance is `gamma`, and then takes `steps` steps of descent, which
+    may make it full if they are `mixed`.
     """
 
     alpha: float
@@ -42,6 +45,7 @@ class Settings:
     parent: "Settings | None" = None
     full: bool = False
     steps: int = 0
+    mixed: bool = False
 
     @property
     def rounds(self) -> int:
@@ -51,7 +55,7 @@ class Settings:
         return replace(self, parent=self, full=full)
 
     def describe(self) -> dict[str, float | str]:
-        metric = "full" if self.full else "diagonal" if self.parent or self.steps else "plain"
+        metric = "full" if self.full or self.mixed else "diagonal" if self.parent or self.steps else "plain"
         counts = {"rounds": self.rounds, "steps": self.steps}
         return {"metric": metric, **counts, "alpha": self.alpha, "gamma": self.gamma}
 
@@ -76,6 +80,8 @@ class MetricLearner:
     def learn(self, settings: Settings) -> Hyperparameters:
         start = Hyperparameters(settings.gamma * self._shape(settings), settings.alpha)
         if settings.steps and settings not in self._descended:
+            if settings.mixed and start.metric.ndim == 1:
+                start = start._replace(metric=np.diag(start.metric)[:, start.metric > 0])
             self._descended[settings] = self._descend(start, settings.steps)
         return self._descended.get(settings, start)
 
@@ -109,27 +115,25 @@ class MetricLearner:
         return self._gradients[settings]
 
     def _descend(self, start: Hyperparameters, steps: int) -> Hyperparameters:
-        """AdaGrad-like steps with momentum, of which the last third are averaged."""
-
-        def at(logs: Array) -> Hyperparameters:
-            metric = (start.metric.T * np.exp(logs[:-1])).T
-            return Hyperparameters(metric, max(LEAST_ALPHA, start.alpha * float(np.exp(logs[-1]))))
-
-        random = np.random.default_rng(self._seed)
-        path = [np.zeros(len(start.metric) + 1)]
-        velocity = squares = path[0]
+        """Multiply the features' scales, alpha and a full M. The last third are averaged."""
+        random, path = np.random.default_rng(self._seed), [start]
+        scales, penalty, mixing = _Stepper(np.abs), _Stepper(np.abs), _Stepper(_spectral_norm)
         for _ in range(steps):
             train, held = self._split(random)
             if out_of_time():
                 break
             if not (len(train) and len(held)):
                 continue
-            gradient = SampleFit(train, held, at(path[-1])).error_gradient()
-            velocity = _MOMENTUM * velocity + (1 - _MOMENTUM) * gradient
-            squares = squares + gradient**2
-            scale = np.sqrt(squares / len(path)) + _GRADIENT_FLOOR
-            path.append(path[-1] - _STEP * velocity / scale)
-        return at(np.mean(path[2 * len(path) // 3 :], axis=0))
+            metric, alpha = path[-1]
+            in_metric, in_alpha = SampleFit(train, held, path[-1]).error_gradient()
+            factors = np.exp(scales.step((metric * in_metric).reshape(len(metric), -1).sum(axis=1)))
+            if metric.ndim > 1:
+                turn = mixing.step(metric.T @ in_metric)
+                metric = metric + metric @ (turn + turn @ turn / 2)
+            alpha *= float(np.exp(penalty.step(np.array(in_alpha))))
+            path.append(Hyperparameters((metric.T * factors).T, max(LEAST_ALPHA, alpha)))
+        metrics, alphas = zip(*path[2 * len(path) // 3 :], strict=True)
+        return Hyperparameters(np.mean(metrics, axis=0), float(np.mean(alphas)))
 
     def _split(self, random: np.random.Generator) -> tuple[Partition, Partition]:
         """Rows to fit and rows to score, at random, with no group on both sides."""
@@ -139,6 +143,25 @@ class MetricLearner:
         others = order[keys[order] > keys[fitted].max(initial=0)]
         held = random.permutation(others)[: int(_HELD_PER_FITTED * max(len(fitted), 1))]
         return self._rows.take(fitted), self._rows.take(held)
+
+
+class _Stepper:
+    """Steps with momentum, divided by the root mean square of the gradients' `size` so far."""
+
+    def __init__(self, size: Callable[[Array], Any]) -> None:
+        self._size, self._count = size, 0
+        self._velocity = self._squares = np.zeros(())
+
+    def step(self, gradient: Array) -> Array:
+        self._count += 1
+        self._velocity = _MOMENTUM * self._velocity + (1 - _MOMENTUM) * gradient
+        self._squares = self._squares + self._size(gradient) ** 2
+        scale = np.sqrt(self._squares / self._count) + _GRADIENT_FLOOR
+        return np.asarray(-_STEP * self._velocity / scale)
+
+
+def _spectral_norm(symmetric: Array) -> float:
+    return float(np.abs(np.linalg.eigvalsh(symmetric)).max())
 
 
 def _power(squares: Array, power: float) -> Array:

@@ -13,6 +13,8 @@ from riskbound._kernels.projection import Projector
 from riskbound._kernels.rows import Frame
 from riskbound._matrices.partitions import Partition
 from riskbound._runtime.types import Array
+from riskbound._solvers.laplace.score import score
+from riskbound._solvers.ridge.problem import column_dots
 from riskbound._solvers.ridge.triangular import cholesky, solve
 
 # The bandwidth is part of M.
@@ -30,10 +32,10 @@ class Hyperparameters(NamedTuple):
 
 
 class SampleFit:
-    """The fit to `train`, and its `residuals` on the rows `held`."""
+    """The fit to `train`, and its `error` on the rows `held`, a weighted sum."""
 
     def __init__(self, train: Partition, held: Partition, chosen: Hyperparameters) -> None:
-        self._train, self._held, self._metric = train, held, chosen.metric
+        self._train, self._metric = train, chosen.metric
         self._project, count = Projector(chosen.metric, None), len(train)
         self._X = np.vstack([train.X, held.X])
         self._X -= train.X.mean(axis=0)
@@ -55,12 +57,8 @@ class SampleFit:
                 self._alpha *= 10
         mean = np.average(train.y, axis=0, weights=train.weights)
         self._coef = solve(self._lower, train.y - mean)
-        self._residuals = held.y - mean - self._values[count:] @ self._coef
-
-    @property
-    def error(self) -> float:
-        """The held rows' weighted sum of squared residuals."""
-        return float(self._held.weights @ np.square(self._residuals).sum(axis=1))
+        outputs = mean + self._values[count:] @ self._coef
+        self.error, self._pulls = score(held.y, outputs, held.weights)
 
     def input_gradients(self) -> Array:
         """The fit's gradients at some training rows, as (rows x outputs, features)."""
@@ -79,10 +77,10 @@ class SampleFit:
         gradients[:, self._project.columns] = weighted * self._project.factors
         return gradients
 
-    def error_gradient(self) -> Array:
-        """The gradient of log `error` in the logs of the features' scales and, last, of alpha."""
+    def error_gradient(self) -> tuple[Array, float]:
+        """The gradients of log `error` in M and in log alpha."""
         count, coef = len(self._coef), self._coef
-        pulls = (self._held.weights[:, None] * self._residuals).astype(np.float32)
+        pulls = self._pulls.astype(np.float32)
         adjoint = solve(self._lower, self._values[count:].T @ pulls)
         pairs = self._slopes(len(self._values))
         sides = np.vstack([adjoint, -pulls])
@@ -91,13 +89,18 @@ class SampleFit:
             pairs *= coef.T
         else:
             pairs *= sides @ coef.T
-        # Scaling feature k changes half a squared distance by (x - z)_k ((x - z) M M')_k.
-        X, metric = self._X.astype(np.float32), self._metric
-        V = X * metric**2 if metric.ndim == 1 else self._U @ metric.T
-        spread = pairs.sum(axis=1)[:, None] * X - pairs @ X[:count]
-        spread[:count] += pairs.sum(axis=0)[:, None] * X[:count] - pairs.T @ X
+        # The gradient in M is the sum over pairs of their weight times (x - z)'(u - v).
+        U = self._U
+        spread = pairs.sum(axis=1)[:, None] * U - pairs @ U[:count]
+        spread[:count] += pairs.sum(axis=0)[:, None] * U[:count] - pairs.T @ U
+        scale = 2 / (self.error or 1.0)
+        if self._metric.ndim > 1:
+            metric = self._X.T @ spread
+        else:
+            metric, used = np.zeros(len(self._metric)), self._project.columns
+            metric[used] = column_dots(self._X[:, used], spread)
         penalty = self._alpha * np.sum(adjoint * coef / self._train.weights[:, None])
-        return 2 * np.append(np.sum(spread * V, axis=0), penalty) / (self.error or 1.0)
+        return scale * metric, float(scale * penalty)
 
     def _slopes(self, n_rows: int) -> Array:
         """-K / distance for the first rows. K's gradient in u is this times u - z."""

@@ -59,7 +59,7 @@ def search(
     if full:
         best = min(best, learn(plain, full=True), key=loss)
     best = descend(best, lambda one: _scaled(one, _GAMMA_STEP, _GAMMA_STEP))
-    loss(replace(best, steps=steps))
+    loss(replace(best, steps=steps, mixed=full))
     return losses
 
 
