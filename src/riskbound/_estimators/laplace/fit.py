@@ -19,6 +19,7 @@ from riskbound._estimators.path import Fold
 from riskbound._functions.expansion import KernelExpansion
 from riskbound._kernels.projection import Projector
 from riskbound._matrices.partitions import Partition
+from riskbound._runtime.memory import keep_freed_memory
 from riskbound._runtime.threads import parallel_map, use_threads
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.laplace.metric import MetricLearner, average
@@ -91,6 +92,7 @@ def fit_laplace(
     groups = np.arange(n_rows) if groups is None else groups
     work = default_work(*Y.shape) if work is None else work
     machine = Machine(data, groups, np.random.default_rng(seed).permutation(n_rows), used, 1.0)
+    keep_freed_memory()
     with use_threads(None):
         learners, held, spent = _learners(machine, parts, work, seed)
         steps = _STEPS

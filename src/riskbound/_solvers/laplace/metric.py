@@ -55,7 +55,13 @@ class Settings:
         return replace(self, parent=self, full=full)
 
     def describe(self) -> dict[str, float | str]:
-        metric = "full" if self.full or self.mixed else "diagonal" if self.parent or self.steps else "plain"
+        metric = (
+            "full"
+            if self.full or self.mixed
+            else "diagonal"
+            if self.parent or self.steps
+            else "plain"
+        )
         counts = {"rounds": self.rounds, "steps": self.steps}
         return {"metric": metric, **counts, "alpha": self.alpha, "gamma": self.gamma}
 

@@ -12,6 +12,7 @@ from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.projection import Projector
 from riskbound._kernels.rows import Frame
 from riskbound._matrices.partitions import Partition
+from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
 from riskbound._solvers.laplace.score import score
 from riskbound._solvers.ridge.problem import column_dots
@@ -22,6 +23,7 @@ KERNEL = Kernel("laplace", 1.0)
 # Rows closer than this count as one point, where the kernel has no gradient.
 _SAME_POINT = 1e-4
 _LEAST_GRADIENTS = 256
+_CACHED_ROWS = 64
 
 
 class Hyperparameters(NamedTuple):
@@ -105,7 +107,10 @@ class SampleFit:
     def _slopes(self, n_rows: int) -> Array:
         """-K / distance for the first rows. K's gradient in u is this times u - z."""
         values = self._values[:n_rows]
+        slopes = np.empty_like(values)
         with np.errstate(divide="ignore"):
-            slopes = np.log(values)
-        slopes[slopes > -_SAME_POINT] = -np.inf
-        return np.asarray(np.divide(values, slopes, out=slopes))
+            for rows in blocks(n_rows, _CACHED_ROWS):
+                logs = np.log(values[rows])
+                np.copyto(logs, -np.inf, where=logs > -_SAME_POINT)
+                np.divide(values[rows], logs, out=slopes[rows])
+        return slopes

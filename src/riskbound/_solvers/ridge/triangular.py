@@ -53,13 +53,20 @@ def _call(name: str, *arguments: Any) -> None:
 
 def forward(lower: Array, rows: Array) -> Array:
     """Overwrite each row b of `rows` with L^-1 b, and return them."""
-    _call("trsm", b"L", b"U", b"T", b"N", len(lower), len(rows), 1.0, lower, rows)
-    return rows
+    return _substitute(lower, rows, b"T")
 
 
 def backward(lower: Array, rows: Array) -> Array:
     """Overwrite each row b of `rows` with L'^-1 b, and return them."""
-    _call("trsm", b"L", b"U", b"N", b"N", len(lower), len(rows), 1.0, lower, rows)
+    return _substitute(lower, rows, b"N")
+
+
+def _substitute(lower: Array, rows: Array, transpose: bytes) -> Array:
+    if len(rows) == 1:
+        # trsm would first copy the whole triangle.
+        _call("trsv", b"U", transpose, b"N", len(lower), lower, rows.reshape(-1, 1))
+    else:
+        _call("trsm", b"L", b"U", transpose, b"N", len(lower), len(rows), 1.0, lower, rows)
     return rows
 
 
