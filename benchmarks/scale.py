@@ -77,8 +77,8 @@ def _error(predict: Callable[[pl.DataFrame], Any], curved: bool = False) -> str:
 
 def _timed_fit(path: Path, model: str) -> tuple[riskbound.Model, Figures]:
     from riskbound._matrices import partitions
-    from riskbound._workflow import partitioned
-    from riskbound._workflow.stream import prepare
+    from riskbound._workflow.families import partitioned
+    from riskbound._workflow.sources.stream import prepare
 
     with (
         _timing(prepare, "Scan") as first,

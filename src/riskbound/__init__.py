@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from riskbound._estimators.trees.regressor import HistGradientBoostingRegressor
     from riskbound._selection.search import PathSearchCV
     from riskbound._workflow.fit import fit
-    from riskbound._workflow.model import Model, load
+    from riskbound._workflow.model.model import Model, load
     from riskbound.bounds._certificate import Certificate, certify
 
 __all__ = [

@@ -6,7 +6,7 @@ from riskbound._studies.own_table import _split, compare
 from riskbound._studies.own_table_views import as_text
 from riskbound._tables.read import read_table
 from riskbound._workflow.options import FitOptions
-from riskbound._workflow.prepare import prepare
+from riskbound._workflow.sources.prepare import prepare
 
 
 def noisy_table(rows, features, classes=0):

@@ -115,7 +115,7 @@ def test_strict_fails_on_drift_once_all_is_written_and_said(
         yield pl.DataFrame({"prediction": [1, 2]})
         warn("Something about dose.", category)
 
-    monkeypatch.setattr("riskbound._workflow.prediction_table.prediction_frames", frames)
+    monkeypatch.setattr("riskbound._workflow.model.prediction_table.prediction_frames", frames)
     result = cli("predict", "m", "data.csv", "--out", "new.csv", *flags)
     assert result.status == status
     assert "Warning: Something about dose." in result.err

@@ -26,7 +26,7 @@ from riskbound import (
 )
 from riskbound._runtime import cluster, scattered
 from riskbound._runtime.errors import InputError
-from riskbound._workflow.stream import survey
+from riskbound._workflow.sources.stream import sampler
 from tests.streaming import assert_optimal, scored_table
 from tests.synthetic import rings
 
@@ -121,8 +121,8 @@ def test_a_kernel_search_is_spread_and_unchanged(client, monkeypatch):
 
 
 def test_nystrom_features_are_made_on_the_workers(workers, monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 200)
-    monkeypatch.setattr("riskbound._workflow.approximation._LANDMARKS", (30, 30))
+    monkeypatch.setattr(sampler, "SAMPLE_ROWS", 200)
+    monkeypatch.setattr("riskbound._workflow.families.nystrom._LANDMARKS", (30, 30))
     table = rings(1000).with_columns(ring=rings(1000)["ring"] == "middle")
     model = riskbound.fit(table, model="svm", stream=True, scheduler=workers.scheduler_address)
     assert model.summary["params"]["landmarks"] == 30
@@ -143,7 +143,7 @@ def test_killing_a_worker_mid_fit_still_ends_in_the_right_model(source, client, 
 
     rounds = watch_calls(monkeypatch, kill)
     if source == "streamed":
-        monkeypatch.setattr(survey, "SAMPLE_ROWS", 200)
+        monkeypatch.setattr(sampler, "SAMPLE_ROWS", 200)
         options = {"stream": True, "refit": True, "scheduler": client.scheduler.address}
         assert_optimal(riskbound.fit(scored_table(), model="logistic", **options), scored_table())
     else:

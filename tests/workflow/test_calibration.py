@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit, softmax
 
 from riskbound._functions.decision import Decision, class_scores
-from riskbound._workflow.calibration import fit_slopes, fit_threshold
+from riskbound._workflow.search.calibration import fit_slopes, fit_threshold
 
 
 def test_slopes_recover_the_true_scale():

@@ -4,7 +4,7 @@ import pytest
 
 import riskbound
 from riskbound._runtime.errors import DataWarning
-from riskbound._workflow.learning_curve import _verdict
+from riskbound._workflow.diagnostics.learning_curve import _verdict
 from tests import synthetic
 
 

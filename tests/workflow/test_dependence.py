@@ -9,9 +9,9 @@ from scipy import sparse
 
 import riskbound
 from riskbound._tables.read import read_table
-from riskbound._workflow.dependence.find import find_dependence
 from riskbound._workflow.options import FitOptions
-from riskbound._workflow.roles import Roles
+from riskbound._workflow.sources.dependence.find import find_dependence
+from riskbound._workflow.sources.roles import Roles
 from tests import dependent, synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")

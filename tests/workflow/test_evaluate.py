@@ -6,7 +6,7 @@ import pytest
 
 import riskbound
 from riskbound._runtime.errors import DataWarning
-from riskbound._workflow import fingerprint
+from riskbound._workflow.evaluation import fingerprint
 from tests import dependent, synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 
 import riskbound
-from riskbound._workflow import race
+from riskbound._workflow.search import halving
 from tests import synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
@@ -48,7 +48,7 @@ def test_auto_takes_a_kernel_where_no_line_will_do():
 
 
 def test_race_drops_hopeless_families_on_a_sample(monkeypatch):
-    monkeypatch.setattr(race, "_FIRST_ROWS", 200)
+    monkeypatch.setattr(halving, "_FIRST_ROWS", 200)
     model = riskbound.fit(synthetic.rings(2000))
     rows = {each["title"]: each["rows"] for each in model._contents.details["comparisons"]}
     assert rows["logistic regression"] == 200

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import riskbound
 from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.errors import InputError
-from riskbound._workflow import model_file
+from riskbound._workflow.model import model_file
 from tests import synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")

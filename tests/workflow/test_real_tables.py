@@ -14,7 +14,7 @@ from sklearn.svm import SVC, SVR
 
 import riskbound
 from riskbound._cli import main
-from riskbound._workflow.split import held_out_count, split_rows
+from riskbound._workflow.sources.split import held_out_count, split_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
 

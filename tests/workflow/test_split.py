@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from riskbound._workflow.split import held_out_count, make_folds, split_rows
+from riskbound._workflow.sources.split import held_out_count, make_folds, split_rows
 
 
 @pytest.mark.parametrize(

@@ -16,10 +16,10 @@ import riskbound
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.progress import listening
 from riskbound._tables.read import read_batches
-from riskbound._workflow.dependence.find import Dependence
 from riskbound._workflow.options import FitOptions
-from riskbound._workflow.stream import batch, holdout, scan, survey, writer
-from riskbound._workflow.stream.batch import Batch
+from riskbound._workflow.sources.dependence.find import Dependence
+from riskbound._workflow.sources.stream import batch, holdout, sampler, scan, writer
+from riskbound._workflow.sources.stream.batch import Batch
 from tests.streaming import assert_optimal, encoded, excess, scored_table
 from tests.synthetic import rings, visits
 
@@ -32,8 +32,8 @@ fit = partial(riskbound.fit, stream=True, model="logistic")
 def scratch(monkeypatch, tmp_path):
     """Small limits, so that a small table is many batches and far more than the sample."""
     monkeypatch.setattr(scan, "read_batches", partial(read_batches, batch_rows=400))
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 300)
-    monkeypatch.setattr(survey, "_FEWEST_SAMPLE_ROWS", 100)
+    monkeypatch.setattr(sampler, "SAMPLE_ROWS", 300)
+    monkeypatch.setattr(sampler, "_FEWEST_SAMPLE_ROWS", 100)
     monkeypatch.setattr(holdout, "MOST_HELD_OUT", 500)
     monkeypatch.setattr(writer, "_FEWEST_VALUES", 1500)
     (folder := tmp_path / "scratch").mkdir()
@@ -157,7 +157,7 @@ def test_many_categories_are_solved_as_sparse_rows_in_small_partitions(model, mo
     shops = pl.Series([f"shop {row % 30}" for row in range(3000)])
     table, held = scored_table().with_columns(shop=shops), held_out_rows(3000)
     weights = np.random.default_rng(0).uniform(0.5, 1.5, 3000)
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 3000)
+    monkeypatch.setattr(sampler, "SAMPLE_ROWS", 3000)
     fitted = fit(table.with_columns(k=weights), target="y", weight="k", model=model)
     assert_optimal(fitted, table.filter(~held), weights[~held] / weights[~held].mean())
 
@@ -169,7 +169,7 @@ def test_the_sample_is_the_same_however_the_rows_arrive(monkeypatch):
 
     expected = sample()
     monkeypatch.setattr(batch, "_HELD_BATCHES", 1)
-    monkeypatch.setattr(survey, "_DROPPED_BYTES", 0)
+    monkeypatch.setattr(sampler, "_DROPPED_BYTES", 0)
     assert len(expected) == 300
     assert np.array_equal(sample(), expected)
 
@@ -186,7 +186,7 @@ def test_a_row_without_weight_is_absent():
 def test_weights_and_the_balanced_metric_reach_the_final_fit(monkeypatch):
     table = scored_table(classes=4).with_columns(y=pl.col("y") == "d")
     weights = np.random.default_rng(0).uniform(0.5, 1.5, 3000)
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 3000)
+    monkeypatch.setattr(sampler, "SAMPLE_ROWS", 3000)
     model = fit(
         table.with_columns(k=weights), target="y", weight="k", metric="balanced-error", refit=True
     )
@@ -248,7 +248,7 @@ def test_the_latest_rows_of_a_sorted_file_are_held_out(step):
 
 
 def test_auto_uses_nystrom_features_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("riskbound._workflow.approximation._LANDMARKS", (40, 40))
+    monkeypatch.setattr("riskbound._workflow.families.nystrom._LANDMARKS", (40, 40))
     model = fit(rings(2000), model="auto")
     assert (model.summary["model"], model.summary["params"]["landmarks"]) == ("svm", 40)
     assert model.summary["rows"]["train"] > 1400

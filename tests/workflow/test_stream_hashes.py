@@ -1,7 +1,7 @@
 import numpy as np
 
-from riskbound._workflow import fingerprint
-from riskbound._workflow.stream import hashing, recognise
+from riskbound._workflow.evaluation import fingerprint
+from riskbound._workflow.sources.stream import hashing, least_hashes
 
 
 def test_the_compiled_hashes_are_those_of_the_model_file():
@@ -14,7 +14,7 @@ def test_the_compiled_hashes_are_those_of_the_model_file():
 
 
 def test_the_least_hashes_are_kept_with_their_repeats(monkeypatch):
-    monkeypatch.setattr(recognise, "SKETCH_SIZE", 40)
+    monkeypatch.setattr(least_hashes, "SKETCH_SIZE", 40)
     hashes = fingerprint.mix(np.random.default_rng(0).integers(900, size=2000, dtype=np.uint64))
-    least = recognise.LeastHashes().add(np.split(hashes, 40)).hashes()
+    least = least_hashes.LeastHashes().add(np.split(hashes, 40)).hashes()
     assert np.array_equal(least, np.sort(hashes[hashes <= np.unique(hashes)[39]]))

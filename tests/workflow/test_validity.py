@@ -10,8 +10,8 @@ from scipy.stats import binom
 
 import riskbound
 from benchmarks.validity import slack
-from riskbound._workflow import model_file
-from riskbound._workflow.split import held_out_count, split_rows
+from riskbound._workflow.model import model_file
+from riskbound._workflow.sources.split import held_out_count, split_rows
 from tests import dependent, synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")

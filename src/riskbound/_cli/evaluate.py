@@ -22,9 +22,9 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Issue a fresh certificate from new labelled rows. The model file is not changed."""
-    from riskbound._workflow import model_file
-    from riskbound._workflow.model import Model, evaluate_rows
-    from riskbound._workflow.wording import against_saved, aligned, evaluation_lines
+    from riskbound._workflow.model import model_file
+    from riskbound._workflow.model.model import Model, evaluate_rows
+    from riskbound._workflow.model.wording import against_saved, aligned, evaluation_lines
 
     contents = model_file.read(model)
     with collecting_warnings() as warnings:

@@ -12,7 +12,7 @@ from riskbound._cli.terminal import say
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import FileKind, atomic_write, starts_with
 
-# A protocol buffer whose first field is the version, and whose next is a name, a graph or the like.
+# A spec buffer whose first field is the version, and whose next is a name, a graph or the like.
 _ONNX = FileKind(
     "an ONNX model", starts_with(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a]"), (".onnx",)
 )
@@ -29,7 +29,7 @@ def command(
     if find_spec("onnx") is None:
         raise InputError('Exporting needs the onnx extra: pip install "riskbound[onnx]"')
     from riskbound._interchange.onnx.export import to_onnx
-    from riskbound._workflow import model_file
+    from riskbound._workflow.model import model_file
 
     check_outputs([(out, _ONNX)], [model])
     contents = model_file.read(model)

@@ -93,8 +93,8 @@ def command(
     check_outputs([(out or free_name(_DEFAULT_OUT), MODEL), (report, REPORT)], [data, test])
     with progress():
         from riskbound._workflow.fit import fit_with
+        from riskbound._workflow.model.wording import aligned
         from riskbound._workflow.options import FitOptions
-        from riskbound._workflow.wording import aligned
 
         options = FitOptions(
             target=target,

@@ -37,8 +37,8 @@ def command(
 ) -> None:
     """Write a row for each input row: the prediction, with probabilities or an interval."""
     from riskbound._tables.write import holds_predictions, output_format, write_table
-    from riskbound._workflow import model_file
-    from riskbound._workflow.prediction_table import prediction_frames
+    from riskbound._workflow.model import model_file
+    from riskbound._workflow.model.prediction_table import prediction_frames
 
     out = None if str(out) in _STANDARD_OUTPUT else out
     check_outputs([(out, FileKind("a table of predictions", holds_predictions))], [model, data])

@@ -8,7 +8,7 @@ from riskbound._runtime.errors import warn
 
 def command(model: ModelFile, as_json: Json = False, report: Report = None) -> None:
     """Print what a model file holds."""
-    from riskbound._workflow.model import load
+    from riskbound._workflow.model.model import load
 
     check_outputs([(report, REPORT)], [model])
     loaded = load(model)

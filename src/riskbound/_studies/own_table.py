@@ -28,8 +28,8 @@ from riskbound._studies.curves import (
 from riskbound._tables.encoder import Encoder
 from riskbound._tables.table import Table
 from riskbound._workflow.options import FitOptions
-from riskbound._workflow.prepare import Prepared, prepare
-from riskbound._workflow.training import Training
+from riskbound._workflow.sources.prepare import PreparedData, prepare
+from riskbound._workflow.sources.training import Dataset
 
 _SIZES = 7
 # Five folds need about this many rows, and this many of each class, to tell penalties apart.
@@ -87,7 +87,7 @@ def _sizes(available: int, most_rows: int, n_classes: int) -> list[int]:
     return sorted({round(size) for size in np.geomspace(smallest, largest, _SIZES)})
 
 
-def _split(prepared: Prepared, train_rows: int, test_rows: int, seed: int) -> Split:
+def _split(prepared: PreparedData, train_rows: int, test_rows: int, seed: int) -> Split:
     """Every sample has every class. The encoder sees the largest sample, and no test row."""
     y, roles = prepared.training.y, prepared.roles
     order = nested_order(len(y), y if prepared.training.n_classes else None, seed)
@@ -102,7 +102,7 @@ def _split(prepared: Prepared, train_rows: int, test_rows: int, seed: int) -> Sp
 
 def _measure_tuned(split: Split, n_classes: int) -> Figures:
     model = regularised_model(n_classes > 0)
-    training = Training(split.X, split.y, n_classes, np.ones(len(split.y)))
+    training = Dataset(split.X, split.y, n_classes, np.ones(len(split.y)))
     tuning = tune(
         model,
         Sample(split.X, split.y),

@@ -15,20 +15,20 @@ from riskbound._runtime.threads import use_threads
 from riskbound._tables.options import ReadOptions
 from riskbound._tables.read import read_table
 from riskbound._tables.table import Table
-from riskbound._workflow import checks
-from riskbound._workflow.details import explain, summarise
-from riskbound._workflow.drift import Profile
-from riskbound._workflow.evaluation import evaluate
-from riskbound._workflow.fingerprint import Fingerprint, row_hashes
-from riskbound._workflow.learn import Learnt, learn
-from riskbound._workflow.model import Model
-from riskbound._workflow.model_file import Contents
+from riskbound._workflow.diagnostics import checks
+from riskbound._workflow.diagnostics.details import fit_details, summarise
+from riskbound._workflow.evaluation.certify import evaluate
+from riskbound._workflow.evaluation.fingerprint import Fingerprint, row_hashes
+from riskbound._workflow.evaluation.outcomes import EvaluationSpec, observe
+from riskbound._workflow.families.partitioned import learn_partitioned
+from riskbound._workflow.model.drift import Profile
+from riskbound._workflow.model.model import Model
+from riskbound._workflow.model.model_file import SavedModel
+from riskbound._workflow.model.predictor import Predictor
 from riskbound._workflow.options import Column, FitOptions, describe_source
-from riskbound._workflow.outcomes import Protocol, observe
-from riskbound._workflow.partitioned import learn_partitioned
-from riskbound._workflow.predictor import Predictor
-from riskbound._workflow.prepare import Prepared, prepare
-from riskbound._workflow.stream.prepare import Streamed, prepare_streamed
+from riskbound._workflow.search.learn import LearntModel, learn
+from riskbound._workflow.sources.prepare import PreparedData, prepare
+from riskbound._workflow.sources.stream.prepare import StreamedData, prepare_streamed
 
 
 def fit(
@@ -174,7 +174,7 @@ def fit_with(data: Any, y: Any, options: FitOptions, source: list[str]) -> Model
 
 def _fit_in_memory(
     table: Table, options: FitOptions, source: list[str], warnings: list[str]
-) -> Contents:
+) -> SavedModel:
     announce("Encoding the columns", 0.02)
     prepared = prepare(table, options)
     held_out = _held_out(prepared, options)
@@ -186,7 +186,7 @@ def _fit_in_memory(
 
 def _fit_streamed(
     data: Any, options: FitOptions, source: list[str], warnings: list[str]
-) -> Contents:
+) -> SavedModel:
     with ExitStack() as scratch:
         streamed = prepare_streamed(data, options, scratch)
         prepared = streamed.prepared
@@ -209,7 +209,7 @@ def _name_for(y: Any, table: Table) -> str:
     return name
 
 
-def _held_out(prepared: Prepared, options: FitOptions) -> list[Table] | None:
+def _held_out(prepared: PreparedData, options: FitOptions) -> list[Table] | None:
     """The rows to certify on. A test file is read now, so that a fault in it costs no fit."""
     if options.test is None:
         return None if prepared.uncertified else [prepared.held_out]
@@ -221,14 +221,14 @@ def _held_out(prepared: Prepared, options: FitOptions) -> list[Table] | None:
 
 
 def certify_fit(
-    prepared: Prepared,
-    learnt: Learnt,
+    prepared: PreparedData,
+    learnt: LearntModel,
     held_out: Iterable[Table] | None,
     options: FitOptions,
     source: list[str],
     warnings: list[str],
-    streamed: Streamed | None = None,
-) -> Contents:
+    streamed: StreamedData | None = None,
+) -> SavedModel:
     """Freeze the model, score the held-out rows once, and record it all.
 
     `warnings` is the list that is collecting the job's warnings. With `streamed`, `prepared` holds
@@ -250,7 +250,7 @@ def certify_fit(
         groups = dependence.unit_keys(prepared.train) if dependence.group else None
     else:
         hashes, places, groups = streamed.hashes, None, streamed.groups
-    protocol = Protocol(
+    spec = EvaluationSpec(
         roles.target,
         prepared.metric,
         float(options.confidence),
@@ -266,17 +266,17 @@ def certify_fit(
     outcomes = evaluation = None
     if held_out is not None:
         announce("Scoring the held-out rows", 0.93)
-        outcomes = observe(predictor, protocol, held_out, new=options.test is not None)
-        evaluation = evaluate(predictor, protocol, outcomes)
+        outcomes = observe(predictor, spec, held_out, new=options.test is not None)
+        evaluation = evaluate(predictor, spec, outcomes)
         checks.check_result(evaluation)
     announce("Explaining the model", 0.96)
     n_scored = 0 if outcomes is None else len(outcomes.truth)
     summary = summarise(prepared, learnt, options, evaluation, n_scored, warnings)
-    details = explain(prepared, learnt, options, summary, outcomes, source)
-    return Contents(predictor, protocol, summary, details)
+    details = fit_details(prepared, learnt, options, summary, outcomes, source)
+    return SavedModel(predictor, spec, summary, details)
 
 
-def _best_guess(prepared: Prepared) -> float:
+def _best_guess(prepared: PreparedData) -> float:
     """The heaviest class or the weighted mean: with copies counted once, and of the latest rows."""
     training = prepared.training
     rows = training.once() if prepared.dependence.copies else np.arange(len(training))

@@ -1,0 +1,1 @@
+"""Warnings about a fit, and the figures of its report."""

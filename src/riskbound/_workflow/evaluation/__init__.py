@@ -1,0 +1,1 @@
+"""Scoring a frozen model on labelled rows."""

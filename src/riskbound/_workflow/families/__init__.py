@@ -1,0 +1,1 @@
+"""The kinds of model that `fit` can train, one a file."""

@@ -1,0 +1,140 @@
+"""Learning when the final fit runs over partitions: from disk, on a cluster, or both."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from riskbound._estimators.convergence import record_convergence
+from riskbound._estimators.kernel.nystrom import NystromModel
+from riskbound._estimators.linear.partitioned import (
+    DatasetStats,
+    PartitionedTask,
+    classification_task,
+    linear_settings_of,
+    regression_task,
+    solve_partitioned,
+)
+from riskbound._functions.linear import LinearFunction
+from riskbound._kernels.nystrom import NystromFeatures
+from riskbound._matrices.distributed import ClusterPartitions
+from riskbound._matrices.partitions import (
+    PARTITION_VALUES,
+    Partition,
+    Partitions,
+    StreamedPartitions,
+)
+from riskbound._runtime.cluster import current_client
+from riskbound._runtime.deadline import out_of_time, without_time_limit
+from riskbound._runtime.errors import collecting_warnings
+from riskbound._runtime.spill import Spill, require_scratch
+from riskbound._workflow.families.nystrom import Approximate
+from riskbound._workflow.families.registry import families_for
+from riskbound._workflow.search.halving import Candidate
+from riskbound._workflow.search.learn import (
+    Fitted,
+    LearntModel,
+    TargetTransform,
+    choose,
+    conclude,
+    fit_family,
+    fit_in_time,
+)
+from riskbound._workflow.sources.training import Dataset
+
+# Sums over this many partitions for each worker thread leave none of them idle for long.
+_PARTITIONS_A_THREAD = 4
+
+
+@dataclass(frozen=True)
+class PartitionedRows:
+    """Every training row, encoded as in Dataset."""
+
+    partitions: StreamedPartitions
+    stats: DatasetStats
+
+    @classmethod
+    def of(cls, training: Dataset) -> "PartitionedRows":
+        whole = Partition(training.X, training.y, training.weights)
+        return cls(StreamedPartitions.of(whole), DatasetStats.of(whole, training.n_classes))
+
+
+def learn_partitioned(
+    training: Dataset, model: str, metric: str, streamed: PartitionedRows | None = None
+) -> LearntModel:
+    """As `learn`. With `streamed`, `training` is a sample of it, and is used only for tuning."""
+    rows = streamed or PartitionedRows.of(training)
+    transform = TargetTransform.of(training, metric)
+    posed = transform.apply(training)
+    families = families_for(model, posed)
+    if streamed is not None:
+        families = [family for family in families if family.name != "adaboost"]
+    found = choose(families, posed, rows.stats.rows)
+    winner = found.winner
+    if transform.class_factors is not None:
+        # A sample has more than their share of the rarest classes.
+        totals = rows.stats.totals
+        transform = TargetTransform(totals.sum() / (len(totals) * totals))
+    if winner.family.linear or isinstance(winner.family, Approximate):
+        fit_all = partial(_fit_partitions, winner, transform, rows)
+    else:
+        fit_all = partial(fit_family, winner.family, winner.params, posed)
+    return conclude(found, transform, fit_in_time(winner, rows.stats.rows, fit_all))
+
+
+def _fit_partitions(winner: Candidate, transform: TargetTransform, rows: PartitionedRows) -> Fitted:
+    """Start from the fit on the winner's sample, which saves most of the passes."""
+    sample, stats = winner.sample, rows.stats
+    with without_time_limit(), collecting_warnings():
+        model = winner.family.build(winner.params).fit(sample.X, sample.y, sample.weights)
+    if not isinstance(model, NystromModel):
+        return _solve(model, _placed(rows.partitions, stats), stats, transform)
+    width = model.features_.width
+    stats = replace(stats, features=width, stored=stats.rows * width, sparse=False)
+    if current_client() is None:
+        require_scratch(4 * stats.stored, f"Approximating the kernel on {stats.rows:,} rows")
+    with Spill() as spill:
+        pieces = _placed(rows.partitions.cut(PARTITION_VALUES // width), stats)
+        features = pieces.derive(partial(_with_features, model.features_), spill)
+        if out_of_time():
+            return Fitted(model._function, len(sample), model.duality_gap_, model.converged_, [])
+        fitted = _solve(model.linear_, features, stats, transform)
+    assert isinstance(fitted.function, LinearFunction)
+    return replace(fitted, function=model.expansion(fitted.function))
+
+
+def _with_features(features: NystromFeatures, part: Partition) -> Partition:
+    # Once time is up the whole fit will be dropped for the sample's, so the rest is skipped.
+    part = part.take(slice(0)) if out_of_time() else part
+    return Partition(features.transform(part.X), part.y, part.weights)
+
+
+def _placed(partitions: StreamedPartitions, stats: DatasetStats) -> Partitions:
+    """On the cluster, if there is one."""
+    if (client := current_client()) is None:
+        return partitions
+    count = max(
+        _PARTITIONS_A_THREAD * sum(client.nthreads().values()), stats.stored // PARTITION_VALUES, 1
+    )
+    return ClusterPartitions.sent(client, partitions.cut(-(-stats.rows // count)))
+
+
+def _solve(
+    estimator: Any, partitions: Partitions, stats: DatasetStats, transform: TargetTransform
+) -> Fitted:
+    """Carry a fitted linear estimator on to all the rows."""
+    posed = _pose(estimator, stats, transform)
+    solutions = solve_partitioned(partitions, stats, posed, estimator._function)
+    with collecting_warnings() as warnings:
+        record_convergence(estimator, solutions)
+    function = posed.task.join(solutions)
+    return Fitted(function, stats.rows, estimator.duality_gap_, estimator.converged_, warnings)
+
+
+def _pose(estimator: Any, stats: DatasetStats, transform: TargetTransform) -> PartitionedTask:
+    recipe = linear_settings_of(estimator)
+    if not len(stats.totals):
+        return regression_task(recipe, stats.extremes, transform.centre, transform.scale)
+    factors = None if transform.class_factors is None else dict(enumerate(transform.class_factors))
+    return classification_task(recipe, np.arange(len(stats.totals)), stats.totals, factors)

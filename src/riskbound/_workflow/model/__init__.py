@@ -1,0 +1,1 @@
+"""The fitted model: prediction, its file, and its summary."""

@@ -1,0 +1,1 @@
+"""Choosing, fitting and calibrating a model within the training rows."""

@@ -1,0 +1,96 @@
+"""How a table's rows depend on each other, settled before the split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskbound._runtime.types import Array
+from riskbound._tables.cells import quoted
+from riskbound._tables.table import Table
+from riskbound._tables.target import group_keys, time_order
+from riskbound._workflow.sources.dependence.copies import find_copies, row_keys
+from riskbound._workflow.sources.dependence.dates import direction, find_time, times_of
+from riskbound._workflow.sources.dependence.subjects import find_subject, subject_keys
+from riskbound._workflow.sources.roles import Roles
+
+# Subjects can be held out by when they start if this share of them start late in the period.
+_LATE_STARTERS = 0.25
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """The columns that name subjects and times, and those in which copied rows are equal.
+
+    `found` is true if `group` and `time` come from the table and not from the options.
+    """
+
+    group: str | None = None
+    time: str | None = None
+    copies: tuple[str, ...] | None = None
+    found: bool = False
+
+    @property
+    def unit(self) -> str:
+        """What a certificate counts once."""
+        return "group" if self.group is not None else "distinct row" if self.copies else "row"
+
+    def unit_keys(self, table: Table) -> Array | None:
+        """A uint64 for each row, shared by the rows of one subject or by copies."""
+        if self.group is not None:
+            keys = subject_keys if self.found else group_keys
+            return keys(table, self.group) if self.group in table.names else None
+        if self.copies is not None:
+            return row_keys(table, [name for name in self.copies if name in table.names])
+        return None
+
+    def times(self, table: Table) -> Array | None:
+        """A number for each row that sorts them in time."""
+        if self.time is None:
+            return None
+        return (times_of if self.found else time_order)(table, self.time)
+
+    def notes(self) -> list[str]:
+        """A sentence for each kind of dependence, saying how it is handled."""
+        notes, undo = [], " (--independent turns this off)" if self.found else ""
+        if self.group is not None:
+            notes.append(f"Rows that share {quoted(self.group)} are kept together{undo}.")
+        if self.time is not None:
+            notes.append(f"The rows follow {quoted(self.time)}, so the latest test the rest{undo}.")
+        if self.copies is not None:
+            notes.append(
+                "More rows are equal than chance explains, so copies are kept together and tested "
+                "once (--independent turns this off)."
+            )
+        return notes
+
+
+def find_dependence(table: Table, roles: Roles, sampled: float = 1.0) -> Dependence:
+    """What the options say, or else what the labelled rows show, in the source's order.
+
+    `sampled` is the share of all the rows that the table holds.
+    """
+    if roles.group is not None:
+        return Dependence(roles.group, roles.time)
+    copies = find_copies(table, roles.features, roles.target, sampled)
+    if roles.time is not None:
+        return Dependence(None, roles.time, copies)
+    if copies is not None:
+        table = table.take(np.sort(np.unique(row_keys(table, copies), return_index=True)[1]))
+    # Dropping a column does not make its rows independent.
+    columns = [*roles.features, *roles.dropped]
+    group = find_subject(table, columns, roles.target, roles.categorical, sampled)
+    time = find_time(table, [name for name in columns if name != group], roles.target)
+    if group is not None and time is not None:
+        group, time = _reconcile(table, group, time)
+    return Dependence(group, time, copies if group is None else None, found=True)
+
+
+def _reconcile(table: Table, group: str, time: str) -> tuple[str | None, str | None]:
+    """Both if new subjects keep arriving; otherwise whichever the rows are sorted by."""
+    times = times_of(table, time)
+    subjects = np.unique(subject_keys(table, group), return_inverse=True)[1]
+    starts = np.full(subjects.max() + 1, np.inf)
+    np.minimum.at(starts, subjects, times)
+    if np.mean(starts > np.quantile(times, 0.25)) >= _LATE_STARTERS:
+        return group, time
+    return (None, time) if abs(direction(times)) == 1 else (group, None)

@@ -1,0 +1,183 @@
+"""Split a table, then learn the labels and the encoding from the training part alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskbound._runtime.errors import InputError
+from riskbound._runtime.types import Array
+from riskbound._tables.encoder import Encoder
+from riskbound._tables.layout import Layout
+from riskbound._tables.table import Table
+from riskbound._tables.target import MOST_NUMERIC_CLASSES, ClassNames, target_numbers
+from riskbound._workflow.options import CLASSIFICATION, METRICS, FitOptions
+from riskbound._workflow.sources.dependence.find import Dependence, find_dependence
+from riskbound._workflow.sources.roles import (
+    Roles,
+    labelled_rows,
+    require_enough,
+    settle_task,
+    warn_unlabelled,
+)
+from riskbound._workflow.sources.split import held_out_count, split_rows
+from riskbound._workflow.sources.training import Dataset
+from riskbound.bounds._certificate import fewest_rows
+
+_FEWEST_TRAINING_ROWS = 5
+
+
+@dataclass(frozen=True)
+class PreparedData:
+    """`train` has the cells that `training` encodes. `held_out` is empty with --test.
+
+    `uncertified` says why there will be no certificate, if so. No prediction is below `floor`.
+    """
+
+    layout: Layout
+    roles: Roles
+    task: str
+    metric: str
+    train: Table
+    held_out: Table
+    encoder: Encoder
+    classes: ClassNames | None
+    training: Dataset
+    positive: int | None
+    dependence: Dependence
+    floor: float | None
+    uncertified: str | None
+
+
+def prepare(
+    table: Table, options: FitOptions, dependence: Dependence | None = None
+) -> PreparedData:
+    """The task, the target's sign and the kind of split come from all the rows; nothing else does.
+
+    `dependence` is found unless it is given.
+    """
+    roles = Roles.of(table, options)
+    table, unlabelled = labelled_rows(table, roles.target)
+    if not len(table):
+        raise InputError(f"No row has a value in the target column {roles.target!r}.")
+    warn_unlabelled([unlabelled], roles.target)
+    task = settle_task(table, roles.target, options)
+    _check_target(table, roles.target, task, "")
+
+    if dependence is None:
+        dependence = Dependence() if options.independent else find_dependence(table, roles)
+    if dependence.group not in roles.categorical:
+        roles = replace(roles, features=[n for n in roles.features if n != dependence.group])
+    keys, times = dependence.unit_keys(table), dependence.times(table)
+    groups = None if keys is None else _numbered(keys)
+    weights = row_weights(table, roles.weight)
+    units = len(table) if groups is None else int(groups.max()) + 1
+    count, uncertified = plan_holdout(units, dependence.unit, task, options)
+    split = split_rows(len(table), count, options.seed, groups, times)
+    rows = split.train[weights[split.train] > 0]
+    if len(rows) < _FEWEST_TRAINING_ROWS:
+        raise InputError(
+            f"Too few rows to train on: {len(rows)}, and {_FEWEST_TRAINING_ROWS} are needed."
+        )
+    train = table.take(rows)
+    _check_target(train, roles.target, task, " in the training part")
+
+    classes = ClassNames.fit(train.column(roles.target)) if task == CLASSIFICATION else None
+    encoder = Encoder.fit(train, roles.features, categorical=roles.categorical)
+    training = Dataset(
+        encoder.transform(train).X,
+        encode_target(train, roles.target, classes),
+        0 if classes is None else len(classes.names),
+        weights[rows] / weights[rows].mean(),
+        None if groups is None else groups[rows],
+        None if times is None else times[rows],
+    )
+    metric = options.metric or METRICS[task][0]
+    return PreparedData(
+        train.layout(roles.target),
+        roles,
+        task,
+        metric,
+        train,
+        table.take(split.held_out),
+        encoder,
+        classes,
+        training,
+        _positive(classes, options.positive),
+        dependence,
+        0.0 if classes is None and target_numbers(table, roles.target).min() >= 0 else None,
+        uncertified,
+    )
+
+
+def _numbered(keys: Array) -> Array:
+    """Number the groups from 0 in order of appearance, so that the split ignores their hashes."""
+    _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(np.argsort(np.argsort(first))[groups])
+
+
+def _positive(classes: ClassNames | None, label: object) -> int | None:
+    """The positive class of two: the one named, or else the one that sorts last."""
+    if classes is not None and len(classes) == 2:
+        return 1 if label is None else classes.find(label)
+    if classes is not None and label is not None:
+        raise InputError(f"--positive needs two classes, and the target has {len(classes)}.")
+    return None
+
+
+def encode_target(table: Table, target: str, classes: ClassNames | None) -> Array:
+    """Class indices, or the quantity."""
+    if classes is None:
+        return target_numbers(table, target)
+    return classes.encode(table.column(target)).codes
+
+
+def row_weights(table: Table, column: str | None) -> Array:
+    """The --weight column, or ones."""
+    if column is None:
+        return np.ones(len(table))
+    weights = target_numbers(table, column)
+    if len(negative := np.flatnonzero(weights < 0)):
+        row = int(negative[0])
+        raise InputError(
+            f"{table.where(row)}: the weight in column {column!r} is negative ({weights[row]:g})."
+        )
+    return weights
+
+
+def _check_target(table: Table, target: str, task: str, where: str) -> None:
+    """Refuse a target that leaves nothing to learn, or that is no set of classes."""
+    if task != CLASSIFICATION:
+        values = target_numbers(table, target)
+        if values.min() == values.max():
+            raise InputError(
+                f"The target {target!r} is {values[0]:g} in every row{where}, so there is nothing "
+                "to predict. Name another column with --target."
+            )
+        return
+    names = ClassNames.fit(table.column(target)).names
+    if len(names) == 1:
+        remedy = "Add rows of the rarer classes." if where else "Name another column with --target."
+        raise InputError(
+            f"The target {target!r} has only one class{where}, {names[0]!r}, and a classifier "
+            f"needs two. {remedy}"
+        )
+    if not where and len(names) > max(MOST_NUMERIC_CLASSES, len(table) / 2):
+        raise InputError(
+            f"The target {target!r} has {len(names):,} different values in {len(table):,} rows: "
+            "too many to be classes. Name another column with --target, or pass --task regression."
+        )
+
+
+def plan_holdout(units: int, unit: str, task: str, options: FitOptions) -> tuple[int, str | None]:
+    """How many of the rows or groups to hold out, and why there is no certificate, if so."""
+    if options.refit:
+        return 0, "--refit trained on every row, so none was left to test on"
+    if options.test is not None:
+        return 0, None
+    count, needed = held_out_count(units, options.holdout), fewest_rows(task, options.confidence)
+    if max(count, held_out_count(units, None)) < needed:
+        return 0, (
+            f"that takes {needed} held-out {unit}s, and a table of {units:,} cannot spare them"
+        )
+    require_enough(count, unit, task, options.confidence, "Raise --holdout.")
+    return count, None

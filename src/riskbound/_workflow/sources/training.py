@@ -1,0 +1,96 @@
+"""Encoded training rows, with everything that travels with them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskbound._estimators.path import Fold
+from riskbound._runtime.types import Array, Features
+from riskbound._workflow.sources.split import make_folds
+
+# Rows at which the search drops from five folds to three, and from three to one split.
+_FIVE_FOLDS_UP_TO = 5_000
+_THREE_FOLDS_UP_TO = 60_000
+# A sample keeps this many rows of every class, so that rare ones can still be learnt and scored.
+_ROWS_OF_EACH_CLASS = 10
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows in random order. `y` holds class indices, or the targets if `n_classes` is 0."""
+
+    X: Features
+    y: Array
+    n_classes: int
+    weights: Array
+    groups: Array | None = None
+    times: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Array | slice) -> "Dataset":
+        return Dataset(
+            self.X[rows],
+            self.y[rows],
+            self.n_classes,
+            self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+            None if self.times is None else self.times[rows],
+        )
+
+    def head(self, count: int) -> "Dataset":
+        """A random sample of about `count` rows in which every class appears."""
+        if count >= len(self):
+            return self
+        return self.take(self.subsample(np.arange(len(self)), count, _ROWS_OF_EACH_CLASS))
+
+    def subsample(self, rows: Array, count: int, of_each_class: int) -> Array:
+        """The first `count` of `rows`, and any later ones that a rare class needs."""
+        chosen = np.arange(len(rows)) < count
+        if self.n_classes:
+            codes = self.y[rows]
+            counts = np.bincount(codes[:count], minlength=self.n_classes)
+            for code in np.flatnonzero(counts < of_each_class):
+                chosen[np.flatnonzero(codes == code)[:of_each_class]] = True
+        return rows[chosen]
+
+    def once(self) -> Array:
+        """The first row of each group."""
+        if self.groups is None:
+            return np.arange(len(self))
+        return np.sort(np.unique(self.groups, return_index=True)[1])
+
+    def reshuffled(self, seed: int) -> "Dataset":
+        """The same rows in another order, which deals them into other folds."""
+        generator = np.random.default_rng(seed)
+        shuffled = self.take(generator.permutation(len(self)))
+        if shuffled.groups is None:
+            return shuffled
+        names = generator.permutation(shuffled.groups.max() + 1)
+        return replace(shuffled, groups=names[shuffled.groups])
+
+    def priors(self) -> Array:
+        """Each class's share of the weight."""
+        return np.bincount(self.y, self.weights, self.n_classes) / self.weights.sum()
+
+    def losses(self, rows: Array | slice, predictions: Array) -> Array:
+        """Each row's mistake, or squared error."""
+        truth = self.y[rows]
+        return np.asarray(
+            truth != predictions if self.n_classes else (truth - predictions) ** 2, float
+        )
+
+    def mean_loss(self, rows: Array | slice, predictions: Array) -> float:
+        return float(np.average(self.losses(rows, predictions), weights=self.weights[rows]))
+
+    def folds(self) -> list[Fold]:
+        """Fewer folds as the rows grow, since each is then both dearer and less noisy."""
+        if len(self) <= _FIVE_FOLDS_UP_TO:
+            count = used = 5
+        elif len(self) <= _THREE_FOLDS_UP_TO:
+            count = used = 3
+        else:
+            count, used = 4, 1
+        codes = self.y if self.n_classes else None
+        return make_folds(count, used, codes, len(self), self.groups, self.times)
