@@ -1,8 +1,9 @@
-"""Letting Ctrl-C through one long call into LAPACK, which cannot poll for it."""
+"""Letting Ctrl-C through one long call into LAPACK or HiGHS, which cannot poll for it."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any, TypeVar
 
 from riskbound._runtime.deadline import out_of_time
@@ -16,14 +17,18 @@ _POLL_SECONDS = 0.1
 
 
 def interruptibly(decompose: Callable[..., Result], matrix: Array, **options: Any) -> Result:
-    """Call a function that releases the GIL. If interrupted, it is left to finish unheeded."""
-    if matrix.size < _SLOW_FROM:
-        return decompose(matrix, **options)
+    """Decompose a matrix, through `call_interruptibly` if it is large."""
+    job = partial(decompose, matrix, **options)
+    return job() if matrix.size < _SLOW_FROM else call_interruptibly(job)
+
+
+def call_interruptibly(job: Callable[[], Result]) -> Result:
+    """Run a job that releases the GIL on a thread, which an interrupt leaves to finish alone."""
     outcome: Future[Result] = Future()
 
     def work() -> None:
         try:
-            outcome.set_result(decompose(matrix, **options))
+            outcome.set_result(job())
         except Exception as error:
             outcome.set_exception(error)
 

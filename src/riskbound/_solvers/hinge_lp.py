@@ -8,10 +8,6 @@ w and b are its multipliers. The simplex method ends at a vertex, and the gap is
 from w and b in the caller's units. It rests on D's equalities, which hold to rounding error.
 """
 
-import math
-import multiprocessing
-from collections.abc import Callable
-from concurrent.futures import wait
 from functools import partial
 from typing import Any
 
@@ -20,16 +16,13 @@ from scipy import sparse
 
 from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.deadline import out_of_time, seconds_left
+from riskbound._runtime.interruption import call_interruptibly
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.distinct_rows import DistinctRows, distinct_rows
 from riskbound._solvers.solution import Reason, Solution, Stop, relative_gap
 
 # HiGHS's default of 1e-7 would let it skip rows of small weight.
 _FEASIBILITY = 1e-9
-# Ctrl-C can wait this long for HiGHS, which with more entries than these would not be done by then.
-_QUICK_SECONDS = 0.8
-_QUICK_ENTRIES = 500_000
-_POLL_SECONDS = 0.05
 _LIMIT_REACHED = 1
 
 
@@ -55,7 +48,7 @@ def solve(X: Features, signs: Array, weights: Array, stop: Stop) -> Solution:
     gap = relative_gap(abs(objective - dual.sum()) if objective else 0.0, objective)
     reason = Reason.CONVERGED if gap <= stop.tol else Reason.STALLED
     if result.status == _LIMIT_REACHED:
-        reason = Reason.TIME_LIMIT if _timed_out(result) else Reason.MAX_ITER
+        reason = Reason.TIME_LIMIT if "time" in result.message.lower() else Reason.MAX_ITER
     return Solution(stretch * coef, stretch * intercept, dual, objective, gap, result.nit, reason)
 
 
@@ -66,52 +59,25 @@ def _constraints(rows: DistinctRows, sizes: Array) -> Features:
 
 
 def _simplex(constraints: Features, limits: Array, stop: Stop) -> Any:
-    """HiGHS cannot be interrupted, so a solve that is not quick starts again in a child process."""
     from scipy.optimize import linprog
 
-    def posed(seconds: float) -> Callable[[], Any]:
-        out_of_time()
-        return partial(
-            linprog,
-            -np.ones(len(limits)),
-            A_eq=constraints,
-            b_eq=np.zeros(constraints.shape[0]),
-            bounds=np.column_stack([np.zeros(len(limits)), limits]),
-            method="highs-ds",
-            options={
-                "presolve": False,
-                "time_limit": max(min(seconds, seconds_left()), 0.0),
-                "maxiter": stop.max_iter,
-                "primal_feasibility_tolerance": _FEASIBILITY,
-                "dual_feasibility_tolerance": _FEASIBILITY,
-            },
-        )
-
-    # A daemon may have no children, and its parent can end it.
-    if multiprocessing.current_process().daemon:
-        return posed(math.inf)()
-    if constraints.nnz <= _QUICK_ENTRIES:
-        result = posed(_QUICK_SECONDS)()
-        if not _timed_out(result) or out_of_time():
-            return result
-    return _in_a_child(posed(math.inf))
-
-
-def _in_a_child(job: Callable[[], Any]) -> Any:
-    from joblib.externals.loky import ProcessPoolExecutor
-
-    executor = ProcessPoolExecutor(1)
-    try:
-        outcome = executor.submit(job)
-        while not wait([outcome], _POLL_SECONDS).done:
-            out_of_time()
-        return outcome.result()
-    finally:
-        executor.shutdown(kill_workers=True)
-
-
-def _timed_out(result: Any) -> bool:
-    return bool(result.status == _LIMIT_REACHED and "time" in result.message.lower())
+    out_of_time()
+    job = partial(
+        linprog,
+        -np.ones(len(limits)),
+        A_eq=constraints,
+        b_eq=np.zeros(constraints.shape[0]),
+        bounds=np.column_stack([np.zeros(len(limits)), limits]),
+        method="highs-ds",
+        options={
+            "presolve": False,
+            "time_limit": max(seconds_left(), 0.0),
+            "maxiter": stop.max_iter,
+            "primal_feasibility_tolerance": _FEASIBILITY,
+            "dual_feasibility_tolerance": _FEASIBILITY,
+        },
+    )
+    return call_interruptibly(job)
 
 
 def _clear_of_rounding(

@@ -1,3 +1,6 @@
+import _thread
+import threading
+
 import clarabel
 import numpy as np
 import pytest
@@ -5,7 +8,6 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from riskbound import HingeERMClassifier
-from riskbound._solvers import hinge_lp
 from tests.awkward import overlapping
 
 
@@ -65,8 +67,16 @@ def test_a_limit_gives_a_constant_and_a_warning(limit, words):
     assert (model.converged_, model.duality_gap_, model.coef_.any()) == (False, 1, False)
 
 
-def test_a_slow_solve_gives_the_same_plane_from_a_child_process(monkeypatch):
-    X, signs = overlapping(0)
-    direct = HingeERMClassifier().fit(X, signs)
-    monkeypatch.setattr(hinge_lp, "_QUICK_SECONDS", 0.0)
-    np.testing.assert_array_equal(HingeERMClassifier().fit(X, signs).coef_, direct.coef_)
+def test_ctrl_c_does_not_wait_for_the_simplex_method(monkeypatch, ctrl_c):
+    released, finished = threading.Event(), threading.Event()
+
+    def endless(*arguments, **options):
+        _thread.interrupt_main()
+        released.wait(60)
+        finished.set()
+
+    monkeypatch.setattr("scipy.optimize.linprog", endless)
+    with pytest.raises(KeyboardInterrupt):
+        HingeERMClassifier().fit(*overlapping(0))
+    assert not finished.is_set()
+    released.set()
