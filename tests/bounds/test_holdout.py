@@ -56,12 +56,27 @@ def test_other_reference_values():
     assert balanced_error_bound(errors=[3, 8], rows=[20, 180]) == reference(0.232309702)
 
 
+@pytest.mark.parametrize("runs", [50, pytest.param(1500, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("method", METHODS)
-def test_mean_loss_bound_holds_even_on_sorted_losses(method):
-    samples = np.sort(np.random.default_rng(0).beta(1, 4, (200, 150)))
+def test_mean_loss_bound_holds_even_on_sorted_losses(method, runs):
+    samples = np.sort(np.random.default_rng(0).beta(1, 4, (runs, 150)))
     bounds = np.array([mean_loss_bound(losses=losses, method=method) for losses in samples])
-    assert np.sum(bounds < 0.2) <= allowed_misses(200)
+    assert np.sum(bounds < 0.2) <= allowed_misses(runs)
     assert bounds.mean() < 0.31
+
+
+@pytest.mark.parametrize("method", ["kl", "bernstein", "hoeffding"])
+@pytest.mark.parametrize("rows", [2, 10, 150])
+def test_mean_loss_bound_holds_exactly_on_losses_of_zero_and_one(method, rows):
+    counts = np.arange(rows + 1)
+    bounds = np.array(
+        [mean_loss_bound(losses=1.0 * (counts[1:] <= k), method=method) for k in counts]
+    )
+    risks = np.minimum(bounds + 1e-9, 1)[:, None]
+    misses = np.sum(stats.binom.pmf(counts, rows, risks) * (bounds < risks), axis=1)
+    assert misses.max() <= 0.05
+    # With no loss seen the KL bound is exact, so here any slip in its confidence would show.
+    assert method != "kl" or misses.max() > 0.0499
 
 
 def test_betting_on_sorted_losses_would_fail_without_the_shuffle():

@@ -7,6 +7,8 @@ from scipy import optimize, stats
 from riskbound import bounds
 
 MEAN = np.array([2.0, 0.0, 0.0])
+# No miss is allowed, and a bound that missed a tenth of the time would pass 60 seeds once in 500.
+SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 60))]
 
 
 def two_gaussians(seed, rows):
@@ -68,7 +70,7 @@ def test_pac_bayes_is_twice_the_best_gibbs_bound():
     assert best <= bounds.pac_bayes_bound(margins=[0.5] * 1000) <= 1.01 * best
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_bounds_on_a_fitted_half_space(seed):
     X, y = two_gaussians(seed, 3000)
     *w, b = np.linalg.lstsq(np.column_stack([X, np.ones(len(y))]), y)[0]
@@ -81,7 +83,7 @@ def test_bounds_on_a_fitted_half_space(seed):
         assert true_error(w, b) < bound < 0.3
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_gibbs_bound_holds_for_a_gaussian_posterior(seed):
     X, y = two_gaussians(seed, 300)
     centre = 3 * X.T @ y / len(y)
@@ -128,7 +130,7 @@ def test_boosting_margin_bound_holds_for_a_vote_of_noisy_copies_of_the_label():
     assert stats.binom.sf(2, 5, 0.1) < bound < 0.3
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_regression_bound_holds_for_a_clipped_slope(seed):
     random = np.random.default_rng(seed)
     x = random.uniform(-1, 1, 5000)

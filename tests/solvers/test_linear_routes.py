@@ -15,20 +15,26 @@ from riskbound._matrices.design import as_matrix
 from riskbound._matrices.matrix import Matrix
 from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._matrices.shards import LocalShards, Shard, Shards, add
+from riskbound._matrices.sparse import SparseMatrix
 from riskbound._runtime.threads import blocks, use_threads
 from riskbound._solvers.linear import (
+    augmented_lagrangian,
     costs,
     dual_descent,
+    factors,
     hessian,
+    lasso,
     line_search,
+    newton,
     newton_system,
     proximal_newton,
+    screening,
     streamed_descent,
 )
 from riskbound._solvers.linear import solve as choice
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.solve import solve
-from riskbound._solvers.solution import Stop
+from riskbound._solvers.solution import Reason, Stop
 from tests.linear_reference import KINDS
 
 L2 = [name for name, kind in KINDS.items() if not kind.l1_ratio]
@@ -41,6 +47,28 @@ PIECEWISE = [*KINKED, "squared-hinge", "squared-tube"]
 def _one_thread():
     with use_threads(1):
         yield
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    """Wrap a function, and return the list to which each of its results is added."""
+
+    def spy(owner, name):
+        function, results = getattr(owner, name), []
+
+        def recording(*arguments, **options):
+            results.append(function(*arguments, **options))
+            return results[-1]
+
+        monkeypatch.setattr(owner, name, recording)
+        return results
+
+    return spy
+
+
+def assert_handed_over(first, second):
+    assert [solution.reason for solution in first] == [Reason.STALLED]
+    assert [solution.reason for solution in second] == [Reason.CONVERGED]
 
 
 class Distant(Shards):
@@ -86,17 +114,24 @@ class Case:
 
 
 @pytest.mark.parametrize("name", L2)
-def test_conjugate_gradients_alone(name, monkeypatch):
+def test_conjugate_gradients_alone(name, monkeypatch, spy):
+    iterated, factorised = spy(newton_system, "conjugate_gradients"), spy(factors, "cholesky")
     monkeypatch.setattr(costs, "factor", lambda size: math.inf)
     monkeypatch.setattr(costs, "newton_in_passes", lambda *_: 0)
     Case(name, rows=60, columns=30, density=0.3).solve_and_check()
+    assert iterated
+    assert not factorised
 
 
 @pytest.mark.parametrize("columns", [8, 70])
 @pytest.mark.parametrize("name", L2)
-def test_factorisations_kept_as_preconditioners(name, columns, monkeypatch):
+def test_factorisations_kept_as_preconditioners(name, columns, monkeypatch, spy):
+    diagonals = spy(newton_system.NewtonSystem, "_diagonal")
+    iterated = spy(newton_system, "conjugate_gradients")
     monkeypatch.setattr(newton_system, "_CHEAP", 0)
     Case(name, columns=columns).solve_and_check()
+    # A run of conjugate gradients that asked for no diagonal had a factorisation.
+    assert len(iterated) > len(diagonals)
 
 
 def test_a_float32_preconditioner_costs_no_accuracy(monkeypatch):
@@ -111,8 +146,10 @@ def test_a_float32_preconditioner_costs_no_accuracy(monkeypatch):
 
 @pytest.mark.parametrize("shape", [{}, {"density": 0.1}])
 @pytest.mark.parametrize("name", L2)
-def test_far_more_columns_than_rows(name, shape):
+def test_far_more_columns_than_rows(name, shape, spy):
+    through_rows = spy(factors.RowSpace, "inverse")
     Case(name, rows=20, columns=200, **shape).solve_and_check()
+    assert through_rows
 
 
 @pytest.mark.parametrize("intercept", [True, False])
@@ -125,7 +162,8 @@ def test_dual_coordinate_descent(name, intercept):
 
 
 @pytest.mark.parametrize("passes", [1, 5, 1e5])
-def test_the_logistic_loss_converges_however_long_descent_runs(passes, monkeypatch):
+def test_the_logistic_loss_converges_however_long_descent_runs(passes, monkeypatch, spy):
+    descents = spy(dual_descent, "solve")
     monkeypatch.setattr(choice, "_passes_for_descent", lambda _: passes)
     case = Case("logistic", rows=50, columns=80, density=0.1)
     assert choice._descent_suits(case.problem, None, Stop())
@@ -133,6 +171,7 @@ def test_the_logistic_loss_converges_however_long_descent_runs(passes, monkeypat
     rough = solve(replace(case.problem, C=0.2), None, Stop(1e-3))
     for start in (None, rough):
         case.check(solve(case.problem, start, Stop(1e-9)), 1e-9)
+    assert [solution.converged for solution in descents[-2:]] == 2 * [passes == 1e5]
 
 
 def view(part, intercept=True):
@@ -179,9 +218,11 @@ def test_rows_sorted_by_label_are_mixed_so_that_descent_is_as_quick(monkeypatch)
     assert ordered.iterations <= 1.5 * shuffled.iterations
 
 
-def test_newton_takes_over_from_descent_on_disk(monkeypatch):
+def test_newton_takes_over_from_descent_on_disk(monkeypatch, spy):
+    first, second = spy(streamed_descent, "solve"), spy(augmented_lagrangian, "solve")
     monkeypatch.setattr(choice, "_passes_for_descent", lambda _: 2)
     Case("hinge", on_disk, rows=80, columns=20, density=0.3).solve_and_check(1e-10)
+    assert_handed_over(first, second)
 
 
 @pytest.mark.parametrize("name", ["logistic", "softmax"])
@@ -200,15 +241,21 @@ def test_a_bad_start_on_distant_shards_still_converges(name):
 
 
 @pytest.mark.parametrize("name", PIECEWISE)
-def test_newton_takes_over_from_coordinate_descent(name, monkeypatch):
+def test_newton_takes_over_from_coordinate_descent(name, monkeypatch, spy):
+    first = spy(dual_descent, "solve")
+    second = spy(augmented_lagrangian if name in KINKED else newton, "solve")
     monkeypatch.setattr(costs, "newton_in_passes", lambda *_: 300)
     Case(name, rows=80, columns=20).solve_and_check(1e-11)
+    assert_handed_over(first, second)
 
 
 @pytest.mark.parametrize("name", L1)
-def test_l1_by_descent_on_the_columns(name, monkeypatch):
+def test_l1_by_descent_on_the_columns(name, monkeypatch, spy):
+    by_columns, dense = spy(lasso, "solve_on_columns"), spy(lasso, "solve_with_hessian")
     monkeypatch.setattr(proximal_newton, "_hessian_is_costly", lambda *_: True)
     Case(name, rows=50, columns=150, density=0.1).solve_and_check(1e-6)
+    assert by_columns
+    assert not dense
 
 
 @pytest.mark.parametrize("lifetime", [1, 37, 10**9])
@@ -232,12 +279,16 @@ def test_the_duals_are_feasible_sparse_and_give_the_coefficients(name):
 @pytest.mark.parametrize("near", [0.2, 1.0])
 @pytest.mark.parametrize("shape", [{}, {"density": 0.5}])
 @pytest.mark.parametrize("name", KINKED)
-def test_screening_with_enough_near_rows_and_with_too_few(name, shape, near, monkeypatch):
+def test_screening_with_enough_near_rows_and_with_too_few(name, shape, near, monkeypatch, spy):
+    screened, reduced = spy(screening, "solve"), spy(screening, "_ReducedProblem")
     monkeypatch.setattr(choice, "_TALL", 0)
     monkeypatch.setattr(choice, "_NEAR", near)
     case = Case(name, rows=1000, columns=3, **shape)
     solution = solve(case.problem, None, Stop(1e-8))
     case.check(solution, 1e-8)
+    assert len(screened) == 1
+    assert reduced
+    assert name == "hinge" or screened[0].converged == (near == 1)
     assert solution.dual @ case.X == pytest.approx(solution.coef, abs=1e-2)
     for steps in (0, 2, 5):
         case.check(solve(case.problem, None, Stop(0, steps)), 1)
@@ -245,8 +296,18 @@ def test_screening_with_enough_near_rows_and_with_too_few(name, shape, near, mon
 
 @pytest.mark.parametrize("shape", [{}, {"density": 0.1}])
 @pytest.mark.parametrize("name", L2)
-def test_a_start_from_a_sample_and_updated_hessians(name, shape, monkeypatch):
+def test_a_start_from_a_sample_and_updated_hessians(name, shape, monkeypatch, spy):
+    starts = spy(choice, "_solve_sample")
+    storage = SparseMatrix if shape else Matrix
+    least, signed_gram = [], storage.signed_gram
+    monkeypatch.setattr(
+        storage, "signed_gram", lambda X, w: least.append(w.min()) or signed_gram(X, w)
+    )
+    monkeypatch.setattr(choice, "_NEAR", 0.5)
     monkeypatch.setattr(choice, "_TALL", 0)
     monkeypatch.setattr(choice, "_ROWS_A_COLUMN", 1)
     monkeypatch.setattr(hessian, "_WORTH_UPDATING", 0)
     Case(name, rows=600, columns=10, **shape).solve_and_check(1e-10)
+    assert [start is not None for start in starts] == [True]
+    # Only an update takes a row's term out again. The softmax's Hessian is always summed afresh.
+    assert name == "softmax" or min(least) < 0
