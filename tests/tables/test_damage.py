@@ -4,6 +4,7 @@ import copy
 import gzip
 import io
 import multiprocessing
+import os
 import zipfile
 from contextlib import suppress
 from functools import cache
@@ -22,6 +23,7 @@ from riskbound._runtime.errors import InputError
 from riskbound._tables import limits
 from riskbound._tables.encoder import Encoder
 from riskbound._tables.read import read_table
+from riskbound._tables.streams import parsing
 from riskbound._tables.target import ClassNames, infer_task, missing_rows, target_numbers
 from tests.tables.samples import features, fit_encoder, read, saved
 from tests.tables.test_resaved import CLEAN, SAVINGS
@@ -176,3 +178,16 @@ def test_a_forked_child_is_told_to_spawn():
         job = pool.apply_async(read_table, [{"x": [1]}])
         with pytest.raises(RuntimeError, match="spawn"):
             job.get(20)
+
+
+def test_what_a_failing_library_prints_is_not_shown(capfd):
+    def parse(fails):
+        with parsing("data", "Parquet"):
+            os.write(2, b"panicked" if fails else b"progress")
+            if fails:
+                raise OSError("bad page")
+
+    parse(False)
+    with pytest.raises(InputError, match="data cannot be read as Parquet: bad page"):
+        parse(True)
+    assert capfd.readouterr().err == "progress"

@@ -99,6 +99,7 @@ SAVINGS = {
     "header as a comment": lambda: "# " + CLEAN,
     "group names": lambda: "Who,,,How much,,When,,\n" + CLEAN,
     "units": lambda: f"{HEADER}\n,,,years,EUR,,,\n{BODY}",
+    "dashes for units": lambda: f"{HEADER}\n,,,-,-,,,\n{BODY}",
     "rule under the names": lambda: f"{HEADER}\n{'---,' * 7}---\n{BODY}",
     "column numbers": lambda: "0,1,2,3,4,5,6,7\n" + CLEAN,
     "joined files": lambda: CLEAN.replace("\nP010", f"\n{HEADER}\nP010"),
@@ -158,7 +159,7 @@ def test_a_resaved_file_trains_and_predicts_like_the_clean_one(saving, clean, tm
     "text",
     [
         CLEAN.replace("\nP007", "\n,,,,,,,\nP007"),
-        f"{HEADER}\n,,,-,-,,,\n{BODY}",
+        f"{HEADER}\n-,-,-,-,-,-,-,-\n{BODY}",
         CLEAN + "Total,,,1500,45000.5,,,\n",
     ],
     ids=["blank", "dashes", "totals"],

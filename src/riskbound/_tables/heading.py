@@ -208,7 +208,7 @@ def _is_units(row: Record, valued: Sequence[int], new_data: bool) -> bool:
 
 def _is_dashes(row: Record, new_data: bool) -> bool:
     """A rule under the names, or units for columns that have none. New data may lack all values."""
-    empty = new_data and all(cell in MISSING_VALUES - {"---"} for cell in row.cells)
+    empty = new_data and set(row.cells) in ({"-"}, {"--"})
     return set("".join(row.cells)) <= set("-=[]():") and not empty
 
 

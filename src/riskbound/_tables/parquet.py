@@ -77,6 +77,9 @@ def read_parquet(
                 check_room(16 * height * (width + 1), file)
             rows = min(batch_rows or _BATCH_CELLS, _BATCH_CELLS // max(1, width))
             batches = iter(scan.collect_batches(chunk_size=rows))
+            if batch_rows is None or height * width <= _BATCH_CELLS:
+                # Polars reads ahead, so it could otherwise panic outside this block.
+                batches = iter(list(batches))
         # Partitions and the index come first, so that the default target is the frame's last.
         every = dict.fromkeys([*partitions, *(name for name in index if name in stored), *stored])
         columns = [name for name in every if not _UNNAMED_INDEX.fullmatch(name)]

@@ -4,10 +4,13 @@ import bz2
 import codecs
 import gzip
 import lzma
+import os
 import sys
+import tempfile
+import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import IO, Any
@@ -26,6 +29,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _HEAD_BYTES = 2**16
+_STDERR_LOCK = threading.RLock()
 _UNICODE = [
     f"utf-{form}" for form in ("8", "8-sig", "16", "16-le", "16-be", "32", "32-le", "32-be")
 ]
@@ -107,10 +111,32 @@ def open_source(path: str) -> Iterator[ByteSource]:
 
 
 @contextmanager
+def _holding_stderr() -> Iterator[None]:
+    """Pass on standard error's output only if the block succeeds: Rust prints its panics there."""
+    with _STDERR_LOCK, ExitStack() as stack:
+        try:
+            held = stack.enter_context(tempfile.TemporaryFile())
+            original = stack.enter_context(open(os.dup(2), "wb"))
+        except OSError:  # No scratch space, or no standard error.
+            original = None
+        if original is None:
+            yield
+            return
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
+        held.seek(0)
+        original.write(held.read())
+
+
+@contextmanager
 def parsing(name: str, kind: str) -> Iterator[None]:
     """Report a library's failure on a binary file, which may be of any type, as bad input."""
     try:
-        yield
+        with _holding_stderr():
+            yield
     except InputError:
         raise
     except BaseException as error:
