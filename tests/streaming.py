@@ -51,7 +51,7 @@ def excess(model, X, y, weights=None):
 
 def encoded(model, data):
     predictor = model._contents.predictor
-    (table,) = predictor.read(data, riskbound._tables.options.ReadOptions())
+    (table,) = predictor.read(data, riskbound._tables.read.options.ReadOptions())
     return predictor.encoder.transform(table).X
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from riskbound._studies.own_table import _split, compare
 from riskbound._studies.own_table_views import as_text
-from riskbound._tables.read import read_table
+from riskbound._tables.read.reader import read_table
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.prepare import prepare
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from riskbound._interchange.libsvm.model_file import read_model
-from riskbound._tables.libsvm import read_libsvm
+from riskbound._tables.read.libsvm import read_libsvm
 from tests.interchange.libsvm_runs import theirs, write_problem
 
 KERNELS = ["-t 0", "-t 1 -d 2 -r 1", "-t 2", "-t 3 -g 0.02 -r -0.5", "-t 4"]

@@ -6,9 +6,9 @@ import io
 
 import numpy as np
 
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.read import read_table
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.reader import read_table
 
 NAMES = ["id", "note", "site", "age", "income", "joined", "member", "outcome"]
 _WORDS = ["pain", "in", "left", "knee", "after", "long", "walk", "mild", "fever", "café"]

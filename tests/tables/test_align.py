@@ -6,9 +6,9 @@ import pytest
 from scipy import sparse
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.encoder import Encoder
+from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.layout import Layout
-from riskbound._tables.read import read_table
+from riskbound._tables.read.reader import read_table
 from tests.tables.samples import features, read
 
 X = np.array([[3.0, 0, 5], [0, 2, 7], [4, 6, 0], [1, 0, 0]])

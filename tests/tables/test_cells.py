@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.cells import numbers
-from riskbound._tables.dates import DateStyle, read_dates
-from riskbound._tables.read import read_table
-from riskbound._tables.spellings import key
+from riskbound._tables.read.dates import DateStyle, read_dates
+from riskbound._tables.read.numbers import numbers
+from riskbound._tables.read.reader import read_table
+from riskbound._tables.read.spellings import key
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.read import read_batches
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.reader import read_batches
 from tests.tables.samples import Trained, column_of, saved
 
 DAY_FIRST = [f"{day}/{day % 12 + 1}/2021" for day in range(1, 29)]

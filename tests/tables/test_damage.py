@@ -21,10 +21,10 @@ from hypothesis import strategies as st
 from riskbound._runtime import memory
 from riskbound._runtime.errors import InputError
 from riskbound._tables import limits
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.read import read_table
-from riskbound._tables.streams import parsing
-from riskbound._tables.target import ClassNames, infer_task, missing_rows, target_numbers
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.encode.target import ClassNames, infer_task, missing_rows, target_numbers
+from riskbound._tables.read.reader import read_table
+from riskbound._tables.read.streams import parsing
 from tests.tables.samples import features, fit_encoder, read, saved
 from tests.tables.test_resaved import CLEAN, SAVINGS
 

@@ -9,9 +9,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables import streams
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.read import read_batches, read_table
+from riskbound._tables.read import streams
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.reader import read_batches, read_table
 from riskbound._tables.table import concatenate
 from tests.tables.samples import as_csv, read, saved
 

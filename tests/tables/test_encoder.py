@@ -6,9 +6,9 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.parts.base import Tally
-from riskbound._tables.read import read_table
+from riskbound._tables.encode.base import CellWarnings
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.read.reader import read_table
 from tests.tables.samples import NAMES, as_csv, clinic, features, fit_encoder, kinds, read
 
 RNG = np.random.default_rng(0)
@@ -130,7 +130,7 @@ def test_rare_and_unseen_categories_share_a_feature_and_are_counted():
     assert encoder.feature_names == ["town=big", "town=vast", "town is rare"]
     X, warnings = encode(encoder, town=["small3", "new", "BIG", "newer"])
     assert X.argmax(axis=1).tolist() == [2, 2, 0, 2]
-    (message,) = Tally() + warnings + encode(encoder, town=["newest"]).warnings
+    (message,) = CellWarnings() + warnings + encode(encoder, town=["newest"]).warnings
     assert "4 rows have a category not seen in training" in message
     assert "'small3'" in message
 

@@ -14,8 +14,8 @@ from scipy import sparse
 
 import riskbound
 from riskbound._runtime.errors import InputError
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.read import read_batches, read_table
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.reader import read_batches, read_table
 from tests.tables.samples import Trained, column_of, features, fit_encoder, kinds, read
 
 

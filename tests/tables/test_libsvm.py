@@ -4,10 +4,10 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables import streams
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.libsvm import read_libsvm
-from riskbound._tables.read import read_table
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.read import streams
+from riskbound._tables.read.libsvm import read_libsvm
+from riskbound._tables.read.reader import read_table
 from tests.tables.samples import features, read, saved
 
 

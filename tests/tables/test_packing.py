@@ -9,9 +9,9 @@ import pytest
 from scipy import sparse
 
 from riskbound._runtime.spill import Spill
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.parts.base import Tally
-from riskbound._tables.read import read_table
+from riskbound._tables.encode.base import CellWarnings
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.read.reader import read_table
 
 ROWS = 1500
 
@@ -47,7 +47,7 @@ def test_unpacking_gives_the_same_features_and_warnings(names, as_sparse):
     kept = np.arange(ROWS) % 7 != 1
     expected, warnings = encoder.transform(table.take(kept))
     expected = sparse.csr_array(expected).toarray()
-    packed = encoder.pack(table, kept, tally := Tally())
+    packed = encoder.pack(table, kept, tally := CellWarnings())
     with Spill() as spill:
         stored = replace(packed, stacks=spill.write(packed.stacks).read())
         parts = [stored.unpack(as_sparse, rows) for rows in (slice(0, 701), slice(701, ROWS))]
@@ -64,7 +64,7 @@ def test_unpacking_gives_the_same_features_and_warnings(names, as_sparse):
 def test_a_column_takes_the_fewest_bytes_that_hold_it(name, size):
     table = read_table(columns())
     encoder = Encoder.fit(table, [name], categorical=["shop"])
-    packed = encoder.pack(table, np.ones(ROWS, dtype=bool), Tally())
+    packed = encoder.pack(table, np.ones(ROWS, dtype=bool), CellWarnings())
     assert sum(column.nbytes for stack in packed.stacks for column in stack) == size * ROWS
 
 
@@ -72,5 +72,5 @@ def test_a_row_that_is_not_kept_cannot_change_how_dates_are_read():
     written = [f"{day:02}/03/2024" for day in range(1, 29)]
     encoder = Encoder.fit(read_table({"when": written}), ["when"])
     table, kept = read_table({"when": ["02/03/2024", "03/25/2024"]}), np.array([True, False])
-    X = encoder.pack(table, kept, Tally()).unpack(False)
+    X = encoder.pack(table, kept, CellWarnings()).unpack(False)
     assert np.array_equal(X, encoder.transform(table.take(kept)).X)

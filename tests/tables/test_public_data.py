@@ -2,9 +2,9 @@
 
 import pytest
 
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.read import read_table
-from riskbound._tables.target import ClassNames
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.encode.target import ClassNames
+from riskbound._tables.read.reader import read_table
 from tests.tables.samples import fit_encoder, kinds
 
 

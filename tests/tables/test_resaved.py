@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from riskbound._tables.read import read_batches, read_table
+from riskbound._tables.read.reader import read_batches, read_table
 from riskbound._tables.table import concatenate
 from tests.tables.samples import NAMES, as_csv, clinic, features, fit_encoder, kinds, saved
 

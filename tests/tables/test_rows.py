@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from riskbound._tables.read import read_table
+from riskbound._tables.read.reader import read_table
 from tests.tables.samples import read
 
 TRAINING = "firm,a,b,y\nx,1,2,5\nz,3,4,6\nx,5,6,7\n"

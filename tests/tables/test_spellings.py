@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from riskbound._tables.target import ClassNames, label_notes, missing_rows
+from riskbound._tables.encode.target import ClassNames, label_notes, missing_rows
 from tests.tables.samples import column_of, read
 
 DISTINCT = [

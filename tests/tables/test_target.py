@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.read import read_table
-from riskbound._tables.target import (
+from riskbound._tables.encode.target import (
     ClassNames,
     group_codes,
     group_keys,
@@ -16,6 +15,7 @@ from riskbound._tables.target import (
     target_numbers,
     time_order,
 )
+from riskbound._tables.read.reader import read_table
 from tests.tables.samples import as_csv, read
 
 

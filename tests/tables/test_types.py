@@ -5,9 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from riskbound._tables.read import read_table
-from riskbound._tables.target import target_numbers, target_task
-from riskbound._tables.units import read_quantities, usual_unit
+from riskbound._tables.encode.target import target_numbers, target_task
+from riskbound._tables.read.reader import read_table
+from riskbound._tables.read.units import read_quantities, usual_unit
 from tests.tables.samples import column_of, features, fit_encoder, kinds
 
 RNG = np.random.default_rng(0)

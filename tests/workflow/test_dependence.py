@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import riskbound
-from riskbound._tables.read import read_table
+from riskbound._tables.read.reader import read_table
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.dependence.find import find_dependence
 from riskbound._workflow.sources.roles import Roles

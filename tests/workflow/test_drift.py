@@ -8,7 +8,7 @@ import pytest
 
 import riskbound
 from riskbound._runtime.errors import DriftWarning
-from riskbound._tables.read import read_table
+from riskbound._tables.read.reader import read_table
 from tests import dependent
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")

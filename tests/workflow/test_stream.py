@@ -15,7 +15,7 @@ from scipy import sparse
 import riskbound
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.progress import listening
-from riskbound._tables.read import read_batches
+from riskbound._tables.read.reader import read_batches
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.dependence.find import Dependence
 from riskbound._workflow.sources.stream import batch, holdout, sampler, scan, writer

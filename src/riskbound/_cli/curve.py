@@ -19,7 +19,7 @@ from riskbound._cli.outputs import check_outputs
 from riskbound._cli.terminal import progress, say
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import PICTURES, atomic_write, free_name
-from riskbound._tables.options import ReadOptions
+from riskbound._tables.read.options import ReadOptions
 
 _DEFAULT_OUT = Path("curve.png")
 
@@ -52,7 +52,7 @@ def command(
 
     from riskbound._studies.own_table import compare
     from riskbound._studies.own_table_views import as_figure, as_text
-    from riskbound._tables.read import read_table
+    from riskbound._tables.read.reader import read_table
     from riskbound._workflow.options import FitOptions
     from riskbound.plots._export import picture
 

@@ -7,7 +7,7 @@ import typer
 from riskbound._cli.options import Data, Json, ModelFile, reads_table
 from riskbound._cli.terminal import say, say_json
 from riskbound._runtime.errors import collecting_warnings, warn
-from riskbound._tables.options import ReadOptions
+from riskbound._tables.read.options import ReadOptions
 
 
 @reads_table

@@ -20,7 +20,7 @@ from riskbound._cli.outputs import MODEL, REPORT, check_outputs
 from riskbound._cli.terminal import progress, say, say_json, tell
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import free_name
-from riskbound._tables.options import ReadOptions
+from riskbound._tables.read.options import ReadOptions
 
 _DEFAULT_OUT = Path("model.riskbound")
 

@@ -95,7 +95,7 @@ def train(
     from riskbound._interchange.libsvm import messages, model, training
     from riskbound._interchange.libsvm.model_file import write_model
     from riskbound._interchange.libsvm.summary import training_summary
-    from riskbound._tables.libsvm import read_libsvm
+    from riskbound._tables.read.libsvm import read_libsvm
 
     options = training.Options(
         svm_type=model.SVM_TYPES[svm_type],
@@ -138,7 +138,7 @@ def predict(
     from riskbound._interchange.libsvm import messages
     from riskbound._interchange.libsvm.model import REGRESSORS
     from riskbound._interchange.libsvm.model_file import read_model
-    from riskbound._tables.libsvm import read_libsvm
+    from riskbound._tables.read.libsvm import read_libsvm
 
     check_outputs([(output_file, _PREDICTIONS)], [test_file, model_file])
     model = read_model(model_file)
@@ -170,7 +170,7 @@ def scale(
 ) -> None:
     """Scale a data file to standard output, as svm-scale does."""
     from riskbound._interchange.libsvm import scaling
-    from riskbound._tables.libsvm import read_libsvm
+    from riskbound._tables.read.libsvm import read_libsvm
 
     if save and restore:
         raise InputError("-s and -r cannot be used together: either save ranges or restore them.")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from riskbound._tables.options import ReadOptions
+from riskbound._tables.read.options import ReadOptions
 
 _READING = "Reading the table (each overrides a guess)"
 

@@ -57,7 +57,7 @@ def _files_of(source: str) -> Iterator[str | Path | IO[Any]]:
     if source == "-":
         yield sys.stdin
     elif os.path.isdir(source) or (not os.path.exists(source) and glob.has_magic(source)):
-        from riskbound._tables.parquet import parquet_files
+        from riskbound._tables.read.parquet import parquet_files
 
         yield from parquet_files(source) or []
     else:

@@ -11,7 +11,7 @@ from riskbound._cli.outputs import check_outputs
 from riskbound._cli.terminal import tell
 from riskbound._runtime.errors import DriftWarning, warn
 from riskbound._runtime.files import FileKind
-from riskbound._tables.options import ReadOptions
+from riskbound._tables.read.options import ReadOptions
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
 

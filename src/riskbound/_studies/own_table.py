@@ -25,7 +25,7 @@ from riskbound._studies.curves import (
     raw_model,
     regularised_model,
 )
-from riskbound._tables.encoder import Encoder
+from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.table import Table
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.prepare import PreparedData, prepare

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import WHOLE
+from riskbound._tables.read.numbers import WHOLE
 
 # Multiplying by an odd number loses nothing, and spreads small differences over the high bits.
 _ODD = np.uint64(0x9E3779B97F4A7C15)

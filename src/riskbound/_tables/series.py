@@ -8,7 +8,7 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import quoted
+from riskbound._tables.wording import quoted
 
 
 def as_series(values: Any, name: str) -> pl.Series:

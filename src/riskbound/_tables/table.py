@@ -11,11 +11,12 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.cells import no_value, numbers, quoted
 from riskbound._tables.distinct import distinct
 from riskbound._tables.layout import Layout
+from riskbound._tables.read.numbers import missing_cells, numbers
+from riskbound._tables.read.spellings import fold
 from riskbound._tables.series import as_series, is_category, literal, simplified
-from riskbound._tables.spellings import fold
+from riskbound._tables.wording import quoted
 
 LABEL = "label"
 # A row's place is its line number, plus this times its file's position in a folder.
@@ -128,7 +129,7 @@ class Table:
         examples, positions = distinct(series)
         cells, counts = series[examples], np.bincount(positions)
         values = numbers(cells, self.decimal)
-        readable, written = ~np.isnan(values), ~no_value(cells)
+        readable, written = ~np.isnan(values), ~missing_cells(cells)
         if 2 * counts[readable].sum() <= counts[written].sum():
             return series
         parsed = pl.Series(name, values, nan_to_null=True)

@@ -12,8 +12,8 @@ from riskbound._runtime.cluster import connected
 from riskbound._runtime.errors import InputError, collecting_warnings, warn
 from riskbound._runtime.progress import announce
 from riskbound._runtime.threads import use_threads
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.read import read_table
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.reader import read_table
 from riskbound._tables.table import Table
 from riskbound._workflow.diagnostics import checks
 from riskbound._workflow.diagnostics.details import fit_details, summarise

@@ -14,7 +14,7 @@ from riskbound._estimators.parameters import (
     check_time_limit,
 )
 from riskbound._runtime.errors import InputError
-from riskbound._tables.options import ReadOptions
+from riskbound._tables.read.options import ReadOptions
 
 Column: TypeAlias = str | int
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.libsvm import LibsvmData
+from riskbound._tables.read.libsvm import LibsvmData
 
 # Rows this full are quicker as a dense array, which then takes at most seven times the memory.
 _DENSE_SHARE = 0.1

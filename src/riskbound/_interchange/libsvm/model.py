@@ -14,7 +14,7 @@ from riskbound._kernels.kernel import Kernel
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.threads import blocks, use_threads
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.libsvm import LibsvmData
+from riskbound._tables.read.libsvm import LibsvmData
 
 #: Each is in the order of its flag's numbers.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")

@@ -24,10 +24,10 @@ from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.files import PathLike, atomic_write
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.cells import plural, quoted
-from riskbound._tables.libsvm import parse_block
-from riskbound._tables.streams import Block
+from riskbound._tables.read.libsvm import parse_block
+from riskbound._tables.read.streams import TextChunk
 from riskbound._tables.table import stack_blocks
+from riskbound._tables.wording import plural, quoted
 
 _KERNEL_FIELDS = {
     "polynomial": ("degree", "gamma", "coef0"),
@@ -160,7 +160,7 @@ def _support_vectors(rows: list[Line], n_coefficients: int) -> tuple[Array, Feat
             # Blank lines are put back, so that a fault in the pairs is reported at the right line.
             text.append("\n" * (row.number - last) + "0 " + "".join(words[n_coefficients:]))
             last = row.number
-        block = Block("".join([*text, "\n"]).encode(), rows[part][0].number)
+        block = TextChunk("".join([*text, "\n"]).encode(), rows[part][0].number)
         parts.append(parse_block(block, rows[0].source).features)
     return np.ascontiguousarray(np.array(coef).T), stack_blocks(parts)
 

@@ -13,9 +13,9 @@ from riskbound._runtime.errors import InputError, listing, warn
 from riskbound._runtime.files import PathLike, atomic_write
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.cells import quoted
-from riskbound._tables.libsvm import LibsvmData
 from riskbound._tables.limits import MAX_FEATURE_INDEX
+from riskbound._tables.read.libsvm import LibsvmData
+from riskbound._tables.wording import quoted
 
 # Scaling can fill in the zeros, so the output is made this many values at a time.
 _BLOCK_VALUES = 2**18

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import PathLike
 from riskbound._runtime.types import Features
-from riskbound._tables.cells import plural, quoted
 from riskbound._tables.limits import check_room
-from riskbound._tables.streams import TextSource, open_source
+from riskbound._tables.read.streams import TextSource, open_source
+from riskbound._tables.wording import plural, quoted
 
 #: LIBSVM keeps labels, counts and indices in C's int.
 LARGEST_INTEGER = 2**31 - 1

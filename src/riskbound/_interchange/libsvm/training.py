@@ -25,8 +25,8 @@ from riskbound._interchange.libsvm.model import (
 from riskbound._interchange.libsvm.text import LARGEST_INTEGER
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.libsvm import LibsvmData
 from riskbound._tables.limits import MAX_CLASSES
+from riskbound._tables.read.libsvm import LibsvmData
 
 # -e bounds LIBSVM's gradients, and tol the relative gap. A tenth maps default to default.
 _TOL_PER_EPSILON = 0.1

@@ -7,15 +7,16 @@ import polars as pl
 
 from riskbound._interchange.onnx.graph import DOUBLE, Graph
 from riskbound._runtime.errors import InputError, listing
-from riskbound._tables.cells import LARGEST_NUMBER, numbers, quoted
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.parts.base import Part, Tally
-from riskbound._tables.parts.block import SparseBlock
-from riskbound._tables.parts.categories import NO_FEATURE, Categories
-from riskbound._tables.parts.numbers import Numbers
-from riskbound._tables.read import read_table
-from riskbound._tables.spellings import MISSING_WORDS, TRUTH
+from riskbound._tables.encode.base import CellWarnings, ColumnEncoder
+from riskbound._tables.encode.categories import NO_FEATURE, CategoryEncoder
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.encode.numbers import NumberEncoder
+from riskbound._tables.encode.sparse import SparseEncoder
+from riskbound._tables.read.numbers import LARGEST_NUMBER, numbers
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.reader import read_table
+from riskbound._tables.read.spellings import MISSING_WORDS, TRUTH
+from riskbound._tables.wording import quoted
 
 #: The input that stands for the numbered features of a LIBSVM file or a sparse matrix.
 FEATURES = "features"
@@ -35,41 +36,41 @@ def add_features(graph: Graph, encoder: Encoder, missing: Sequence[str] = ()) ->
             "categories: fit again with --drop or --categorical for each column named."
         )
     used = {column for part in parts for column in part.inputs}
-    words = {part.column for part in parts if isinstance(part, Categories)}
+    words = {part.column for part in parts if isinstance(part, CategoryEncoder)}
     for column in encoder.columns:
         if column in used:
             graph.input(column, object if column in words else np.float64)
     return graph.apply("Concat", *(_encode(graph, part, missing) for part in parts), axis=1)
 
 
-def _refusal(part: Part) -> str | None:
-    if isinstance(part, SparseBlock):
+def _refusal(part: ColumnEncoder) -> str | None:
+    if isinstance(part, SparseEncoder):
         if part.counts:
             return "the numbered features (word counts)"
         wide = part.indices[-1] >= _WIDEST_FEATURES
         return f"the numbered features (indices from {_WIDEST_FEATURES:,} up)" if wide else None
-    if isinstance(part, Categories) and part.serials:
+    if isinstance(part, CategoryEncoder) and part.serials:
         return f"the column {quoted(part.column)} (names with serial numbers)"
-    if isinstance(part, Numbers | Categories):
+    if isinstance(part, NumberEncoder | CategoryEncoder):
         return None
     return listing(f"the column {quoted(one['name'])} ({one['kind']})" for one in part.describe())
 
 
-def _encode(graph: Graph, part: Part, missing: Sequence[str]) -> str:
-    if isinstance(part, Numbers):
+def _encode(graph: Graph, part: ColumnEncoder, missing: Sequence[str]) -> str:
+    if isinstance(part, NumberEncoder):
         return _numbers(graph, part, missing)
-    if isinstance(part, Categories):
+    if isinstance(part, CategoryEncoder):
         return _categories(graph, part, missing)
-    assert isinstance(part, SparseBlock)
+    assert isinstance(part, SparseEncoder)
     rows = graph.input(FEATURES, np.float64, int(part.indices[-1]) + 1)
     return _standardised(graph, graph.columns(rows, part.indices), part)
 
 
-def _standardised(graph: Graph, values: str, part: Numbers | SparseBlock) -> str:
+def _standardised(graph: Graph, values: str, part: NumberEncoder | SparseEncoder) -> str:
     return graph.apply("Div", graph.apply("Sub", values, part.centre), part.scale)
 
 
-def _numbers(graph: Graph, part: Numbers, missing: Sequence[str]) -> str:
+def _numbers(graph: Graph, part: NumberEncoder, missing: Sequence[str]) -> str:
     columns = [graph.apply("Unsqueeze", column, [1]) for column in part.columns]
     values = graph.apply("Concat", *columns, axis=1)
     # NaN fails the comparison, as do the infinite and huge values that also count as missing.
@@ -86,11 +87,11 @@ def _numbers(graph: Graph, part: Numbers, missing: Sequence[str]) -> str:
     return graph.apply("Concat", features, flags, axis=1)
 
 
-def _categories(graph: Graph, part: Categories, missing: Sequence[str]) -> str:
+def _categories(graph: Graph, part: CategoryEncoder, missing: Sequence[str]) -> str:
     spellings = _spellings(part, missing)
     table = read_table({"cell": spellings}, ReadOptions(decimal=".", missing=tuple(missing)))
     table = table.with_column(part.column, table.text("cell"))
-    entries = part.encode(table, Tally())
+    entries = part.encode(table, CellWarnings())
     slots = np.full(len(spellings), NO_FEATURE)
     slots[entries.rows] = entries.features
     slot = graph.apply(
@@ -105,7 +106,7 @@ def _categories(graph: Graph, part: Categories, missing: Sequence[str]) -> str:
     return graph.apply("Cast", is_set, to=DOUBLE)
 
 
-def _spellings(part: Categories, missing: Sequence[str]) -> list[str]:
+def _spellings(part: CategoryEncoder, missing: Sequence[str]) -> list[str]:
     """ONNX can only look text up, so the likely ways of writing each category are listed."""
     words = {*part.spellings, *part.levels, *MISSING_WORDS, *missing}
     words |= set(TRUTH if part.boolean else ())

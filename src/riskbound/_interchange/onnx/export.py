@@ -13,8 +13,8 @@ from riskbound._interchange.onnx.encoding import FEATURES, add_features
 from riskbound._interchange.onnx.functions import add_decision, add_scores
 from riskbound._interchange.onnx.graph import Graph
 from riskbound._runtime.types import Array
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.target import ClassNames
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.encode.target import ClassNames
 
 
 def to_onnx(

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskbound._runtime.errors import listing, warn
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import quoted
+from riskbound._tables.wording import quoted
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec, Outcomes
 from riskbound._workflow.evaluation.scores import (
     classification_scores,

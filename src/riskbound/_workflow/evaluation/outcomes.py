@@ -9,9 +9,10 @@ import numpy as np
 from riskbound._functions.decision import class_scores
 from riskbound._runtime.errors import InputError, listing, warn
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import numbers, plural, quoted
+from riskbound._tables.encode.target import target_numbers
+from riskbound._tables.read.numbers import numbers
 from riskbound._tables.table import Table
-from riskbound._tables.target import target_numbers
+from riskbound._tables.wording import plural, quoted
 from riskbound._workflow.evaluation.fingerprint import Fingerprint, row_hashes
 from riskbound._workflow.evaluation.scores import margins_of
 from riskbound._workflow.model.predictor import Predictor, Scored

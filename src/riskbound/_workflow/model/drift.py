@@ -9,10 +9,11 @@ from scipy import sparse
 from scipy.special import rel_entr
 
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.cells import no_value, plural, quoted
-from riskbound._tables.encoder import Encoder
-from riskbound._tables.parts.base import Tally
+from riskbound._tables.encode.base import CellWarnings
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.read.numbers import missing_cells
 from riskbound._tables.table import Table
+from riskbound._tables.wording import plural, quoted
 from riskbound._workflow.sources.training import Dataset
 from riskbound.bounds._wording import plain
 
@@ -120,7 +121,7 @@ class DriftMonitor:
             self._units += units
         self._rows += len(table)
 
-    def warnings(self, unusable: Tally) -> list[str]:
+    def warnings(self, unusable: CellWarnings) -> list[str]:
         """A sentence for each column that has drifted. `unusable` has the encoder's counts."""
         found: dict[str, str] = {}
         for column, how in (*self._emptied(unusable), *self._outliers(), *self._shifts()):
@@ -130,7 +131,7 @@ class DriftMonitor:
             for column, how in found.items()
         ]
 
-    def _emptied(self, unusable: Tally) -> Iterator[tuple[str, str]]:
+    def _emptied(self, unusable: CellWarnings) -> Iterator[tuple[str, str]]:
         if not self._units:
             return
         profile = self._profile
@@ -210,12 +211,13 @@ def _missing(table: Table, encoder: Encoder) -> Array:
     categories = {each["name"] for each in encoder.describe() if each["kind"] == "category"}
     columns = (table.text(name) for name in encoder.inputs)
     shares = [
-        (c.is_null().to_numpy() if c.name in categories else no_value(c)).mean() for c in columns
+        (c.is_null().to_numpy() if c.name in categories else missing_cells(c)).mean()
+        for c in columns
     ]
     return np.array(shares, dtype=np.float64)
 
 
-def _counts(tally: Tally, columns: tuple[str, ...]) -> Array:
+def _counts(tally: CellWarnings, columns: tuple[str, ...]) -> Array:
     rows: Counter[str] = Counter()
     for (column, _), count in tally.counts.items():
         rows[column] += count.rows

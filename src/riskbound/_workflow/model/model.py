@@ -10,8 +10,8 @@ from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.errors import InputError, escape_controls, warn
 from riskbound._runtime.files import PathLike, atomic_write
 from riskbound._runtime.types import Array
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.read import read_table
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.reader import read_table
 from riskbound._tables.table import Table
 from riskbound._workflow.evaluation.certify import Evaluation, evaluate
 from riskbound._workflow.evaluation.outcomes import observe

@@ -20,9 +20,9 @@ from riskbound._kernels.kernel import Kernel
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import PathLike, atomic_write
 from riskbound._runtime.types import Array
-from riskbound._tables.encoder import Encoder
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.encode.target import ClassNames
 from riskbound._tables.layout import Layout
-from riskbound._tables.target import ClassNames
 from riskbound._workflow.evaluation.fingerprint import Fingerprint
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec
 from riskbound._workflow.model.drift import Profile

@@ -8,7 +8,7 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.options import ReadOptions
+from riskbound._tables.read.options import ReadOptions
 from riskbound._workflow.model.model_file import SavedModel
 
 

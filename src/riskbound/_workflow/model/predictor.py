@@ -13,13 +13,13 @@ from riskbound._functions.stumps import StumpSum
 from riskbound._runtime.errors import DriftWarning, warn
 from riskbound._runtime.threads import use_threads
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.encoder import Encoder
+from riskbound._tables.encode.base import UNSEEN_CATEGORY, CellWarnings
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.encode.target import ClassNames
 from riskbound._tables.layout import Layout
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.parts.base import UNSEEN_CATEGORY, Tally
-from riskbound._tables.read import read_batches
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.reader import read_batches
 from riskbound._tables.table import Table
-from riskbound._tables.target import ClassNames
 from riskbound._workflow.model.drift import DriftMonitor, Profile
 
 Function: TypeAlias = LinearFunction | KernelExpansion | StumpSum
@@ -62,7 +62,7 @@ class Predictor:
 
         Rows that are `new`, and not the fit's own, are also watched for drift.
         """
-        surprises, monitor = Tally(), None
+        surprises, monitor = CellWarnings(), None
         if new and self.profile is not None:
             monitor = DriftMonitor(self.profile, self.encoder, self.group)
         for table in tables:
@@ -74,7 +74,9 @@ class Predictor:
                 scores = self.function.scores(encoded.X)
             yield Scored(table, encoded.X, self.floored(scores))
         expected = None if new else UNSEEN_CATEGORY
-        for message in Tally({k: n for k, n in surprises.counts.items() if k[1] != expected}):
+        for message in CellWarnings(
+            {k: n for k, n in surprises.counts.items() if k[1] != expected}
+        ):
             warn(message)
         for message in [] if monitor is None else monitor.warnings(surprises):
             warn(message, DriftWarning)

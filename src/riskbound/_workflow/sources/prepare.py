@@ -6,10 +6,10 @@ import numpy as np
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.encoder import Encoder
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.encode.target import MOST_NUMERIC_CLASSES, ClassNames, target_numbers
 from riskbound._tables.layout import Layout
 from riskbound._tables.table import Table
-from riskbound._tables.target import MOST_NUMERIC_CLASSES, ClassNames, target_numbers
 from riskbound._workflow.options import CLASSIFICATION, METRICS, FitOptions
 from riskbound._workflow.sources.dependence.find import Dependence, find_dependence
 from riskbound._workflow.sources.roles import (

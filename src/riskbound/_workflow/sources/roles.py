@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskbound._runtime.errors import InputError, warn
+from riskbound._tables.encode.target import ClassNames, infer_task, missing_rows
 from riskbound._tables.table import Table
-from riskbound._tables.target import ClassNames, infer_task, missing_rows
 from riskbound._workflow.options import Column, FitOptions
 from riskbound.bounds._certificate import fewest_rows
 from riskbound.bounds._wording import percent

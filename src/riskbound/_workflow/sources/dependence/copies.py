@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, numbers
 from riskbound._tables.distinct import distinct
+from riskbound._tables.read.numbers import as_text, numbers
 from riskbound._tables.table import Table
 from riskbound._workflow.evaluation.fingerprint import bits, mix
 

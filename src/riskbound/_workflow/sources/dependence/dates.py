@@ -8,8 +8,8 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import numbers
-from riskbound._tables.dates import date_share, read_dates
+from riskbound._tables.read.dates import date_share, read_dates
+from riskbound._tables.read.numbers import numbers
 from riskbound._tables.table import Table
 from riskbound._workflow.sources.dependence.similarity import Similarity, mostly_alike
 from riskbound._workflow.sources.dependence.subjects import words

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import quoted
+from riskbound._tables.encode.target import group_keys, time_order
 from riskbound._tables.table import Table
-from riskbound._tables.target import group_keys, time_order
+from riskbound._tables.wording import quoted
 from riskbound._workflow.sources.dependence.copies import find_copies, row_keys
 from riskbound._workflow.sources.dependence.dates import direction, find_time, times_of
 from riskbound._workflow.sources.dependence.subjects import find_subject, subject_keys

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import no_value, numbers
 from riskbound._tables.distinct import distinct
+from riskbound._tables.read.numbers import missing_cells, numbers
 from riskbound._tables.table import Table
 
 _MOST_COLUMNS = 60
@@ -57,7 +57,7 @@ def comparable(table: Table, name: str) -> tuple[Array, bool]:
     head = series.head(_MOST_PAIRS)
     if not series.dtype.is_temporal():
         readable = np.count_nonzero(~np.isnan(numbers(head, table.decimal)))
-        if 2 * readable > np.count_nonzero(~no_value(head)):
+        if 2 * readable > np.count_nonzero(~missing_cells(head)):
             return np.nan_to_num(numbers(series, table.decimal), nan=-np.inf), True
     return distinct(series).positions, False
 

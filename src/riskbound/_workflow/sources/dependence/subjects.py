@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, no_value, numbers
-from riskbound._tables.dates import date_share
+from riskbound._tables.encode.target import group_keys
+from riskbound._tables.read.dates import date_share
+from riskbound._tables.read.numbers import as_text, missing_cells, numbers
 from riskbound._tables.table import Table
-from riskbound._tables.target import group_keys
 from riskbound._workflow.evaluation.fingerprint import mix
 from riskbound._workflow.sources.dependence.similarity import Similarity, comparable, mostly_alike
 
@@ -48,7 +48,7 @@ def words(name: str) -> str:
 def subject_keys(table: Table, name: str) -> Array:
     """A uint64 for each row's subject. A row that names none is a subject by itself."""
     keys = mix(table.places.astype(np.uint64))
-    if (named := ~no_value(table.text(name))).any():
+    if (named := ~missing_cells(table.text(name))).any():
         keys[named] = group_keys(table.only([name]).take(named), name)
     return keys
 
@@ -94,7 +94,7 @@ def _groups(table: Table, name: str) -> tuple[Array, Array] | None:
         if date_share(as_text(head).drop_nulls()) > 0.5:
             return None
         values = as_text(series).rank("dense").to_numpy()
-    rows = np.flatnonzero(~no_value(series))
+    rows = np.flatnonzero(~missing_cells(series))
     rows = rows[np.argsort(values[rows], kind="stable")]
     return rows, np.unique(values[rows], return_counts=True)[1]
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.cells import quoted
 from riskbound._tables.table import Table
+from riskbound._tables.wording import quoted
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.dependence.dates import direction
 from riskbound._workflow.sources.dependence.find import Dependence, find_dependence

@@ -13,9 +13,9 @@ from riskbound._runtime.errors import warn
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array
-from riskbound._tables.parts.base import UNSEEN_CATEGORY, Tally
+from riskbound._tables.encode.base import UNSEEN_CATEGORY, CellWarnings
+from riskbound._tables.encode.target import target_numbers
 from riskbound._tables.table import Table
-from riskbound._tables.target import target_numbers
 from riskbound._workflow.families.partitioned import PartitionedRows
 from riskbound._workflow.sources.prepare import PreparedData, row_weights
 from riskbound._workflow.sources.roles import warn_unlabelled
@@ -33,7 +33,7 @@ class _Encoded(NamedTuple):
 
     piece: Piece | None
     unlabelled: Table | None
-    tally: Tally
+    tally: CellWarnings
     groups: Array | None = None
 
 
@@ -51,7 +51,7 @@ class _BatchEncoder:
         if missing.any():
             unlabelled, batch = batch.keep(missing).table, batch.keep(~missing)
             y = None if y is None else y[~missing]
-        table, tally = batch.table, Tally()
+        table, tally = batch.table, CellWarnings()
         # The held-out rows' targets are read too, so that a bad one does not cost a whole fit.
         targets = target_numbers(table, self._roles.target) if y is None else y
         trained = ~self._scan.is_held_out(batch)
@@ -72,7 +72,9 @@ class _BatchEncoder:
         groups = self._dependence.unit_keys(table) if self._dependence.group else None
         return _Encoded(piece, unlabelled, tally, None if groups is None else groups[rows])
 
-    def _pack(self, table: Table, kept: Array, y: Array, weights: Array, tally: Tally) -> Piece:
+    def _pack(
+        self, table: Table, kept: Array, y: Array, weights: Array, tally: CellWarnings
+    ) -> Piece:
         packed = self._encoder.pack(table, kept, tally)
         as_sparse = self._encoder.sparse or packed.values_a_row(True) <= MOSTLY_ZERO * packed.width
         return self._writer.write_packed(packed, as_sparse, y, weights)
@@ -83,7 +85,7 @@ def encode_all(
 ) -> tuple[PartitionedRows, Array | None]:
     """Encode as the sample was, and warn once of each trouble. Also the subjects' least hashes."""
     writer = Writer(spill, prepared.encoder.width, prepared.training.n_classes)
-    encode, tally = _BatchEncoder(scan, prepared, writer), Tally()
+    encode, tally = _BatchEncoder(scan, prepared, writer), CellWarnings()
     unlabelled: list[Table] = []
     groups = LeastHashes()
     batches = scan.again() if prepared.encoder.packs else _short_batches(scan, prepared)
@@ -98,7 +100,7 @@ def encode_all(
                 writer.add(encoded.piece)
     warn_unlabelled(unlabelled, prepared.roles.target)
     # A category that the sample lacks is rare, and is rightly encoded as such.
-    for message in Tally({k: n for k, n in tally.counts.items() if k[1] != UNSEEN_CATEGORY}):
+    for message in CellWarnings({k: n for k, n in tally.counts.items() if k[1] != UNSEEN_CATEGORY}):
         warn(message)
     return writer.finish(), groups.hashes() if prepared.dependence.group else None
 

@@ -13,8 +13,8 @@ from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.memory import keep_freed_memory
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.types import Array
-from riskbound._tables.parts.block import SparseBlock
-from riskbound._tables.read import read_batches
+from riskbound._tables.encode.sparse import SparseEncoder
+from riskbound._tables.read.reader import read_batches
 from riskbound._tables.table import Table
 from riskbound._workflow.families.partitioned import PartitionedRows
 from riskbound._workflow.options import FitOptions
@@ -87,7 +87,7 @@ def _prepare_sample(scan: Scan, options: FitOptions) -> PreparedData:
     prepared = prepare(sample, replace(options, holdout=None, test=None, refit=True), dependence)
     prepared = replace(prepared, uncertified=uncertified)
     encoder = scan.sampler.complete(prepared.encoder, len(prepared.train))
-    blocks = [part for part in encoder.parts if isinstance(part, SparseBlock)]
+    blocks = [part for part in encoder.parts if isinstance(part, SparseEncoder)]
     if encoder.width == prepared.encoder.width:
         return prepared
     layout = replace(prepared.layout, first_index=0) if 0 in blocks[0].indices else prepared.layout

@@ -9,12 +9,12 @@ import polars as pl
 
 from riskbound._runtime.types import Array
 from riskbound._tables.distinct import distinct
-from riskbound._tables.encoder import Encoder
+from riskbound._tables.encode.encoder import Encoder
+from riskbound._tables.encode.sparse import SparseEncoder
+from riskbound._tables.encode.target import infer_task
+from riskbound._tables.encode.text import inverse_document_frequency
 from riskbound._tables.limits import MAX_CLASSES
-from riskbound._tables.parts.block import SparseBlock
-from riskbound._tables.parts.words import rarity
 from riskbound._tables.table import Table
-from riskbound._tables.target import infer_task
 from riskbound._workflow.options import CLASSIFICATION, FitOptions
 from riskbound._workflow.sources.roles import Roles
 from riskbound._workflow.sources.stream.batch import Batch, RowBuffer, join
@@ -179,13 +179,13 @@ class _SparseFeatures:
     def _merged(self) -> pl.DataFrame:
         return pl.concat(self._tables).group_by("index").max()
 
-    def complete(self, part: SparseBlock, sample_rows: int) -> SparseBlock:
+    def complete(self, part: SparseEncoder, sample_rows: int) -> SparseEncoder:
         """The sample's encoding, with a like one for each feature that the sample lacks."""
         merged = self._merged().sort("index")
         indices, sizes = merged["index"].to_numpy(), merged["size"].to_numpy()
         centre, scale = np.zeros(len(indices)), np.ones(len(indices))
         if part.counts:
-            scale /= rarity(np.ones(1), sample_rows)
+            scale /= inverse_document_frequency(np.ones(1), sample_rows)
         elif (part.scale != 1).any():
             scale = sizes.astype(np.float64)
         known = np.searchsorted(indices, part.indices)
@@ -221,7 +221,7 @@ class Sampler:
     def complete(self, encoder: Encoder, sample_rows: int) -> Encoder:
         """The sample's encoder, with all the training rows' sparse features."""
         parts = [
-            self._sparse.complete(part, sample_rows) if isinstance(part, SparseBlock) else part
+            self._sparse.complete(part, sample_rows) if isinstance(part, SparseEncoder) else part
             for part in encoder.parts
         ]
         return replace(encoder, parts=tuple(parts))

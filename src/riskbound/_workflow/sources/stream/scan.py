@@ -13,8 +13,8 @@ from riskbound._runtime.errors import InputError
 from riskbound._runtime.progress import announce
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import no_value, numbers
-from riskbound._tables.read import read_batches
+from riskbound._tables.read.numbers import missing_cells, numbers
+from riskbound._tables.read.reader import read_batches
 from riskbound._tables.table import Table
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.dependence.find import Dependence
@@ -73,7 +73,7 @@ class Scan:
     def _take_in(self, batch: Batch) -> None:
         target = batch.table.text(self.roles.target)
         if target.dtype.is_float():
-            batch = batch.keep(~no_value(target))
+            batch = batch.keep(~missing_cells(target))
         elif target.has_nulls():
             batch = batch.keep(target.is_not_null().to_numpy())
         keys = self.holdout.keys(*batch)

@@ -7,10 +7,10 @@ import numpy as np
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import quoted
 from riskbound._tables.distinct import distinct
+from riskbound._tables.encode.target import ClassNames, missing_rows
 from riskbound._tables.table import Table
-from riskbound._tables.target import ClassNames, missing_rows
+from riskbound._tables.wording import quoted
 
 _NO_TARGET = -2
 _MOST_REMEMBERED = 64

@@ -18,7 +18,7 @@ _SMALLEST_SCALE = 1e-100
 
 
 @dataclass(frozen=True)
-class Spread:
+class ColumnStats:
     """A summary of one column with no missing values."""
 
     median: float
@@ -30,7 +30,7 @@ class Spread:
     zero_one: bool
 
     @classmethod
-    def of(cls, values: Array) -> "Spread":
+    def of(cls, values: Array) -> "ColumnStats":
         """Summarise a column, counting NaN as the median of the rest."""
         absent = np.isnan(values)
         ordered = np.sort(values[~absent])
@@ -42,7 +42,7 @@ class Spread:
         return cls(median, float(filled.mean()), float(filled.std()), low, high, varying, zero_one)
 
 
-def centres_and_scales(spreads: Sequence[Spread]) -> tuple[Array, Array]:
+def centres_and_scales(spreads: Sequence[ColumnStats]) -> tuple[Array, Array]:
     """Standardise, but leave 0/1 columns alone and give a block in one unit a single scale."""
     centres = np.array([spread.mean for spread in spreads])
     deviations = np.array([spread.deviation for spread in spreads])
@@ -56,7 +56,7 @@ def centres_and_scales(spreads: Sequence[Spread]) -> tuple[Array, Array]:
     return centres, scales
 
 
-def _same_unit(spreads: Sequence[Spread]) -> Array:
+def _same_unit(spreads: Sequence[ColumnStats]) -> Array:
     """The columns inside a range that most columns fill exactly."""
     ranges = Counter((spread.low, spread.high) for spread in spreads if not spread.zero_one)
     if ranges.total() < _LEAST_BLOCK_COLUMNS:

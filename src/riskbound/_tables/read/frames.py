@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.cells import LARGEST_NUMBER
-from riskbound._tables.grid import distinct_names
 from riskbound._tables.limits import check_columns, check_room
+from riskbound._tables.read.cleaning import distinct_names
+from riskbound._tables.read.numbers import LARGEST_NUMBER
 from riskbound._tables.series import as_series, literal, simplified
 from riskbound._tables.table import Origin, Table, numbered_names, row_numbers
 

@@ -16,13 +16,13 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import plural, quoted
-from riskbound._tables.grid import trimmed
-from riskbound._tables.heading import Record
 from riskbound._tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_room
-from riskbound._tables.options import WHITESPACE
-from riskbound._tables.streams import Block, count_byte
+from riskbound._tables.read.cleaning import trimmed
+from riskbound._tables.read.header import RawRow
+from riskbound._tables.read.options import WHITESPACE
+from riskbound._tables.read.streams import TextChunk, count_byte
 from riskbound._tables.table import Origin, Table, numbered_names
+from riskbound._tables.wording import plural, quoted
 
 _ENCLOSED = re.compile(r'"(?:[^"]++|"")*+"')
 _BYTES_A_CELL = 40
@@ -41,7 +41,7 @@ class _UnclosedQuote(InputError):
         self.line = line
 
 
-def records(block: Block, separator: str, source: str, least: int = 2) -> Iterator[Record]:
+def parse_rows(block: TextChunk, separator: str, source: str, least: int = 2) -> Iterator[RawRow]:
     """The block's rows, blank ones included. A line with fewer than `least` cells is no row."""
     # The limit belongs to the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
@@ -66,7 +66,7 @@ def records(block: Block, separator: str, source: str, least: int = 2) -> Iterat
             raise _UnclosedQuote(source, line)
         if end > start + 1 and not _well_quoted(lines[start:end], separator):
             raise InputError(str(_UnclosedQuote(source, line)))
-        yield Record([cell.strip() for cell in cells], line, block.first_line + end - 1)
+        yield RawRow([cell.strip() for cell in cells], line, block.first_line + end - 1)
         start = end
 
 
@@ -75,7 +75,7 @@ def _equal_counts(lines: list[str], separator: str, least: int) -> bool:
     return len(counts) == 1 and min(counts) >= least
 
 
-def _one_a_line(lines: list[str], first_line: int, source: str) -> Iterator[Record]:
+def _one_a_line(lines: list[str], first_line: int, source: str) -> Iterator[RawRow]:
     """Where every line has the same tabs, a quote that does not enclose a cell is just text."""
     for line, text in enumerate(lines, first_line):
         cells = [cell.strip() for cell in text.split("\t")]
@@ -83,19 +83,19 @@ def _one_a_line(lines: list[str], first_line: int, source: str) -> Iterator[Reco
             raise _too_long(f"{source}, line {line}")
         if '"' in text:
             cells = [_unquoted(cell) for cell in cells]
-        yield Record(cells, line, line)
+        yield RawRow(cells, line, line)
 
 
 def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"').strip() if _ENCLOSED.fullmatch(cell) else cell
 
 
-def first_records(block: Block, separator: str, source: str, count: int) -> list[Record]:
+def first_rows(block: TextChunk, separator: str, source: str, count: int) -> list[RawRow]:
     """Up to `count` rows that are not blank. A fault is raised only if no row comes before it."""
-    found: list[Record] = []
+    found: list[RawRow] = []
     try:
         found.extend(
-            islice((row for row in records(block, separator, source) if row.filled), count)
+            islice((row for row in parse_rows(block, separator, source) if row.filled), count)
         )
     except InputError:
         if not found:
@@ -121,11 +121,11 @@ def _well_quoted(lines: list[str], separator: str) -> bool:
     return True
 
 
-def _ending_outside_quotes(blocks: Iterator[Block]) -> Iterator[Block]:
+def _ending_outside_quotes(blocks: Iterator[TextChunk]) -> Iterator[TextChunk]:
     """Join a block to the next if its last line has an odd quote, which only that can explain."""
-    held: Block | None = None
+    held: TextChunk | None = None
     for block in blocks:
-        held = block if held is None else Block(held.data + block.data, held.first_line)
+        held = block if held is None else TextChunk(held.data + block.data, held.first_line)
         last_line = held.data[held.data.rfind(b"\n", 0, -1) + 1 :]
         if last_line.count(b'"') % 2 == 0 or len(held.data) > MAX_LINE_BYTES:
             yield held
@@ -139,7 +139,7 @@ def _too_long(place: str) -> InputError:
 
 
 @dataclass(frozen=True)
-class Splitter:
+class RowParser:
     """Turns blocks into tables of `width` text columns; a row needs `least` cells."""
 
     origin: Origin
@@ -147,12 +147,12 @@ class Splitter:
     width: int
     least: int
 
-    def tables(self, blocks: Iterator[Block]) -> Iterator[Table]:
+    def tables(self, blocks: Iterator[TextChunk]) -> Iterator[Table]:
         """A table for each block."""
-        pending: Block | None = None
+        pending: TextChunk | None = None
         for block in _ending_outside_quotes(blocks) if self.separator == "\t" else blocks:
             if pending is not None:
-                block = Block(pending.data + block.data, pending.first_line)
+                block = TextChunk(pending.data + block.data, pending.first_line)
             table, pending = self._split_regular(block), None
             if table is None:
                 table, pending = self._split_any(block)
@@ -165,7 +165,7 @@ class Splitter:
     def _table(self, frame: pl.DataFrame, places: Array) -> Table:
         return Table(frame, places, self.origin, separator=self.separator)
 
-    def _split_regular(self, block: Block) -> Table | None:
+    def _split_regular(self, block: TextChunk) -> Table | None:
         """Split with Polars, or give None unless each line proves to be exactly one row."""
         data, separator = block.data, self.separator
         lengths = np.diff(np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")), prepend=-1)
@@ -203,7 +203,7 @@ class Splitter:
             return None
         return frame[1:]
 
-    def _split_any(self, block: Block) -> tuple[Table, Block | None]:
+    def _split_any(self, block: TextChunk) -> tuple[Table, TextChunk | None]:
         """Split with the standard library; also give the lines that a later block must finish."""
         # Short rows are padded, so a very wide header multiplies the block's size.
         padding = count_byte(block.data, "\n") * (self.width - self.least)
@@ -212,7 +212,7 @@ class Splitter:
         notes: list[str] = []
         places, pending = [], None
         try:
-            for record in records(block, self.separator, self.origin.name, self.least):
+            for record in parse_rows(block, self.separator, self.origin.name, self.least):
                 if not self._is_filler(record):
                     cells += self._full(record)
                     places.append(record.line)
@@ -230,18 +230,18 @@ class Splitter:
         )
         return self._table(frame, np.array(places, dtype=np.int64)).noting(*notes), pending
 
-    def _joins_rows(self, record: Record) -> bool:
+    def _joins_rows(self, record: RawRow) -> bool:
         """Whether the row has just enough separators for each of its lines to be a row."""
         inside = sum(cell.count(self.separator) for cell in record.cells)
         return 0 < inside == (self.width - 1) * (record.last_line - record.line)
 
-    def _is_filler(self, record: Record) -> bool:
+    def _is_filler(self, record: RawRow) -> bool:
         """A blank line, or the end of a Markdown code block, between rows of several cells."""
         return len(record.cells) < self.width > 1 and (
             not record.filled or record.cells == [_FENCE]
         )
 
-    def _full(self, record: Record) -> list[str]:
+    def _full(self, record: RawRow) -> list[str]:
         cells = record.cells
         if len(cells) == self.width:
             return cells

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from riskbound._runtime.types import Array
-from riskbound._tables.parts.base import Part, Tally, description
+from riskbound._tables.encode.base import CellWarnings, ColumnEncoder, description
 from riskbound._tables.state import require
 from riskbound._tables.table import Table
 
@@ -19,7 +19,7 @@ _REASONS = {
 
 
 @dataclass(frozen=True, eq=False)
-class LeftOut(Part):
+class DroppedColumn(ColumnEncoder):
     """An identifier, a saved index, a constant or an empty column. New data need not have it."""
 
     tag: ClassVar[str] = "left out"
@@ -41,7 +41,7 @@ class LeftOut(Part):
     def feature_names(self) -> list[str]:
         return []
 
-    def encode(self, table: Table, tally: Tally) -> Array:
+    def encode(self, table: Table, tally: CellWarnings) -> Array:
         return np.empty((len(table), 0))
 
     def describe(self) -> list[dict[str, Any]]:

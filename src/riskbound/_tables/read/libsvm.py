@@ -11,10 +11,11 @@ import polars as pl
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.files import PathLike
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.cells import LARGEST_NUMBER, quoted
 from riskbound._tables.limits import MAX_FEATURE_INDEX, check_room
-from riskbound._tables.streams import Block, TextSource, open_source
+from riskbound._tables.read.numbers import LARGEST_NUMBER
+from riskbound._tables.read.streams import TextChunk, TextSource, open_source
 from riskbound._tables.table import LABEL, Origin, Table, stack_blocks
+from riskbound._tables.wording import quoted
 
 _NUMBER = rb"[+-]?[\d.]+(?:[eE][+-]?\d+)?"
 _PAIRS = re.compile(
@@ -59,7 +60,7 @@ def read_libsvm(path: PathLike) -> LibsvmData:
     )
 
 
-def looks_like_libsvm(block: Block) -> bool:
+def looks_like_libsvm(block: TextChunk) -> bool:
     """Whether the first lines are mostly labels and pairs. Times of day such as 9:30 are not."""
     lines = [line.strip() for line in block.data.split(b"\n", 10 * _SNIFFED_LINES)[:-1]]
     lines = [line for line in lines if line and not line.startswith(b"#")][:_SNIFFED_LINES]
@@ -68,7 +69,7 @@ def looks_like_libsvm(block: Block) -> bool:
     return paired > 0 and 2 * (paired + bare) >= len(lines)
 
 
-def libsvm_tables(blocks: Iterator[Block], source: str) -> Iterator[Table]:
+def libsvm_tables(blocks: Iterator[TextChunk], source: str) -> Iterator[Table]:
     """Batches with a label column, unless the file's first rows have no labels."""
     labelled = None
     for block in blocks:
@@ -82,7 +83,7 @@ def libsvm_tables(blocks: Iterator[Block], source: str) -> Iterator[Table]:
         yield Table(frame, data.lines, Origin(source), False, block=data.features, indexed=True)
 
 
-def parse_block(block: Block, source: str) -> LibsvmData:
+def parse_block(block: TextChunk, source: str) -> LibsvmData:
     """Parse whole lines at once. Blank lines and comments are skipped; an absent label is NaN."""
     from scipy import sparse
 

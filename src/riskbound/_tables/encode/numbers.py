@@ -9,13 +9,19 @@ import numpy as np
 
 from riskbound._matrices.packed import Column
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, no_value, numbers, own_numbers, plural
-from riskbound._tables.parts.base import UNREADABLE_NUMBER, Part, Tally, description
-from riskbound._tables.parts.scaling import Spread, centres_and_scales
-from riskbound._tables.spellings import TRUTH
+from riskbound._tables.encode.base import (
+    UNREADABLE_NUMBER,
+    CellWarnings,
+    ColumnEncoder,
+    description,
+)
+from riskbound._tables.encode.scaling import ColumnStats, centres_and_scales
+from riskbound._tables.read.numbers import as_text, missing_cells, native_numbers, numbers
+from riskbound._tables.read.spellings import TRUTH
+from riskbound._tables.read.units import CLOCK, LAP, Quantities, from_seconds, read_quantities
 from riskbound._tables.state import require, require_vectors
 from riskbound._tables.table import Table
-from riskbound._tables.units import CLOCK, LAP, Quantities, from_seconds, read_quantities
+from riskbound._tables.wording import plural
 
 # Columns are turned into rows in tiles that stay in the cache. A power of two would alias there.
 _TILE_ROWS = 2_000
@@ -23,7 +29,7 @@ _TRUTH_VALUES = {word: float(meaning == "true") for word, meaning in TRUTH.items
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers(Part):
+class NumberEncoder(ColumnEncoder):
     """(x - centre) / scale for each column, with `fill` for a missing x.
 
     Then comes a 0/1 feature, 1 where x is missing, for each column whose `missing` count in
@@ -46,9 +52,9 @@ class Numbers(Part):
         require((self.scale > 0).all(), "a scale is not positive")
 
     @classmethod
-    def fit(cls, columns: Mapping[str, Array], units: Sequence[str]) -> "Numbers":
+    def fit(cls, columns: Mapping[str, Array], units: Sequence[str]) -> "NumberEncoder":
         """Learn from columns in which NaN is missing."""
-        spreads = [Spread.of(values) for values in columns.values()]
+        spreads = [ColumnStats.of(values) for values in columns.values()]
         fill = np.array([spread.median for spread in spreads])
         missing = np.array([np.isnan(values).sum() for values in columns.values()], dtype=np.int64)
         return cls(tuple(columns), fill, *centres_and_scales(spreads), missing, tuple(units))
@@ -76,12 +82,12 @@ class Numbers(Part):
         flags = len(self.flagged)
         return np.append(self.centre, np.zeros(flags)), np.append(self.scale, np.ones(flags))
 
-    def encode(self, table: Table, tally: Tally) -> Array:
+    def encode(self, table: Table, tally: CellWarnings) -> Array:
         features = np.zeros((len(table), self.width))
         self.write(table, tally, features)
         return features
 
-    def write(self, table: Table, tally: Tally, out: Array) -> None:
+    def write(self, table: Table, tally: CellWarnings, out: Array) -> None:
         columns, flags = [], count(len(self.columns))
         for i in range(len(self.columns)):
             values, absent = self._filled(table, i, True, tally)
@@ -95,7 +101,7 @@ class Numbers(Part):
             tile /= self.scale[:, None]
             out[rows, : len(columns)] = tile.T
 
-    def pack(self, table: Table, kept: Array, tally: Tally) -> list[Column]:
+    def pack(self, table: Table, kept: Array, tally: CellWarnings) -> list[Column]:
         columns, flags = [], count(len(self.columns))
         for i in range(len(self.columns)):
             values, absent = self._filled(table, i, kept, tally)
@@ -106,7 +112,7 @@ class Numbers(Part):
         return columns
 
     def _filled(
-        self, table: Table, i: int, kept: Array | bool, tally: Tally
+        self, table: Table, i: int, kept: Array | bool, tally: CellWarnings
     ) -> tuple[Array, Array]:
         """One column's values with no gaps, and the kept rows that were really missing."""
         values, remarks = self._read(table, i)
@@ -122,16 +128,18 @@ class Numbers(Part):
     def _read(self, table: Table, i: int) -> Quantities:
         cells = table.text(self.columns[i])
         if not self.units:
-            return Quantities(own_numbers(cells, table.decimal)[0], {})
+            return Quantities(native_numbers(cells, table.decimal)[0], {})
         if self.columns[i] in table.in_seconds:
             return Quantities(from_seconds(numbers(cells), self.units[i]), {})
         typical = abs(self.fill[i]) or np.hypot(self.centre[i], self.scale[i])
         return read_quantities(cells, table.decimal, self.units[i], typical)
 
-    def _repair(self, table: Table, i: int, values: Array, rows: Array, tally: Tally) -> Array:
+    def _repair(
+        self, table: Table, i: int, values: Array, rows: Array, tally: CellWarnings
+    ) -> Array:
         """Read what can be read of these rows after all, and return the others."""
         cells = table.text(self.columns[i])[rows]
-        written = ~no_value(cells)
+        written = ~missing_cells(cells)
         known = np.zeros(len(rows), dtype=bool)
         if written.any() and (self.centre[i], self.scale[i]) == (0, 1):
             # A 0/1 column may arrive as yes and no.

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import chain
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.grid import tidy
-from riskbound._tables.heading import SAMPLE_ROWS, Heading, Record, find_heading, usual_width
 from riskbound._tables.layout import Layout
 from riskbound._tables.limits import check_columns
-from riskbound._tables.options import WHITESPACE, ReadOptions
-from riskbound._tables.records import Splitter, first_records
-from riskbound._tables.streams import Block
+from riskbound._tables.read.cleaning import clean_batches
+from riskbound._tables.read.header import SAMPLE_ROWS, Header, RawRow, find_header, usual_width
+from riskbound._tables.read.options import WHITESPACE, ReadOptions
+from riskbound._tables.read.row_parser import RowParser, first_rows
+from riskbound._tables.read.streams import TextChunk
 from riskbound._tables.table import Origin, Table, loose_name
 
 # In order of precedence: the later ones are likelier to stand inside cells.
@@ -25,7 +25,7 @@ _COMMA_NUMBER = re.compile(r"[+-]?\d+(,\d+)?")
 
 
 def read_delimited(
-    blocks: Iterator[Block], source: str, options: ReadOptions, like: Layout | None
+    blocks: Iterator[TextChunk], source: str, options: ReadOptions, like: Layout | None
 ) -> Iterator[Table]:
     """Batches of text cells under their column names."""
     first = next((block for block in blocks if block.data.strip()), None)
@@ -37,36 +37,38 @@ def read_delimited(
     sample = _sample(first)
     _check_width(sample, source)
     separator = separator or _lone_column(sample, like) or _guess_separator(sample, source)
-    rows = first_records(sample, separator, source, SAMPLE_ROWS)
+    rows = first_rows(sample, separator, source, SAMPLE_ROWS)
     if not rows:
         return
     check_columns(usual_width(rows), source)
-    heading = _fit_names(find_heading(rows, options, like), rows, separator, sample)
+    heading = _fit_names(find_header(rows, options, like), rows, separator, sample)
     check_columns(heading.width, source)
     named = [position + 1 for position, name in enumerate(heading.names or ()) if name]
     least = max(named) if named else heading.width
-    splitter = Splitter(Origin(source), separator, heading.width, least)
+    splitter = RowParser(Origin(source), separator, heading.width, least)
     if like is not None and heading.names is None and heading.data_line == rows[0].line:
         heading = replace(heading, data_line=sample.first_line)  # Empty rows may come first.
     body = chain([first.without(heading.data_line - first.first_line)], blocks)
-    yield from tidy(splitter.tables(body), heading, like)
+    yield from clean_batches(splitter.tables(body), heading, like)
 
 
-def _sample(block: Block) -> Block:
+def _sample(block: TextChunk) -> TextChunk:
     """The block's start, which is all that the guesses look at."""
     block = block.without(block.data.count(b"\n", 0, len(block.data) - len(block.data.lstrip())))
     lines = max(_LEAST_SAMPLE_LINES, block.data.count(b"\n", 0, _SAMPLE_BYTES))
-    return Block(block.data[: len(block.data) - len(block.without(lines).data)], block.first_line)
+    return TextChunk(
+        block.data[: len(block.data) - len(block.without(lines).data)], block.first_line
+    )
 
 
-def _check_width(sample: Block, source: str) -> None:
+def _check_width(sample: TextChunk, source: str) -> None:
     """Refuse lines with far too many separators before they are cut into cells."""
     first = sample.data.lstrip().partition(b"\n")[0]
     if b'"' not in first:
         check_columns(1 + max(first.count(mark.encode()) for mark in _SEPARATORS), source)
 
 
-def _lone_column(sample: Block, like: Layout | None) -> str | None:
+def _lone_column(sample: TextChunk, like: Layout | None) -> str | None:
     """A separator that cuts nothing, if the file holds just the model's only input."""
     if like is None or len(like.inputs) != 1:
         return None
@@ -77,13 +79,13 @@ def _lone_column(sample: Block, like: Layout | None) -> str | None:
     return _UNIT_SEPARATOR if named else None
 
 
-def _guess_separator(sample: Block, source: str) -> str:
+def _guess_separator(sample: TextChunk, source: str) -> str:
     """The separator that cuts the most rows into one number of cells."""
     splits = {}
     for separator in (*_SEPARATORS, WHITESPACE):
         if separator.encode() in sample.data or (separator == WHITESPACE and b"\t" in sample.data):
             try:
-                splits[separator] = first_records(sample, separator, source, SAMPLE_ROWS)
+                splits[separator] = first_rows(sample, separator, source, SAMPLE_ROWS)
             except InputError:
                 continue
     scores = {separator: _regularity(rows) for separator, rows in splits.items()}
@@ -96,7 +98,7 @@ def _guess_separator(sample: Block, source: str) -> str:
     return best
 
 
-def _regularity(rows: Sequence[Record]) -> float:
+def _regularity(rows: Sequence[RawRow]) -> float:
     if not rows or (width := usual_width(rows)) < 2:
         return 0.0
     # Quotes left in the cells show that the cuts fell in the wrong places.
@@ -108,11 +110,13 @@ def _regularity(rows: Sequence[Record]) -> float:
     return sum(regular) / len(rows)
 
 
-def _has_decimal_commas(row: Record) -> bool:
+def _has_decimal_commas(row: RawRow) -> bool:
     return all(_COMMA_NUMBER.fullmatch(cell) for cell in row.cells if "," in cell)
 
 
-def _fit_names(heading: Heading, rows: Sequence[Record], separator: str, sample: Block) -> Heading:
+def _fit_names(
+    heading: Header, rows: Sequence[RawRow], separator: str, sample: TextChunk
+) -> Header:
     """Let the header decide the width, allowing for separators at the ends and R's row names."""
     if heading.names is None:
         return heading

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
-from riskbound._tables.cells import MISSING_VALUES, quoted
 from riskbound._tables.layout import Layout
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.spellings import fold
+from riskbound._tables.read.numbers import MISSING_VALUES
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.spellings import fold
+from riskbound._tables.read.units import is_unit
 from riskbound._tables.table import loose_name
-from riskbound._tables.units import is_unit
+from riskbound._tables.wording import quoted
 
 SAMPLE_ROWS = 200
 # Enough columns to tell names from values; the last ones matter because labels stand there.
@@ -28,7 +29,7 @@ _COLUMN_NUMBER = re.compile(r"(?:column ?|unnamed: )?\(?(\d{1,6})\)?", re.IGNORE
 
 
 @dataclass(frozen=True)
-class Record:
+class RawRow:
     """One row of trimmed cells, and the lines that it starts and ends on."""
 
     cells: list[str]
@@ -42,7 +43,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Heading:
+class Header:
     """The column names, None if there are none, and the first line below them."""
 
     names: list[str] | None
@@ -51,13 +52,13 @@ class Heading:
     notes: tuple[str, ...]
 
 
-def usual_width(records: Sequence[Record]) -> int:
+def usual_width(records: Sequence[RawRow]) -> int:
     """The commonest number of cells among the later rows, which titles do not reach."""
     counts = Counter(len(record.cells) for record in records[len(records) // 3 :])
     return max(counts, key=lambda width: (counts[width], width))
 
 
-def find_heading(records: Sequence[Record], options: ReadOptions, like: Layout | None) -> Heading:
+def find_header(records: Sequence[RawRow], options: ReadOptions, like: Layout | None) -> Header:
     """Examine the first rows that are not blank."""
     width = usual_width(records)
     known = None if like is None or options.header is False else known_header(records, like)
@@ -82,7 +83,7 @@ def find_heading(records: Sequence[Record], options: ReadOptions, like: Layout |
         if not header and like is None:
             notes.append("The first row was read as data, not as names (--header overrides this).")
     if not header:
-        return Heading(None, width, rows[0].line, (*_skipped(records[:start], "above"), *notes))
+        return Header(None, width, rows[0].line, (*_skipped(records[:start], "above"), *notes))
 
     chosen = 0
     if known is None and options.skip_rows is None and depth > 1:
@@ -94,10 +95,10 @@ def find_heading(records: Sequence[Record], options: ReadOptions, like: Layout |
     notes += _skipped(records[: start + chosen], "above") + _skipped(units, "units")
     first, *others = rows[chosen].cells
     names = [first.removeprefix("# "), *others]  # NumPy writes its header as a comment.
-    return Heading(names, width, [rows[chosen], *units][-1].last_line + 1, tuple(notes))
+    return Header(names, width, [rows[chosen], *units][-1].last_line + 1, tuple(notes))
 
 
-def _skipped(records: Sequence[Record], kind: str) -> list[str]:
+def _skipped(records: Sequence[RawRow], kind: str) -> list[str]:
     if not records:
         return []
     first, last = records[0].line, records[-1].last_line
@@ -108,7 +109,7 @@ def _skipped(records: Sequence[Record], kind: str) -> list[str]:
     return [f"Skipped {lines} ({text}) above the table (--skip-rows overrides this)."]
 
 
-def known_header(records: Sequence[Record], like: Layout) -> int | None:
+def known_header(records: Sequence[RawRow], like: Layout) -> int | None:
     """The row that holds the training file's column names."""
     names = {loose_name(name) for name in like.names}
     for position, record in enumerate(records[: SAMPLE_ROWS // 4]):
@@ -121,7 +122,7 @@ def known_header(records: Sequence[Record], like: Layout) -> int | None:
     return None
 
 
-def _count_titles(records: Sequence[Record], width: int) -> int:
+def _count_titles(records: Sequence[RawRow], width: int) -> int:
     """Leading rows that are too empty to belong to the table, or are marked as comments."""
     filled = sorted(record.filled for record in records)[len(records) * 3 // 4]
     for position, record in enumerate(records[:-1]):
@@ -137,7 +138,7 @@ def _count_titles(records: Sequence[Record], width: int) -> int:
     return len(records) - 1
 
 
-def _ends_titles(records: Sequence[Record], filled: int) -> bool:
+def _ends_titles(records: Sequence[RawRow], filled: int) -> bool:
     """Whether a blank line, or a row of names, comes after these nearly empty rows."""
     sparse = len(list(takewhile(lambda row: row.filled <= min(2, filled // 2), records)))
     rows = records[sparse:]
@@ -153,25 +154,25 @@ def _sampled_columns(width: int) -> list[int]:
     return sorted({*range(min(half, width)), *range(max(0, width - half), width)})
 
 
-def _cell(record: Record, column: int) -> str:
+def _cell(record: RawRow, column: int) -> str:
     """The cell's text, or "" if it is missing."""
     text = unicodedata.normalize("NFKC", record.cells[column]) if column < len(record.cells) else ""
     return "" if text.lower() in MISSING_VALUES else text
 
 
-def _holds_values(rows: Sequence[Record], column: int) -> bool:
+def _holds_values(rows: Sequence[RawRow], column: int) -> bool:
     below = rows[min(_MOST_HEADER_ROWS, len(rows) // 2) :]
     cells = [text for row in below if (text := _cell(row, column))]
     return 2 * sum(_VALUE.fullmatch(text) is not None for text in cells) > len(cells)
 
 
-def _is_wordy(row: Record, valued: Sequence[int]) -> bool:
+def _is_wordy(row: RawRow, valued: Sequence[int]) -> bool:
     """Whether the row has words, and no values, where the rows below have values."""
     cells = [text for column in valued if (text := _cell(row, column))]
     return bool(cells) and not any(_VALUE.fullmatch(text) for text in cells)
 
 
-def _count_wordy(rows: Sequence[Record], columns: Sequence[int], valued: Sequence[int]) -> int:
+def _count_wordy(rows: Sequence[RawRow], columns: Sequence[int], valued: Sequence[int]) -> int:
     """The leading rows of words over values. A row that has a category from below is data."""
     others = [column for column in columns if column not in valued]
     for depth, row in enumerate(rows[:_MOST_HEADER_ROWS]):
@@ -180,14 +181,14 @@ def _count_wordy(rows: Sequence[Record], columns: Sequence[int], valued: Sequenc
     return min(len(rows), _MOST_HEADER_ROWS)
 
 
-def _could_be_names(rows: Sequence[Record], columns: Sequence[int]) -> bool:
+def _could_be_names(rows: Sequence[RawRow], columns: Sequence[int]) -> bool:
     """Whether the first row's cells all differ, and none is a spelling of "missing"."""
     written = [i for i in columns if i < len(rows[0].cells) and rows[0].cells[i]]
     return len({_cell(rows[0], column) for column in written} - {""}) == len(written)
 
 
 def _numbers_the_names(
-    rows: Sequence[Record], columns: Sequence[int], valued: Sequence[int]
+    rows: Sequence[RawRow], columns: Sequence[int], valued: Sequence[int]
 ) -> bool:
     """Whether the first row only counts the columns, and the second names them."""
     matches = [_COLUMN_NUMBER.fullmatch(cell) for cell in rows[0].cells if cell]
@@ -199,30 +200,30 @@ def _numbers_the_names(
     return counts and named and not _is_units(rows[1], valued, True)
 
 
-def _is_units(row: Record, valued: Sequence[int], new_data: bool) -> bool:
+def _is_units(row: RawRow, valued: Sequence[int], new_data: bool) -> bool:
     """Known units, or in training data any words in several columns of numbers."""
     cells = [text for column in valued if (text := _cell(row, column))]
     known = sum(bool(_BRACKETED.fullmatch(text)) or is_unit(text) for text in cells)
     return 2 * known > len(cells) or (len(cells) > 1 and not new_data)
 
 
-def _is_dashes(row: Record, new_data: bool) -> bool:
+def _is_dashes(row: RawRow, new_data: bool) -> bool:
     """A rule under the names, or units for columns that have none. New data may lack all values."""
     empty = new_data and set(row.cells) in ({"-"}, {"--"})
     return set("".join(row.cells)) <= set("-=[]():") and not empty
 
 
-def _recurs(rows: Sequence[Record], column: int) -> bool:
+def _recurs(rows: Sequence[RawRow], column: int) -> bool:
     first = _cell(rows[0], column)
     return bool(first) and any(_cell(row, column) == first for row in rows[1:])
 
 
-def _repeats(rows: Sequence[Record], column: int) -> bool:
+def _repeats(rows: Sequence[RawRow], column: int) -> bool:
     return len({_cell(row, column) for row in rows}) < len(rows)
 
 
 def _looks_like_names(
-    rows: Sequence[Record], columns: Sequence[int], valued: Sequence[int], like: Layout | None
+    rows: Sequence[RawRow], columns: Sequence[int], valued: Sequence[int], like: Layout | None
 ) -> bool:
     """Judge a first row that has no words over numbers, or has numbers among them."""
     first = rows[0]
@@ -252,7 +253,7 @@ def _looks_like_names(
     )
 
 
-def _counts_columns(record: Record, least: int) -> bool:
+def _counts_columns(record: RawRow, least: int) -> bool:
     digits = [cell for cell in record.cells if _VALUE.fullmatch(cell)]
     counting = any(digits == [str(i + base) for i in range(len(digits))] for base in (0, 1))
     # 1,2,3 alone is as likely to be data; pandas and NumPy count from 0.
@@ -267,7 +268,7 @@ def _ascends(cells: Sequence[str]) -> bool:
     return all(steps) or (len(steps) > 3 and not any(steps))
 
 
-def _is_odd(rows: Sequence[Record], column: int) -> bool:
+def _is_odd(rows: Sequence[RawRow], column: int) -> bool:
     """Whether the first cell stands alone above a few categories that repeat."""
     counts = Counter(_cell(row, column) for row in rows[1:])
     return bool(counts) and min(counts.values()) >= 5

@@ -7,10 +7,11 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Features
-from riskbound._tables.cells import numbers, quoted
 from riskbound._tables.layout import Layout
 from riskbound._tables.limits import check_room
+from riskbound._tables.read.numbers import numbers
 from riskbound._tables.table import LABEL, Table
+from riskbound._tables.wording import quoted
 
 
 class Aligner:

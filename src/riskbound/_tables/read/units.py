@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, numbers, own_numbers
+from riskbound._tables.read.numbers import as_text, native_numbers, numbers
 
 #: Times of day and durations, in seconds. Under LAP, 59:30 is minutes and seconds.
 CLOCK, LAP = "h:mm:ss", "m:ss"
@@ -96,7 +96,7 @@ def usual_unit(sample: pl.Series, decimal: str) -> str:
 
 def read_quantities(series: pl.Series, decimal: str, unit: str, typical: float = 0.0) -> Quantities:
     """A column in `unit`. A `typical` value tells whether a bare 12.4 is 12.4% or 1240%."""
-    values, complete = own_numbers(series, decimal)
+    values, complete = native_numbers(series, decimal)
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         if unit not in ("%", CLOCK, LAP):
             return Quantities(values, {})

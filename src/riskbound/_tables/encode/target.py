@@ -11,11 +11,11 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import MISSING_VALUES, as_text, no_value, numbers, quoted
-from riskbound._tables.dates import read_dates
 from riskbound._tables.distinct import distinct
 from riskbound._tables.limits import MAX_CLASSES
-from riskbound._tables.spellings import (
+from riskbound._tables.read.dates import read_dates
+from riskbound._tables.read.numbers import MISSING_VALUES, as_text, missing_cells, numbers
+from riskbound._tables.read.spellings import (
     IGNORING_CASE,
     MISSING_WORDS,
     NA,
@@ -27,9 +27,10 @@ from riskbound._tables.spellings import (
     key,
     merge_untidy,
 )
+from riskbound._tables.read.units import numbers_of_one_unit
 from riskbound._tables.state import from_fields, require
 from riskbound._tables.table import Table
-from riskbound._tables.units import numbers_of_one_unit
+from riskbound._tables.wording import quoted
 
 MOST_NUMERIC_CLASSES = 20
 # A column this numeric is a measurement with bad cells, not hundreds of classes.
@@ -48,7 +49,7 @@ def target_task(table: Table, name: str) -> str:
         return "classification"
     task, cells = infer_task(table.column(name)), table.text(name)
     if task == "classification" and cells.dtype == pl.String:
-        cells = cells.filter(~no_value(cells))
+        cells = cells.filter(~missing_cells(cells))
         if cells.n_unique() > MOST_NUMERIC_CLASSES and np.isnan(numbers(cells[:1], table.decimal)):
             return "regression" if _holds_numbers(cells, table.decimal) else task
     return task
@@ -111,12 +112,12 @@ def label_notes(table: Table, name: str, classes: "ClassNames") -> list[str]:
 def missing_rows(series: pl.Series, classes: "ClassNames | None" = None) -> Array:
     """Which rows have no target. A declared category, or one of `classes`, is never missing."""
     if series.dtype.is_numeric():
-        return no_value(series)
+        return missing_cells(series)
     text = as_text(series)
     if classes is None and isinstance(series.dtype, pl.Categorical | pl.Enum):
         return (text == "").fill_null(True).to_numpy()
     if classes is None:
-        blank = no_value(text)
+        blank = missing_cells(text)
         others = text.filter(~blank)
         if not blank.any() or (len(others) and _holds_numbers(others)):
             return blank

@@ -9,11 +9,12 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import no_value, numbers, plural, quoted
-from riskbound._tables.heading import Heading
 from riskbound._tables.layout import Layout
-from riskbound._tables.spellings import fold
+from riskbound._tables.read.header import Header
+from riskbound._tables.read.numbers import missing_cells, numbers
+from riskbound._tables.read.spellings import fold
 from riskbound._tables.table import Table, numbered_names
+from riskbound._tables.wording import plural, quoted
 
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt"})
 # Over this many rows, a number this many times the largest is a sum, even if it is out of date.
@@ -44,7 +45,9 @@ def distinct_names(written: Sequence[str]) -> tuple[list[str], list[str]]:
     return names, [f"Repeated column names became {listing(renamed)}."] if renamed else []
 
 
-def tidy(batches: Iterator[Table], heading: Heading, like: Layout | None) -> Iterator[Table]:
+def clean_batches(
+    batches: Iterator[Table], heading: Header, like: Layout | None
+) -> Iterator[Table]:
     """Name the columns, and remove blank columns and repeated headers.
 
     Blank rows and totals are removed from training data only: predictions are joined to new data
@@ -116,7 +119,7 @@ def _header_rows(table: Table, names: Sequence[str]) -> Array:
     return same
 
 
-def _kept_columns(frame: pl.DataFrame, heading: Heading, like: Layout | None) -> list[int]:
+def _kept_columns(frame: pl.DataFrame, heading: Header, like: Layout | None) -> list[int]:
     empty = [series.null_count() == frame.height for series in frame.iter_columns()]
     if heading.names is not None:
         return [i for i, name in enumerate(heading.names) if name or not empty[i]]
@@ -165,7 +168,7 @@ def _totals_word(table: Table) -> str | None:
         return None
     written = pl.Series([cell for _, cell in others])
     numeric = ~np.isnan(numbers(written, ".")) | ~np.isnan(numbers(written, ","))
-    if not (numeric | no_value(written)).all():
+    if not (numeric | missing_cells(written)).all():
         return None
     columns = (numbers(table.text(name), mark) for name, _ in others for mark in ".,")
     return word if any(map(_ends_in_sum, columns)) else None

@@ -13,19 +13,19 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables import archives, excel, parquet
-from riskbound._tables.align import Aligner
-from riskbound._tables.arff import looks_like_arff, read_arff
-from riskbound._tables.cells import numbers
-from riskbound._tables.dates import clear_orders
-from riskbound._tables.decimals import settle_decimal
-from riskbound._tables.delimited import read_delimited
-from riskbound._tables.frames import from_memory
 from riskbound._tables.layout import Layout
-from riskbound._tables.libsvm import libsvm_tables, looks_like_libsvm
 from riskbound._tables.limits import check_room
-from riskbound._tables.options import DAY_FIRST, GUESS_EVERYTHING, ReadOptions
-from riskbound._tables.streams import Block, ByteSource, TextSource, open_source
+from riskbound._tables.read import archives, excel, parquet
+from riskbound._tables.read.align import Aligner
+from riskbound._tables.read.arff import looks_like_arff, read_arff
+from riskbound._tables.read.dates import clear_orders
+from riskbound._tables.read.decimals import settle_decimal
+from riskbound._tables.read.delimited import read_delimited
+from riskbound._tables.read.frames import from_memory
+from riskbound._tables.read.libsvm import libsvm_tables, looks_like_libsvm
+from riskbound._tables.read.numbers import numbers
+from riskbound._tables.read.options import DAY_FIRST, GUESS_EVERYTHING, ReadOptions
+from riskbound._tables.read.streams import ByteSource, TextChunk, TextSource, open_source
 from riskbound._tables.table import Table, concatenate
 
 BATCH_ROWS = 65_536
@@ -190,7 +190,7 @@ def _read_text(source: ByteSource, options: ReadOptions, like: Layout | None) ->
         yield replace(table.noting(*text.notes), encoding=text.code_page)
 
 
-def _text_format(first: Block, name: str, like: Layout | None) -> str:
+def _text_format(first: TextChunk, name: str, like: Layout | None) -> str:
     if looks_like_arff(first):
         return "arff"
     if looks_like_libsvm(first) or name.lower().removesuffix(".gz").endswith((".libsvm", ".svm")):

@@ -148,18 +148,20 @@ def parsing(name: str, kind: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Block:
+class TextChunk:
     """Whole lines of UTF-8, each ended by a line feed."""
 
     data: bytes
     first_line: int
 
-    def without(self, n_lines: int) -> "Block":
+    def without(self, n_lines: int) -> "TextChunk":
         """The block less its first lines."""
         if n_lines <= 0:
             return self
         ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n"))[:n_lines]
-        return Block(self.data[ends[-1] + 1 :], self.first_line + len(ends)) if len(ends) else self
+        return (
+            TextChunk(self.data[ends[-1] + 1 :], self.first_line + len(ends)) if len(ends) else self
+        )
 
 
 class TextSource:
@@ -178,14 +180,14 @@ class TextSource:
         """The encoding, if one is known by now and it is not Unicode."""
         return None if not self._encoding or _is_unicode(self._encoding) else self._encoding
 
-    def blocks(self, skip_lines: int = 0) -> Iterator[Block]:
+    def blocks(self, skip_lines: int = 0) -> Iterator[TextChunk]:
         """The lines after the first `skip_lines`, whatever the file's line ends."""
         for block in self._all_blocks():
             block = block.without(skip_lines + 1 - block.first_line)
             if block.data:
                 yield block
 
-    def _all_blocks(self) -> Iterator[Block]:
+    def _all_blocks(self) -> Iterator[TextChunk]:
         pending = b""
         for chunk in self._as_utf8():
             # Lines wait for the next chunk, so that a file's unended last line joins its block.
@@ -202,12 +204,12 @@ class TextSource:
         if pending := pending.rstrip(b"\x1a"):  # DOS ends a file with Ctrl-Z.
             yield self._block(pending if pending.endswith(b"\n") else pending + b"\n")
 
-    def _block(self, data: bytes) -> Block:
+    def _block(self, data: bytes) -> TextChunk:
         if b"\r" in data:
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if not data.isascii():
             data = data.replace(codecs.BOM_UTF8, b"")
-        block = Block(data, self._line)
+        block = TextChunk(data, self._line)
         self._line += count_byte(data, "\n")
         return block
 

@@ -10,16 +10,17 @@ import polars as pl
 
 from riskbound._runtime.errors import listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import no_value, numbers, quoted
-from riskbound._tables.dates import date_share, read_dates
-from riskbound._tables.parts.base import Part
-from riskbound._tables.parts.categories import Categories, without_serials
-from riskbound._tables.parts.dates import Dates
-from riskbound._tables.parts.left_out import LeftOut
-from riskbound._tables.parts.numbers import Numbers
-from riskbound._tables.parts.words import Words, split_words
+from riskbound._tables.encode.base import ColumnEncoder
+from riskbound._tables.encode.categories import CategoryEncoder, without_serials
+from riskbound._tables.encode.dates import DateEncoder
+from riskbound._tables.encode.dropped import DroppedColumn
+from riskbound._tables.encode.numbers import NumberEncoder
+from riskbound._tables.encode.text import TextEncoder, split_words
+from riskbound._tables.read.dates import date_share, read_dates
+from riskbound._tables.read.numbers import missing_cells, numbers
+from riskbound._tables.read.units import CLOCK, LIMIT, read_quantities, usual_unit
 from riskbound._tables.table import Table
-from riskbound._tables.units import CLOCK, LIMIT, read_quantities, usual_unit
+from riskbound._tables.wording import quoted
 
 _SAMPLE_ROWS = 1_000
 # With this share of its cells readable, a column is numbers or dates with some bad cells.
@@ -64,29 +65,29 @@ class _NumberColumn(NamedTuple):
     unit: str
 
 
-def fit_parts(
+def fit_column_encoders(
     table: Table, columns: Sequence[str], categorical: Collection[str]
-) -> tuple[list[Part], list[str]]:
+) -> tuple[list[ColumnEncoder], list[str]]:
     """The numbers, as one part, and then a part for each other column; and notes on them."""
     numeric: dict[str, _NumberColumn] = {}
-    parts: list[Part] = []
+    parts: list[ColumnEncoder] = []
     for name in columns:
         if name in categorical:
             parts.append(_categories(table, name, declared=True))
-        elif isinstance(typed := _type_column(table, name), Part):
+        elif isinstance(typed := _type_column(table, name), ColumnEncoder):
             parts.append(typed)
         else:
             numeric[name] = typed
     values = {name: column.values for name, column in numeric.items()}
     if numeric:
-        parts.insert(0, Numbers.fit(values, [column.unit for column in numeric.values()]))
+        parts.insert(0, NumberEncoder.fit(values, [column.unit for column in numeric.values()]))
     return parts, _notes(values, parts)
 
 
-def _notes(numeric: dict[str, Array], parts: Sequence[Part]) -> list[str]:
+def _notes(numeric: dict[str, Array], parts: Sequence[ColumnEncoder]) -> list[str]:
     """What was merged, and which numbers may not be quantities."""
     notes = []
-    if merged := [quoted(p.column) for p in parts if isinstance(p, Categories) and p.merged]:
+    if merged := [quoted(p.column) for p in parts if isinstance(p, CategoryEncoder) and p.merged]:
         notes.append(
             f"Merged categories that differ only in case, spacing or the like in {listing(merged)} "
             "(--categorical keeps them apart)."
@@ -130,12 +131,12 @@ def _fill_code(values: Array) -> str | None:
     return None
 
 
-def _type_column(table: Table, name: str) -> _NumberColumn | Part:
+def _type_column(table: Table, name: str) -> _NumberColumn | ColumnEncoder:
     series = table.text(name)
     if name in table.index:
-        return LeftOut(name, "index", series.null_count())
+        return DroppedColumn(name, "index", series.null_count())
     if series.null_count() == len(series):
-        return LeftOut(name, "empty", len(series))
+        return DroppedColumn(name, "empty", len(series))
     if series.dtype.is_temporal():
         return _dates(table, name)
     if not series.dtype.is_numeric() and series.dtype != pl.String:
@@ -155,7 +156,7 @@ def _sample(series: pl.Series) -> pl.Series:
     """Cells with values, from all over the column."""
     sample = series.drop_nulls()
     sample = sample.gather_every(max(1, len(sample) // _SAMPLE_ROWS))
-    return sample.filter(~no_value(sample))
+    return sample.filter(~missing_cells(sample))
 
 
 def _text_numbers(series: pl.Series, decimal: str) -> _NumberColumn | None:
@@ -186,7 +187,7 @@ def _is_numeric(text: pl.Series, values: Array) -> bool:
         return True
     words = text.filter(unread)
     infinite = words.cast(pl.Float64, strict=False).is_not_null().to_numpy()
-    words = words.filter(~no_value(words) & ~infinite)
+    words = words.filter(~missing_cells(words) & ~infinite)
     share = len(words) / (len(words) + len(readable))
     if share <= _STRAY_SHARE or (len(words) == 1 and len(readable) > 1):
         return True
@@ -202,16 +203,20 @@ def _are_padded_codes(text: pl.Series, values: Array) -> bool:
     return bool(text.head(_SAMPLE_ROWS).str.contains(r"^0\d{4,}$").any())
 
 
-def _left_out(table: Table, name: str, values: Array) -> LeftOut | None:
+def _left_out(table: Table, name: str, values: Array) -> DroppedColumn | None:
     present = values[~np.isnan(values)]
     missing = len(values) - len(present)
     if len(present) == 0:
-        return LeftOut(name, "empty", missing)
+        return DroppedColumn(name, "empty", missing)
     if missing == 0 and present.min() == present.max():
-        return LeftOut(name, "constant", 0)
+        return DroppedColumn(name, "constant", 0)
     # pandas and R write their row labels first, under no name.
     unnamed = name == "Unnamed: 0" or (name == "column_1" and table.header)
-    return LeftOut(name, "identifier", missing) if _numbers_rows(name, present, unnamed) else None
+    return (
+        DroppedColumn(name, "identifier", missing)
+        if _numbers_rows(name, present, unnamed)
+        else None
+    )
 
 
 def _numbers_rows(name: str, values: Array, row_labels: bool) -> bool:
@@ -224,17 +229,17 @@ def _numbers_rows(name: str, values: Array, row_labels: bool) -> bool:
     return named or bool(len(values) >= _COUNTING_SHARE * values.max() and values.min() >= 0)
 
 
-def _dates(table: Table, name: str) -> Part:
+def _dates(table: Table, name: str) -> ColumnEncoder:
     dates = read_dates(table, name)
     absent = np.isnan(dates.days)
     if absent.all():
         return _categories(table, name)
     if not absent.any() and np.ptp(dates.days) == 0:
-        return LeftOut(name, "constant", 0)
-    return Dates.fit(name, dates)
+        return DroppedColumn(name, "constant", 0)
+    return DateEncoder.fit(name, dates)
 
 
-def _words(name: str, series: pl.Series, sample: pl.Series) -> Words | None:
+def _words(name: str, series: pl.Series, sample: pl.Series) -> TextEncoder | None:
     distinct = sample.n_unique()
     if distinct <= _MANY_CATEGORIES or distinct < _TEXT_DISTINCT_SHARE * len(sample):
         return None
@@ -242,22 +247,22 @@ def _words(name: str, series: pl.Series, sample: pl.Series) -> Words | None:
     spaced = sample.str.contains(r"\s|\p{Han}|\p{Hiragana}").sum() >= len(sample) / 2
     if not spaced or split_words(sample).list.len().sum() < _LEAST_WORDS * len(sample):
         return None
-    words = Words.fit(name, series)
+    words = TextEncoder.fit(name, series)
     return words if words.width else None
 
 
-def _categories(table: Table, name: str, declared: bool = False) -> Part:
+def _categories(table: Table, name: str, declared: bool = False) -> ColumnEncoder:
     series = table.text(name)
     exact = declared or isinstance(series.dtype, pl.Categorical | pl.Enum)
     least_rows = int(np.clip(len(series) // _ROWS_A_STEP, *_LEAST_CATEGORY_ROWS))
-    part = Categories.fit(name, series, table.decimal, 1 if declared else least_rows, exact)
+    part = CategoryEncoder.fit(name, series, table.decimal, 1 if declared else least_rows, exact)
     present = len(series) - part.missing
     if present == 0:
-        return LeftOut(name, "empty", part.missing)
+        return DroppedColumn(name, "empty", part.missing)
     if part.width == 0:
-        return LeftOut(name, "constant", 0)
+        return DroppedColumn(name, "constant", 0)
     if not exact and part.rare_rows > _COMMON_SHARE * present and not _IDENTIFIER_NAME.search(name):
-        names = Categories.fit(name, without_serials(series), table.decimal, least_rows, False)
+        names = CategoryEncoder.fit(name, without_serials(series), table.decimal, least_rows, False)
         common = present - names.rare_rows >= _COMMON_SHARE * present
         if common and len(names.levels) > 1:
             return replace(names, serials=True)
@@ -266,4 +271,4 @@ def _categories(table: Table, name: str, declared: bool = False) -> Part:
         return part
     if min(part.missing, present) >= _TELLING_GAPS * len(series):
         return part.presence_only()
-    return LeftOut(name, "identifier", part.missing)
+    return DroppedColumn(name, "identifier", part.missing)

@@ -12,10 +12,16 @@ import polars as pl
 from riskbound._matrices.packed import Column
 from riskbound._runtime.errors import listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, plural, quoted
 from riskbound._tables.distinct import distinct
-from riskbound._tables.parts.base import UNSEEN_CATEGORY, Entries, Part, Tally, description
-from riskbound._tables.spellings import (
+from riskbound._tables.encode.base import (
+    UNSEEN_CATEGORY,
+    CellWarnings,
+    ColumnEncoder,
+    SparseEntries,
+    description,
+)
+from riskbound._tables.read.numbers import as_text
+from riskbound._tables.read.spellings import (
     IGNORING_CASE,
     KEEPING_CASE,
     MISSING_WORDS,
@@ -31,6 +37,7 @@ from riskbound._tables.spellings import (
 )
 from riskbound._tables.state import require
 from riskbound._tables.table import Table
+from riskbound._tables.wording import plural, quoted
 
 NO_FEATURE = -1
 _UNSEEN = -2
@@ -44,7 +51,7 @@ _CODE = re.compile(r"[A-Z]{2,5}")
 
 
 @dataclass(frozen=True, eq=False)
-class Categories(Part):
+class CategoryEncoder(ColumnEncoder):
     """A 1 in feature `slots[i]` for a cell that matches `spellings[i]`, and else 0.
 
     `levels[i]` is that spelling's key, for the loosest match. Missing cells go to
@@ -77,7 +84,7 @@ class Categories(Part):
     @classmethod
     def fit(
         cls, name: str, series: pl.Series, decimal: str, least_rows: int, exact: bool
-    ) -> "Categories":
+    ) -> "CategoryEncoder":
         """Learn the levels, pooling those under `least_rows`. With `exact`, none are merged."""
         counts = as_text(series).drop_nulls().alias("text").value_counts(name="count")
         ranked = counts.sort("count", "text", descending=[True, False]).head(_MOST_COUNTED)
@@ -119,7 +126,7 @@ class Categories(Part):
             merged=len(present) - len(rows),
         )
 
-    def presence_only(self) -> "Categories":
+    def presence_only(self) -> "CategoryEncoder":
         """The same column with no levels, so that only its missing flag is left."""
         return replace(
             self, levels=(), spellings=(), slots=(), other_slot=NO_FEATURE, missing_slot=0
@@ -139,15 +146,15 @@ class Categories(Part):
         names[self.missing_slot] = f"{self.column} is missing"
         return [names[slot] for slot in range(self.width)]
 
-    def encode(self, table: Table, tally: Tally) -> Entries:
+    def encode(self, table: Table, tally: CellWarnings) -> SparseEntries:
         slots = self._slots(table, True, tally)
         rows = np.flatnonzero(slots != NO_FEATURE)
-        return Entries(rows, slots[rows].astype(np.int64), np.ones(len(rows)))
+        return SparseEntries(rows, slots[rows].astype(np.int64), np.ones(len(rows)))
 
-    def pack(self, table: Table, kept: Array, tally: Tally) -> list[Column]:
+    def pack(self, table: Table, kept: Array, tally: CellWarnings) -> list[Column]:
         return [Column(0, self._slots(table, kept, tally) + 1, one_hot=True)] if self.width else []
 
-    def _slots(self, table: Table, kept: Array | bool, tally: Tally) -> Array:
+    def _slots(self, table: Table, kept: Array | bool, tally: CellWarnings) -> Array:
         cells = table.text(self.column)
         cells = without_serials(cells) if self.serials else cells
         examples, index = distinct(cells)

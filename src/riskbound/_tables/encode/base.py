@@ -9,8 +9,8 @@ import numpy as np
 
 from riskbound._matrices.packed import Column
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import quoted
 from riskbound._tables.table import Table
+from riskbound._tables.wording import quoted
 
 UNSEEN_CATEGORY = "a category not seen in training, or seldom, treated as rare or unknown"
 UNREADABLE_NUMBER = "no finite number, treated as missing"
@@ -21,7 +21,7 @@ UNUSABLE = (UNSEEN_CATEGORY, UNREADABLE_NUMBER, UNREADABLE_DATE)
 
 
 @dataclass(frozen=True)
-class Count:
+class CellCount:
     """How many rows had one kind of trouble in one column, and the first of them."""
 
     rows: int
@@ -29,24 +29,24 @@ class Count:
 
 
 @dataclass
-class Tally:
+class CellWarnings:
     """Counts by column and trouble. Add tallies over batches; iterate for the warnings."""
 
-    counts: dict[tuple[str, str], Count] = field(default_factory=dict)
+    counts: dict[tuple[str, str], CellCount] = field(default_factory=dict)
 
     def record(self, table: Table, column: str, trouble: str, rows: Array) -> None:
         """Count the rows at these positions."""
         if len(rows):
             row = int(rows[0])
             cell = f"{quoted(table.text(column)[row])} in " if column else ""
-            self.counts[column, trouble] = Count(len(rows), cell + table.where(row))
+            self.counts[column, trouble] = CellCount(len(rows), cell + table.where(row))
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "CellWarnings") -> "CellWarnings":
         counts = dict(self.counts)
         for place, count in other.counts.items():
             first = counts.get(place, replace(count, rows=0))
             counts[place] = replace(first, rows=first.rows + count.rows)
-        return Tally(counts)
+        return CellWarnings(counts)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -59,7 +59,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Entries:
+class SparseEntries:
     """The non-zero features of a batch, sorted by row and then by feature."""
 
     rows: Array
@@ -67,7 +67,7 @@ class Entries:
     values: Array
 
 
-class Part(ABC):
+class ColumnEncoder(ABC):
     """A frozen dataclass that makes a run of features. Its fields are saved in the model file."""
 
     tag: ClassVar[str]
@@ -97,21 +97,21 @@ class Part(ABC):
         return np.zeros(self.width), np.ones(self.width)
 
     @abstractmethod
-    def encode(self, table: Table, tally: Tally) -> Array | Entries:
+    def encode(self, table: Table, tally: CellWarnings) -> Array | SparseEntries:
         """The features of every row."""
 
-    def write(self, table: Table, tally: Tally, out: Array) -> None:
+    def write(self, table: Table, tally: CellWarnings, out: Array) -> None:
         """Put the features into `out`, which is all zeros."""
         features = self.encode(table, tally)
-        if isinstance(features, Entries):
+        if isinstance(features, SparseEntries):
             out[features.rows, features.features] = features.values
         else:
             out[:] = features
 
-    def pack(self, table: Table, kept: Array, tally: Tally) -> list[Column]:
+    def pack(self, table: Table, kept: Array, tally: CellWarnings) -> list[Column]:
         """The features, numbered from 0. Rows outside the mask get any values, and have no say."""
         features = self.encode(table.only(self.inputs).take(kept), tally)
-        assert not isinstance(features, Entries)
+        assert not isinstance(features, SparseEntries)
         columns = np.zeros((self.width, len(table)))
         columns[:, kept] = features.T
         return [Column(feature, values) for feature, values in enumerate(columns)]

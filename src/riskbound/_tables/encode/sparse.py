@@ -7,13 +7,19 @@ import numpy as np
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.cells import plural
+from riskbound._tables.encode.base import (
+    UNSEEN_FEATURE,
+    CellWarnings,
+    ColumnEncoder,
+    SparseEntries,
+    description,
+)
+from riskbound._tables.encode.scaling import ColumnStats, centres_and_scales
+from riskbound._tables.encode.text import inverse_document_frequency, tf_idf
 from riskbound._tables.limits import check_room
-from riskbound._tables.parts.base import UNSEEN_FEATURE, Entries, Part, Tally, description
-from riskbound._tables.parts.scaling import Spread, centres_and_scales
-from riskbound._tables.parts.words import rarity, tf_idf
 from riskbound._tables.state import require, require_vectors
 from riskbound._tables.table import Table
+from riskbound._tables.wording import plural
 
 # Features this full, or this few, are an ordinary table that was saved in a sparse format.
 _DENSE_SHARE = 0.25
@@ -26,7 +32,7 @@ _DIRECT_INDICES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
-class SparseBlock(Part):
+class SparseEncoder(ColumnEncoder):
     """(x - centre) / scale for the block's columns `indices`, the ones that training used.
 
     With `counts`, the features are instead tf-idf with the weights 1 / scale.
@@ -45,7 +51,7 @@ class SparseBlock(Part):
         require((np.diff(self.indices) > 0).all() and (self.scale > 0).all(), "sparse features")
 
     @classmethod
-    def fit(cls, block: Features) -> "SparseBlock":
+    def fit(cls, block: Features) -> "SparseEncoder":
         """Learn the scales from a block that has a non-zero. Memory follows the non-zeros."""
         n_rows, values = block.shape[0], block.data[block.data != 0]
         used = block.indices[block.data != 0].astype(np.int64)
@@ -57,10 +63,10 @@ class SparseBlock(Part):
             check_room(16 * width * n_rows, "the features")
             columns = np.zeros((width, n_rows))
             columns[features, _rows(block)[block.data != 0]] = values
-            return cls(indices, *centres_and_scales([Spread.of(c) for c in columns]), False)
+            return cls(indices, *centres_and_scales([ColumnStats.of(c) for c in columns]), False)
         whole = values.min() > 0 and values.max() > 1 and bool((values == np.floor(values)).all())
         if whole and width >= _LEAST_VOCABULARY and share <= _COUNT_SHARE:
-            return cls(indices, centre, 1 / rarity(rows_using, n_rows), True)
+            return cls(indices, centre, 1 / inverse_document_frequency(rows_using, n_rows), True)
         if np.abs(values).max() > 1:
             scale = np.zeros(width)
             np.maximum.at(scale, features, np.abs(values))
@@ -83,7 +89,7 @@ class SparseBlock(Part):
     def centres_and_scales(self) -> tuple[Array, Array]:
         return super().centres_and_scales() if self.counts else (self.centre, self.scale)
 
-    def encode(self, table: Table, tally: Tally) -> Array | Entries:
+    def encode(self, table: Table, tally: CellWarnings) -> Array | SparseEntries:
         if (block := table.block) is None:
             raise InputError(
                 f"The model was trained on sparse features, which {table.source} does not have."
@@ -91,13 +97,13 @@ class SparseBlock(Part):
         rows, features = _rows(block), _positions(self.indices, block.indices)
         stored = block.data != 0
         kept = stored & (features >= 0)
-        entries = Entries(rows[kept], features[kept], block.data[kept])
+        entries = SparseEntries(rows[kept], features[kept], block.data[kept])
         if self.counts:  # New words are to be expected, so they are not worth a warning.
             return tf_idf(entries, 1 / self.scale)
         tally.record(table, "", UNSEEN_FEATURE, np.unique(rows[stored & ~kept]))
         if not self.centre.any():
             values = entries.values / self.scale[entries.features]
-            return Entries(entries.rows, entries.features, values)
+            return SparseEntries(entries.rows, entries.features, values)
         dense = np.zeros((len(table), self.width))
         dense[entries.rows, entries.features] = entries.values
         dense -= self.centre

@@ -6,9 +6,9 @@ import zipfile
 import numpy as np
 
 from riskbound._runtime.errors import InputError, listing
-from riskbound._tables.frames import from_memory
 from riskbound._tables.limits import check_expansion, check_room
-from riskbound._tables.streams import parsing
+from riskbound._tables.read.frames import from_memory
+from riskbound._tables.read.streams import parsing
 from riskbound._tables.table import LABEL, Table
 
 MAGIC = b"PK\x03\x04"

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.cells import quoted
-from riskbound._tables.grid import distinct_names
 from riskbound._tables.limits import check_columns, check_room
-from riskbound._tables.streams import Block
+from riskbound._tables.read.cleaning import distinct_names
+from riskbound._tables.read.streams import TextChunk
 from riskbound._tables.table import Origin, Table
+from riskbound._tables.wording import quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -39,12 +39,12 @@ class _Attribute:
     date_format: str | None = None
 
 
-def looks_like_arff(block: Block) -> bool:
+def looks_like_arff(block: TextChunk) -> bool:
     """Whether a declaration is the first thing after the comments."""
     return _START.match(block.data) is not None
 
 
-def read_arff(blocks: Iterator[Block], source: str) -> Iterator[Table]:
+def read_arff(blocks: Iterator[TextChunk], source: str) -> Iterator[Table]:
     """Batches in which nominal attributes are categories, even those coded as numbers."""
     origin = Origin(source)
     attributes, rest = _declarations(blocks, origin)
@@ -73,13 +73,15 @@ def _column(cells: Sequence[str | None], attribute: _Attribute) -> pl.Series:
     return dates.dt.to_string("iso").zip_with(dates.is_not_null(), text)
 
 
-def _lines(block: Block) -> Iterator[tuple[int, str]]:
+def _lines(block: TextChunk) -> Iterator[tuple[int, str]]:
     for line, text in enumerate(block.data.decode().split("\n"), block.first_line):
         if (text := text.strip()) and not text.startswith("%"):
             yield line, text
 
 
-def _declarations(blocks: Iterator[Block], origin: Origin) -> tuple[list[_Attribute], Block]:
+def _declarations(
+    blocks: Iterator[TextChunk], origin: Origin
+) -> tuple[list[_Attribute], TextChunk]:
     attributes: list[_Attribute] = []
     for block in blocks:
         for line, text in _lines(block):

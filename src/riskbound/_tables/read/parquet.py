@@ -14,11 +14,11 @@ from urllib.parse import unquote
 import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
-from riskbound._tables.cells import quoted
-from riskbound._tables.frames import from_frame
 from riskbound._tables.limits import check_columns, check_density, check_room
-from riskbound._tables.streams import parsing
+from riskbound._tables.read.frames import from_frame
+from riskbound._tables.read.streams import parsing
 from riskbound._tables.table import PLACES_A_FILE, Origin, Table
+from riskbound._tables.wording import quoted
 
 MAGIC = b"PAR1"
 # Wide files get shorter batches, so that one holds about 64 MB of numbers at most.

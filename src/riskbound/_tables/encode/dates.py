@@ -7,12 +7,13 @@ import numpy as np
 
 from riskbound._runtime.errors import listing
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import no_value, numbers, plural
-from riskbound._tables.dates import DateStyle, ParsedDates, read_dates
-from riskbound._tables.parts.base import UNREADABLE_DATE, Part, Tally, description
-from riskbound._tables.parts.scaling import Spread
+from riskbound._tables.encode.base import UNREADABLE_DATE, CellWarnings, ColumnEncoder, description
+from riskbound._tables.encode.scaling import ColumnStats
+from riskbound._tables.read.dates import DateStyle, ParsedDates, read_dates
+from riskbound._tables.read.numbers import missing_cells, numbers
 from riskbound._tables.state import require
 from riskbound._tables.table import Table
+from riskbound._tables.wording import plural
 
 _CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
 # Spreadsheets count days from the end of 1899; a date that lost its format shows that count.
@@ -21,7 +22,7 @@ _SPREADSHEET_RANGE = (10_000, 80_000)
 
 
 @dataclass(frozen=True, eq=False)
-class Dates(Part):
+class DateEncoder(ColumnEncoder):
     """(days since 1970 - centre) / scale, a sine and a cosine for each cycle, and a flag.
 
     The fields from `day_first` on are those of a `DateStyle`.
@@ -43,9 +44,9 @@ class Dates(Part):
         require(self.scale > 0 and set(self.cycles) <= set(_CYCLE_DAYS), "a date column")
 
     @classmethod
-    def fit(cls, name: str, dates: ParsedDates) -> "Dates":
+    def fit(cls, name: str, dates: ParsedDates) -> "DateEncoder":
         """A cycle is used if the dates span it twice, and fall on different points of it."""
-        spread = Spread.of(dates.days)
+        spread = ColumnStats.of(dates.days)
         present = dates.days[~np.isnan(dates.days)]
         cycles = tuple(
             cycle
@@ -74,7 +75,7 @@ class Dates(Part):
         centres[0], scales[0] = self.centre, self.scale
         return centres, scales
 
-    def encode(self, table: Table, tally: Tally) -> Array:
+    def encode(self, table: Table, tally: CellWarnings) -> Array:
         style = DateStyle(self.day_first, self.dots_day_first, self.zone, self.last_year)
         days, _, remarks = read_dates(table, self.column, style)
         for remark, rows in remarks.items():
@@ -84,7 +85,7 @@ class Dates(Part):
             serial = numbers(cells, table.decimal)
             known = (serial >= _SPREADSHEET_RANGE[0]) & (serial <= _SPREADSHEET_RANGE[1])
             days[rows[known]] = serial[known] - _SPREADSHEET_1970
-            tally.record(table, self.column, UNREADABLE_DATE, rows[~known & ~no_value(cells)])
+            tally.record(table, self.column, UNREADABLE_DATE, rows[~known & ~missing_cells(cells)])
         absent = np.isnan(days)
         days[absent] = self.fill
         features = [(days - self.centre) / self.scale]

@@ -12,8 +12,9 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, quoted
+from riskbound._tables.read.numbers import as_text
 from riskbound._tables.table import Table
+from riskbound._tables.wording import quoted
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ENDINGS = "uary|ruary|ch|il|e|y|ust|t|tember|ober|ember"

@@ -13,20 +13,28 @@ from riskbound._matrices.packed import Packed
 from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.cells import quoted
-from riskbound._tables.column_types import fit_parts
-from riskbound._tables.parts.base import Entries, Part, Tally
-from riskbound._tables.parts.block import SparseBlock
-from riskbound._tables.parts.categories import Categories
-from riskbound._tables.parts.dates import Dates
-from riskbound._tables.parts.left_out import LeftOut
-from riskbound._tables.parts.numbers import Numbers
-from riskbound._tables.parts.words import Words
+from riskbound._tables.encode.base import CellWarnings, ColumnEncoder, SparseEntries
+from riskbound._tables.encode.categories import CategoryEncoder
+from riskbound._tables.encode.column_types import fit_column_encoders
+from riskbound._tables.encode.dates import DateEncoder
+from riskbound._tables.encode.dropped import DroppedColumn
+from riskbound._tables.encode.numbers import NumberEncoder
+from riskbound._tables.encode.sparse import SparseEncoder
+from riskbound._tables.encode.text import TextEncoder
 from riskbound._tables.state import from_fields, require, to_fields
 from riskbound._tables.table import Table
+from riskbound._tables.wording import quoted
 
-_PARTS: dict[str, type[Part]] = {
-    part.tag: part for part in (Numbers, Categories, Dates, Words, SparseBlock, LeftOut)
+_PARTS: dict[str, type[ColumnEncoder]] = {
+    part.tag: part
+    for part in (
+        NumberEncoder,
+        CategoryEncoder,
+        DateEncoder,
+        TextEncoder,
+        SparseEncoder,
+        DroppedColumn,
+    )
 }
 # Narrower or fuller features than this are quicker to use as a dense array.
 _LEAST_SPARSE_WIDTH = 300
@@ -38,7 +46,7 @@ class Encoded(NamedTuple):
     """Features for every row, and the cells that could not be used as they stood."""
 
     X: Features
-    warnings: Tally
+    warnings: CellWarnings
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +55,7 @@ class Encoder:
 
     columns: tuple[str, ...]
     sparse: bool
-    parts: tuple[Part, ...] = ()
+    parts: tuple[ColumnEncoder, ...] = ()
     #: What fitting noticed about the columns. Prediction does not need it.
     remarks: tuple[str, ...] = ()
 
@@ -57,9 +65,9 @@ class Encoder:
     ) -> "Encoder":
         """Type and summarise `columns`, and the table's sparse block if it has one."""
         table.require(columns)
-        parts, remarks = fit_parts(table, columns, {*categorical, *table.categorical})
+        parts, remarks = fit_column_encoders(table, columns, {*categorical, *table.categorical})
         if table.block is not None and table.block.data.any():
-            parts.append(SparseBlock.fit(table.block))
+            parts.append(SparseEncoder.fit(table.block))
         encoder = cls(tuple(columns), False, tuple(parts), tuple(remarks))
         if encoder.width == 0:
             reasons = [f"{quoted(part.column)} ({part.kind})" for part in encoder.left_out]
@@ -73,11 +81,11 @@ class Encoder:
     def transform(self, table: Table) -> Encoded:
         """Encode every row. Columns are found by name, and others are ignored."""
         table.require(self.inputs)
-        tally = Tally()
+        tally = CellWarnings()
         join = self._join_sparse if self.sparse else self._join_dense
         return Encoded(join(table, tally), tally)
 
-    def pack(self, table: Table, kept: Array, tally: Tally) -> Packed:
+    def pack(self, table: Table, kept: Array, tally: CellWarnings) -> Packed:
         """The same features for the rows under the mask, in few bytes. Only if it `packs`."""
         table.require(self.inputs)
         columns, start = [], 0
@@ -113,9 +121,9 @@ class Encoder:
         return [name for part in self.parts for name in part.feature_columns()]
 
     @property
-    def left_out(self) -> list[LeftOut]:
+    def left_out(self) -> list[DroppedColumn]:
         """The columns that give no features."""
-        return [part for part in self.parts if isinstance(part, LeftOut)]
+        return [part for part in self.parts if isinstance(part, DroppedColumn)]
 
     @property
     def notes(self) -> list[str]:
@@ -168,14 +176,14 @@ class Encoder:
         sample = table.take(np.arange(0, len(table), max(1, len(table) // _DENSITY_ROWS)))
         stored = 0
         for part in self.parts:
-            if isinstance(part, Numbers | Dates):
+            if isinstance(part, NumberEncoder | DateEncoder):
                 stored += len(sample) * part.width
             else:
-                piece = part.encode(sample, Tally())
-                stored += len(piece.values) if isinstance(piece, Entries) else piece.size
+                piece = part.encode(sample, CellWarnings())
+                stored += len(piece.values) if isinstance(piece, SparseEntries) else piece.size
         return stored <= _MOST_SPARSE_SHARE * len(sample) * self.width
 
-    def _join_dense(self, table: Table, tally: Tally) -> Array:
+    def _join_dense(self, table: Table, tally: CellWarnings) -> Array:
         job = f"Encoding {len(table):,} rows as {self.width:,} features"
         require_memory(12 * len(table) * self.width, job, "Use --stream, or --drop columns.")
         X, start = np.zeros((len(table), self.width)), 0
@@ -184,11 +192,11 @@ class Encoder:
             start += part.width
         return X
 
-    def _join_sparse(self, table: Table, tally: Tally) -> Features:
+    def _join_sparse(self, table: Table, tally: CellWarnings) -> Features:
         blocks = []
         for part in self.parts:
             piece: Any = part.encode(table, tally)
-            if isinstance(piece, Entries):
+            if isinstance(piece, SparseEntries):
                 pointers = np.searchsorted(piece.rows, np.arange(len(table) + 1))
                 kind = np.int32 if pointers[-1] < 2**31 else np.int64
                 piece = (piece.values, piece.features.astype(kind), pointers.astype(kind))

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from riskbound._runtime.errors import InputError
-from riskbound._tables.cells import GRAMMAR, bare_numbers, no_value, quoted
 from riskbound._tables.layout import Layout
+from riskbound._tables.read.numbers import GRAMMAR, bare_numbers, missing_cells
+from riskbound._tables.read.units import without_units
 from riskbound._tables.table import Table
-from riskbound._tables.units import without_units
+from riskbound._tables.wording import quoted
 
 # Only columns of numbers have a say: "1,2" among "1,2,3" and "2,3,5" is a list.
 _NUMERIC_SHARE = 0.9
@@ -99,7 +100,7 @@ def _has_comma(table: Table, names: list[str]) -> bool:
 def _bare_column(series: pl.Series) -> pl.Series | None:
     """The column without signs and units, or None if it is not mostly numbers."""
     sample = series.drop_nulls().head(_SAMPLE_ROWS)
-    sample = sample.filter(~no_value(sample))
+    sample = sample.filter(~missing_cells(sample))
     for bare in (bare_numbers, lambda text: bare_numbers(without_units(text))):
         valid = bare(sample).str.contains("|".join(GRAMMAR.values())).sum()
         if valid and len(sample) - valid <= max(1, (1 - _NUMERIC_SHARE) * len(sample)):

@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
-from riskbound._tables.cells import as_text, look_up, plural
-from riskbound._tables.parts.base import Entries, Part, Tally, description
-from riskbound._tables.spellings import MISSING_WORDS
+from riskbound._tables.encode.base import CellWarnings, ColumnEncoder, SparseEntries, description
+from riskbound._tables.read.numbers import as_text, look_up
+from riskbound._tables.read.spellings import MISSING_WORDS
 from riskbound._tables.state import require, require_vectors
 from riskbound._tables.table import Table
+from riskbound._tables.wording import plural
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+"
@@ -25,20 +26,20 @@ def split_words(series: pl.Series) -> pl.Series:
     return text.replace(list(MISSING_WORDS), None).str.extract_all(_WORD)
 
 
-def rarity(rows_with_word: Array, rows: int) -> Array:
+def inverse_document_frequency(rows_with_word: Array, rows: int) -> Array:
     """The smoothed inverse document frequency."""
     return 1 + np.log((1 + rows) / (1 + rows_with_word))
 
 
-def tf_idf(counts: Entries, weights: Array) -> Entries:
+def tf_idf(counts: SparseEntries, weights: Array) -> SparseEntries:
     """(1 + log count) times each word's weight, with each row scaled to unit length."""
     values = (1 + np.log(np.maximum(counts.values, 1))) * weights[counts.features]
     lengths = np.sqrt(np.bincount(counts.rows, values**2))
-    return Entries(counts.rows, counts.features, values / lengths[counts.rows])
+    return SparseEntries(counts.rows, counts.features, values / lengths[counts.rows])
 
 
 @dataclass(frozen=True, eq=False)
-class Words(Part):
+class TextEncoder(ColumnEncoder):
     """A feature for each word that several training rows used. Other words are ignored."""
 
     tag: ClassVar[str] = "words"
@@ -53,13 +54,13 @@ class Words(Part):
         require(len(set(self.words)) == len(self.words) and (self.weights >= 1).all(), "words")
 
     @classmethod
-    def fit(cls, name: str, series: pl.Series) -> "Words":
+    def fit(cls, name: str, series: pl.Series) -> "TextEncoder":
         """Learn the vocabulary."""
         lists = split_words(series).alias("word")
         counts = lists.list.unique().explode().drop_nulls().value_counts(name="rows")
         common = counts.filter(pl.col("rows") >= _LEAST_ROWS)
         kept = common.sort("rows", "word", descending=[True, False]).head(_MOST_WORDS).sort("word")
-        weights = rarity(kept["rows"].to_numpy(), len(series))
+        weights = inverse_document_frequency(kept["rows"].to_numpy(), len(series))
         return cls(name, tuple(kept["word"]), weights, lists.null_count())
 
     @property
@@ -73,13 +74,13 @@ class Words(Part):
     def feature_names(self) -> list[str]:
         return [f"{self.column} has {word!r}" for word in self.words]
 
-    def encode(self, table: Table, tally: Tally) -> Entries:
+    def encode(self, table: Table, tally: CellWarnings) -> SparseEntries:
         lists = split_words(table.text(self.column)).alias("word")
         used = lists.to_frame().with_row_index("row").explode("word")
         features = look_up(used["word"], {word: i for i, word in enumerate(self.words)}, -1)
         pairs = used["row"].to_numpy().astype(np.int64) * self.width + features
         pairs, counts = np.unique(pairs[features >= 0], return_counts=True)
-        return tf_idf(Entries(*np.divmod(pairs, self.width), counts), self.weights)
+        return tf_idf(SparseEntries(*np.divmod(pairs, self.width), counts), self.weights)
 
     def describe(self) -> list[dict[str, Any]]:
         sentence = f"Free text, as the tf-idf weights of {plural(self.width, 'word')}."

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from riskbound._runtime.types import Array
-from riskbound._tables.spellings import MISSING_WORDS
+from riskbound._tables.read.spellings import MISSING_WORDS
 
 # Among words these are answers; among numbers and dates they stand for no value.
 MISSING_VALUES = MISSING_WORDS | {"-", "--", "---", ".", "..", "none", "nil", "missing", "unknown"}
@@ -38,7 +38,7 @@ def look_up(text: pl.Series, answers: dict[str, int], default: int) -> Array:
     return np.array([*answers.values(), default], dtype=np.int64)[positions]
 
 
-def no_value(series: pl.Series) -> Array:
+def missing_cells(series: pl.Series) -> Array:
     """Which cells of a column of numbers or dates are missing."""
     if series.dtype.is_numeric():
         return np.isnan(series.to_numpy().astype(np.float64, copy=False))
@@ -66,10 +66,10 @@ def number_like(text: pl.Series) -> pl.Series:
 
 def numbers(series: pl.Series, decimal: str = ".") -> Array:
     """A column as float64, NaN where a cell is missing or no finite number. Do not write to it."""
-    return own_numbers(series, decimal)[0].astype(np.float64, copy=False)
+    return native_numbers(series, decimal)[0].astype(np.float64, copy=False)
 
 
-def own_numbers(series: pl.Series, decimal: str) -> tuple[Array, bool]:
+def native_numbers(series: pl.Series, decimal: str) -> tuple[Array, bool]:
     """As `numbers`, but in the column's own type if it can be; and True if surely none is NaN."""
     kind = series.dtype
     if kind in WHOLE and not series.has_nulls():
@@ -106,14 +106,3 @@ def _written_numbers(text: pl.Series, decimal: str) -> Array:
         text.str.ends_with("%").to_numpy(), 100, 1
     )
     return np.where(bare.str.contains(GRAMMAR[decimal]).to_numpy(), values, np.nan)
-
-
-def quoted(value: object, most: int = 40) -> str:
-    """A user's text for a message: shortened, and with control characters made visible."""
-    text = str(value)
-    return repr(text if len(text) <= most else text[:most] + "...")
-
-
-def plural(count: int, noun: str, nouns: str = "") -> str:
-    """Such as "1 row" or "3 rows"."""
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"

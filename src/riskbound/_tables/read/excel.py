@@ -8,10 +8,6 @@ from typing import Any
 import polars as pl
 
 from riskbound._runtime.errors import InputError, listing
-from riskbound._tables import archives
-from riskbound._tables.cells import quoted
-from riskbound._tables.grid import tidy, trimmed
-from riskbound._tables.heading import SAMPLE_ROWS, Record, find_heading, known_header
 from riskbound._tables.layout import Layout
 from riskbound._tables.limits import (
     ALWAYS_READ_CELLS,
@@ -19,9 +15,13 @@ from riskbound._tables.limits import (
     MAX_SHEET_CELLS,
     check_room,
 )
-from riskbound._tables.options import ReadOptions
-from riskbound._tables.streams import BLOCK_BYTES, parsing
+from riskbound._tables.read import archives
+from riskbound._tables.read.cleaning import clean_batches, trimmed
+from riskbound._tables.read.header import SAMPLE_ROWS, RawRow, find_header, known_header
+from riskbound._tables.read.options import ReadOptions
+from riskbound._tables.read.streams import BLOCK_BYTES, parsing
 from riskbound._tables.table import Origin, Table, row_numbers
+from riskbound._tables.wording import quoted
 
 OLD_MAGIC = b"\xd0\xcf\x11\xe0"
 
@@ -56,9 +56,9 @@ def read_excel(
     table = Table(grid, row_numbers(grid.height), origin).take(slice(options.skip_rows, None))
     if not (rows := _first_records(table)):
         return
-    heading = find_heading(rows, options, like)
+    heading = find_header(rows, options, like)
     body = table.take(table.places >= heading.data_line)
-    yield from tidy(iter([body.noting(*notes)]), heading, like)
+    yield from clean_batches(iter([body.noting(*notes)]), heading, like)
 
 
 def _check_extent(archive: zipfile.ZipFile, source: str) -> None:
@@ -162,11 +162,11 @@ def _with_clocks(text: pl.Series, durations: pl.Series) -> pl.Series:
     return text.clone().scatter(rows, clocks)
 
 
-def _first_records(table: Table) -> list[Record]:
+def _first_records(table: Table) -> list[RawRow]:
     rows = []
     for line, cells in zip(table.places.tolist(), table.frame.iter_rows(), strict=False):
         if any(cells):
-            rows.append(Record([cell or "" for cell in cells], line, line))
+            rows.append(RawRow([cell or "" for cell in cells], line, line))
         if len(rows) == SAMPLE_ROWS:
             break
     return rows

@@ -1,1 +1,0 @@
-"""The parts of an encoder: one way of turning columns into features in each file."""
