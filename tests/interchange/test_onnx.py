@@ -162,10 +162,9 @@ def test_ties_go_to_the_same_class(n_classes, pairwise, width):
 
 
 def refusal(capsys, *arguments):
-    Path("out").write_text("kept")
     with pytest.raises(SystemExit, match="2"):
         main(["export", "model", "--out", "out", *arguments])
-    assert Path("out").read_text() == "kept"
+    assert not Path("out").exists()
     return capsys.readouterr().err
 
 

@@ -115,18 +115,22 @@ def keyed():
 
 @pytest.mark.parametrize("step", REORDERINGS)
 def test_each_row_keeps_its_target_and_weight_when_a_frame_is_reordered(keyed, step, tmp_path):
-    lazy = REORDERINGS[step](dd.from_pandas(keyed, 4), tmp_path)
+    lazy = REORDERINGS[step](dd.from_pandas(keyed, 3), tmp_path)
     columns = ["x0", "x1", "x2"]
     there = Ridge().fit(lazy[columns], lazy.y, lazy.w)
     here = Ridge().fit(keyed[columns], keyed.y, keyed.w)
     np.testing.assert_allclose(there.coef_, here.coef_, atol=1e-6)
     assert there.score(lazy[columns], lazy.y, lazy.w) > 0.999
+
+
+def test_labels_cut_into_other_partitions_follow_a_shuffle_too(keyed):
+    lazy, columns = dd.from_pandas(keyed, 3).shuffle("key"), ["x0", "x1"]
     signs = (lazy.y > 0).repartition(npartitions=2)
     assert LogisticRegression().fit(lazy[columns], signs).score(lazy[columns], signs) > 0.98
 
 
 def test_rows_that_would_be_shuffled_apart_are_refused_until_they_are_persisted(keyed):
-    lazy = dd.from_pandas(keyed, 4).shuffle("key")
+    lazy = dd.from_pandas(keyed, 3).shuffle("key")
     features = lazy[["x0", "x1"]]
     for estimator, X, y in [
         (Ridge(), features, lazy.y.compute()),
