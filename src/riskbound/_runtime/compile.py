@@ -20,11 +20,18 @@ _REORDERING = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def compiled(
-    function: Callable[..., Any] | None = None, *, reorder: bool = False, inline: bool = False
+    function: Callable[..., Any] | None = None,
+    *,
+    reorder: bool = False,
+    inline: bool = False,
+    allocates: bool = True,
+    internal: bool = False,
 ) -> Any:
     """Compile on first call, release the GIL, and keep the machine code on disk.
 
-    Use bare, or as ``@compiled(reorder=True)`` where a loop has a sum to vectorise.
+    Use bare, or as ``@compiled(reorder=True)`` where a loop has a sum to vectorise. Two promises
+    shorten the compilation: ``allocates=False``, that the loop neither makes nor returns an array,
+    which spares it counting references; and `internal`, that only compiled loops call it.
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
@@ -35,9 +42,11 @@ def compiled(
             fastmath=_REORDERING if reorder else False,
             forceinline=inline,
             no_cfunc_wrapper=True,
+            no_cpython_wrapper=internal,
+            _nrt=allocates,
         )
         # Numba raises when no cache folder is writable; the loop then compiles in every process.
-        if not numba.config.DISABLE_JIT:
+        if not numba.config.DISABLE_JIT and not internal:
             with suppress(RuntimeError):
                 loop._cache = _SourceKeyedCache(function)
         return loop
