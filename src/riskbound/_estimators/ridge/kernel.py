@@ -1,6 +1,7 @@
 """KernelRidge."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +27,9 @@ from riskbound._runtime.errors import InputError
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array, Features
+from riskbound._solvers.ridge.exact import refined_fit
 from riskbound._solvers.ridge.kernel import KernelEquations
+from riskbound._solvers.ridge.problem import RidgeFit
 
 # Kernels that scikit-learn evaluates are predicted from in blocks of this many values.
 _BLOCK_VALUES = 2**22
@@ -35,7 +38,7 @@ _ASYMMETRY = 1e-5
 
 
 class KernelRidge(RegressorMixin, BaseEstimator):
-    """Ridge regression in a kernel's feature space, solved directly in float64.
+    """Ridge regression in a kernel's feature space, solved directly, to float64's accuracy.
 
     It minimises ``sum(weight * (y - f(X))**2) + alpha * |f|**2``. As in scikit-learn there is no
     intercept, so centre y. Memory grows with the square of the rows, and time with their cube.
@@ -103,9 +106,7 @@ class KernelRidge(RegressorMixin, BaseEstimator):
         with budget(self):
             task = self._task(X, y, sample_weight)
             kept = np.flatnonzero(task.weights)
-            gram = self._gram(task.X, kept, self.gamma)
-            equations = KernelEquations(gram, task.Y[kept], task.weights[kept], self._definite)
-            solutions = solve_by_penalty(equations.solve, task.alphas)
+            solutions = solve_by_penalty(self._solver(task, kept), task.alphas)
         dual = np.zeros_like(task.Y)
         dual[kept] = np.column_stack([solution.coef for solution in solutions])
         self.dual_coef_ = task.shaped(dual)
@@ -148,6 +149,20 @@ class KernelRidge(RegressorMixin, BaseEstimator):
             raise InputError(f"A precomputed kernel must be square; X has shape {X.shape}.")
         Y, weights = y.reshape(len(y), -1), check_weights(sample_weight, len(y))
         return RidgeTask(X, Y, weights, check_penalties(self.alpha, Y.shape[1]), y.ndim == 1)
+
+    def _solver(self, task: RidgeTask, rows: Array) -> Callable[[float], RidgeFit]:
+        """Solves for one penalty, from a float32 factor if that reaches float64's accuracy."""
+        Y, weights, kernel = task.Y[rows], task.weights[rows], self._built_in(self.gamma)
+
+        @cache
+        def direct() -> KernelEquations:
+            return KernelEquations(self._gram(task.X, rows, self.gamma), Y, weights, self._definite)
+
+        def solve(alpha: float) -> RidgeFit:
+            fit = None if kernel is None else refined_fit(kernel, task.X[rows], Y, weights, alpha)
+            return fit or direct().solve(alpha)
+
+        return solve if len(np.unique(task.alphas)) == 1 else direct().solve
 
     def _gram(self, X: Features, rows: Array, gamma: float | None) -> Array:
         """The kernel among some rows, as a new float64 array."""

@@ -4,18 +4,21 @@ It minimises sum_i weight_i (y_i - (K a)_i)^2 + alpha a'K a by solving (K + alph
 Residuals are computed in float64, from kernel values that are not stored. They refine the solution
 and give the gap: P - D = sum_i weight_i (y - K a - alpha a / weight)_i^2.
 
-A leading block of the factor is the factor for the leading rows, and the trailing block alone
-gives the trailing rows' entries of the inverse. So one factor also validates the fit.
+The factor's trailing block alone gives the trailing rows' entries of the inverse, so the same
+factor also leaves those rows out, one group at a time.
 """
 
 from itertools import pairwise
 
 import numpy as np
 
-from riskbound._kernels.gram import Gram
+from riskbound._kernels.gram import ComputedGram, Gram
+from riskbound._kernels.kernel import Kernel
+from riskbound._kernels.rows import Frame
 from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.memory import available_bytes
 from riskbound._runtime.threads import blocks, parallel_map
-from riskbound._runtime.types import Array
+from riskbound._runtime.types import Array, Features
 from riskbound._solvers.ridge.problem import RidgeFit, column_dots
 from riskbound._solvers.ridge.triangular import OutOfTime, cholesky, forward, solve
 
@@ -23,6 +26,11 @@ _PANEL = 256
 # A block of kernel values of this shape is multiplied while it is still in the cache.
 _BLOCK_ROWS, _BLOCK_COLUMNS = 384, 512
 _MOST_REFINEMENTS = 6
+# Refining to this gap leaves ten digits. It pays above these sizes, and is quick if alpha is at
+# least this share of the weighted trace, which bounds the condition number.
+_FULL_ACCURACY = 1e-20
+_LEAST_ROWS, _LEAST_ROWS_PER_TARGET, _LEAST_ROWS_PER_FEATURE = 2000, 100, 50
+_LEAST_ALPHA = 1e-7
 
 
 def lower_triangle(gram: Gram, order: int) -> Array:
@@ -69,18 +77,17 @@ class KernelFactor:
         np.fill_diagonal(matrix, matrix.diagonal() + alpha / weights)
         self._lower = cholesky(matrix, may_stop=may_stop)
 
-    def leading_coef(self, Y: Array) -> Array:
-        """The coefficients of the fit to the first len(Y) rows alone, unrefined."""
-        return solve(self._lower[: len(Y), : len(Y)], Y).astype(np.float64)
+    def _solve(self, right: Array) -> Array:
+        return solve(self._lower, right).astype(np.float64)
 
     def fit(self, Y: Array, tol: float) -> RidgeFit:
         """Refine until the relative gap is within `tol`, or stops falling."""
-        coef = self.leading_coef(Y)
+        coef = self._solve(Y)
         best, misfit = self._measure(Y, coef)
         for _ in range(_MOST_REFINEMENTS):
             if best.relative_gaps().max() <= tol or out_of_time():
                 break
-            refined, misfit = self._measure(Y, best.coef + self.leading_coef(misfit))
+            refined, misfit = self._measure(Y, best.coef + self._solve(misfit))
             if not refined.gaps.sum() < best.gaps.sum():
                 break
             best = refined
@@ -95,13 +102,13 @@ class KernelFactor:
         gaps = column_dots(self._weights * misfit, misfit)
         return RidgeFit(coef, np.zeros(len(gaps)), objectives, gaps), misfit
 
-    def left_out_residuals(self, coef: Array, starts: Array) -> Array:
+    def left_out_residuals(self, Y: Array, starts: Array) -> Array:
         """Residuals of the last rows, each group's from the fit to all the rows outside it.
 
         The groups are runs of rows that begin at `starts`. With G the inverse matrix, a group's
         residuals are G_gg^-1 coef_g. The cost is a factorisation of just these last rows.
         """
-        order = len(self._lower)
+        order, coef = len(Y), self._solve(Y)
         edges = np.append(starts, order)
         first_in_panel = np.unique((starts - starts[0]) // _PANEL, return_index=True)[1]
 
@@ -121,3 +128,25 @@ class KernelFactor:
             return np.asarray(residuals)
 
         return np.vstack(parallel_map(panel, pairwise([*first_in_panel, len(starts)])))
+
+
+def refined_fit(
+    kernel: Kernel, X: Features, Y: Array, weights: Array, alpha: float
+) -> RidgeFit | None:
+    """The solution that a float64 factor would give, or None if that one should be used."""
+    n_rows, width = len(Y), X.size / len(Y)
+    least = max(_LEAST_ROWS, _LEAST_ROWS_PER_TARGET * Y.shape[1], _LEAST_ROWS_PER_FEATURE * width)
+    if not kernel.definite or n_rows < least or 4 * n_rows**2 > available_bytes():
+        return None
+    rows = Frame.around(X, kernel).rows(X)
+    gram = ComputedGram(kernel, rows)
+    trace = weights.sum() * kernel.largest(float(rows.squares.max()))
+    if gram.rough is gram or not alpha > _LEAST_ALPHA * trace:
+        return None
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            fit = KernelFactor(gram, weights, alpha).fit(Y, _FULL_ACCURACY)
+    except np.linalg.LinAlgError:
+        return None
+    # A tiny objective would pass by the floor under it, so the gap is compared directly.
+    return fit if np.all(fit.gaps <= _FULL_ACCURACY * fit.objectives) else None

@@ -7,17 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.interruption import interruptibly
 from riskbound._runtime.memory import require_memory
-from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
+from riskbound._solvers.ridge.triangular import cholesky, clear_upper
 
 # An eigendecomposition costs about as much as this many Cholesky factorisations.
 _FACTORISATIONS_PER_SPECTRUM = 16
-# Beyond this order, Cholesky goes by panels, which use all threads and can be interrupted.
-_PANEL_FROM = 1500
-_PANEL_WIDTH = 256
 # Below this reciprocal condition number, small eigenvalues have fewer than seven good digits.
 _SPECTRUM_CONDITION = 1e-9
 
@@ -74,7 +70,7 @@ class CholeskyFactor(Factor):
         shifted = matrix.copy()
         np.fill_diagonal(shifted, self._diagonal)
         # Fortran's order, which is the transpose of ours, spares LAPACK a copy in every solve.
-        self.upper = _cholesky(shifted).T
+        self.upper = clear_upper(cholesky(shifted)).T
 
     @cached_property
     def conditioning(self) -> float:
@@ -121,29 +117,3 @@ class ShiftedSystem:
             return CholeskyFactor(self.matrix, alpha)
         except np.linalg.LinAlgError:
             return None
-
-
-def _cholesky(matrix: Array) -> Array:
-    """The lower factor. It may overwrite `matrix`."""
-    order = len(matrix)
-    if order < _PANEL_FROM:
-        return np.linalg.cholesky(matrix)
-    for panel in blocks(order, _PANEL_WIDTH):
-        _factor_panel(matrix, panel)
-    return matrix
-
-
-def _factor_panel(matrix: Array, panel: slice) -> None:
-    """Finish the panel's columns, given the finished ones to their left."""
-    left = matrix[panel, : panel.start]
-    matrix[panel, panel] = corner = np.linalg.cholesky(matrix[panel, panel] - left @ left.T)
-    below = matrix[panel.stop :]
-
-    def finish(rows: slice) -> None:
-        out_of_time()
-        rest = below[rows, panel] - below[rows, : panel.start] @ left.T
-        below[rows, panel] = linalg.blas.dtrsm(1.0, corner, rest.T, lower=1, overwrite_b=1).T
-
-    if len(below):
-        parallel_map(finish, blocks(len(below), 2 * _PANEL_WIDTH))
-    matrix[panel, panel.stop :] = 0

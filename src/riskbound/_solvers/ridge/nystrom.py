@@ -30,12 +30,13 @@ from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.ridge.exact import lower_triangle
 from riskbound._solvers.ridge.problem import RidgeFit, add_up, column_dots
-from riskbound._solvers.ridge.triangular import backward, cholesky, forward, solve
+from riskbound._solvers.ridge.triangular import backward, cholesky, clear_upper, forward, solve
 from riskbound._solvers.solution import Reason, Stop
 
 # Added to the landmarks' diagonal, and raised until float32 can factorise it.
 _FIRST_JITTER = 1e-5
-_BLOCK_ROWS = 256
+# A block of kernel values of this shape fits the second-level cache.
+_BLOCK_ROWS, _BLOCK_LANDMARKS = 192, 1024
 _PANEL = 384
 # The float32 kernel values of rows in memory are kept between passes, up to 512 MiB of them.
 MOST_KEPT_VALUES = 2**27
@@ -60,6 +61,7 @@ def fit_nystrom(
     """Find the coefficients for `basis`, whose vectors are the landmarks. Copies are dropped.
 
     The kernel is "rbf" or "laplace", and `alpha` is positive. An iteration is a pass over the rows.
+    Raises OutOfTime if the time limit passes before the first.
     """
     frame = Frame.around(basis.vectors, basis.kernel)
     landmarks = basis.vectors[np.unique(originals(frame.rows(basis.vectors)))]
@@ -85,7 +87,7 @@ class _Pass:
     frame: Frame
     landmarks: Rows
     targets: Targets
-    kept: dict[int, Array] | None = None
+    kept: dict[int, list[tuple[slice, Array]]] | None = None
 
     def __call__(self, coef: Array, intercept: Array | None, part: Partition) -> Array:
         """K'W r, above a last row r'W r. r is y - intercept - K coef, or K coef without one."""
@@ -95,23 +97,26 @@ class _Pass:
         def term(rows: slice) -> Array:
             out_of_time()
             kept = {} if self.kept is None else self.kept
-            if (block := kept.get(rows.start)) is None:
-                block = kept[rows.start] = self._block(part.X[rows])
-            residuals = block @ coef
+            if (strips := kept.get(rows.start)) is None:
+                strips = kept[rows.start] = self._strips(part.X[rows])
+            residuals = np.array([strip @ coef[run] for run, strip in strips], float).sum(axis=0)
             if intercept is not None:
                 residuals = self.targets(part.y[rows]) - intercept - residuals
             weighted = (part.weights[rows, None] * residuals).astype(dtype)
-            sums = [(weighted.T @ block).T, column_dots(weighted, residuals)]
-            return np.vstack(sums, dtype=np.float64)
+            sums = [(weighted.T @ strip).T for _, strip in strips]
+            return np.vstack([*sums, column_dots(weighted, residuals)], dtype=np.float64)
 
         return add_up(term, blocks(len(part), _BLOCK_ROWS))
 
-    def _block(self, X: Features) -> Array:
-        rows = self.frame.rows(X if self.projector is None else self.projector(X))
+    def _strips(self, X: Features) -> list[tuple[slice, Array]]:
+        """The rows' kernel values, for one run of landmarks after another."""
+        packed = self.frame.rows(X if self.projector is None else self.projector(X))
         if self.landmarks.values.dtype == np.float32:
-            rows = rows.in_float32()
-        pairing = Pairing(self.kernel, rows, self.landmarks)
-        return pairing.block(np.arange(X.shape[0]), np.arange(len(self.landmarks.squares)))
+            packed = packed.in_float32()
+        pairing = Pairing(self.kernel, packed, self.landmarks)
+        rows, vectors = np.arange(X.shape[0]), np.arange(len(self.landmarks.squares))
+        runs = blocks(len(vectors), _BLOCK_LANDMARKS)
+        return [(run, pairing.block(rows, vectors[run])) for run in runs]
 
 
 def _total_weight(part: Partition) -> Array:
@@ -125,8 +130,7 @@ class _Solver:
         self._partitions, self._alpha, self._stop = partitions, alpha, stop
         self._passes = 0
         self._lower = _jittered_factor(lambda: lower_triangle(gram, count), _FIRST_JITTER)
-        for panel in blocks(count, _PANEL):
-            self._lower[panel, panel.start :] = np.tril(self._lower[panel, panel.start :])
+        clear_upper(self._lower)
         # Only the direction of a step matters, so the moments are left at the landmarks' scale.
         shift = alpha * count / float(partitions.total(_total_weight))
         self._preconditioner = _jittered_factor(partial(_moments, self._lower), shift)
@@ -203,7 +207,7 @@ def _jittered_factor(build: Callable[[], Array], jitter: float) -> Array:
         matrix = build()
         np.fill_diagonal(matrix, matrix.diagonal() + jitter)
         try:
-            return cholesky(matrix)
+            return cholesky(matrix, may_stop=True)
         except np.linalg.LinAlgError:
             if jitter > len(matrix):
                 raise

@@ -94,6 +94,14 @@ def cholesky(matrix: Array, *, may_stop: bool = False) -> Array:
     return matrix
 
 
+def clear_upper(matrix: Array) -> Array:
+    """Overwrite what is above the diagonal with zeros."""
+    for panel in blocks(len(matrix), _PANEL_WIDTH):
+        matrix[panel, panel] = np.tril(matrix[panel, panel])
+        matrix[panel, panel.stop :] = 0
+    return matrix
+
+
 def _finish(matrix: Array, panel: slice, rows: slice) -> None:
     """Finish some of the rows under a panel's corner, given the finished columns to their left."""
     out_of_time()
