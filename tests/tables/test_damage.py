@@ -191,3 +191,10 @@ def test_what_a_failing_library_prints_is_not_shown(capfd):
     with pytest.raises(InputError, match="data cannot be read as Parquet: bad page"):
         parse(True)
     assert capfd.readouterr().err == "progress"
+
+
+def test_parquet_batches_that_end_early_are_refused(tmp_path, monkeypatch):
+    pl.DataFrame({"x": range(9)}).write_parquet(tmp_path / "data.parquet")
+    monkeypatch.setattr(pl.LazyFrame, "collect_batches", lambda scan, **_: [scan.collect()[:4]])
+    with pytest.raises(InputError, match="damaged, as 4 of its 9 rows"):
+        read_table(tmp_path / "data.parquet")

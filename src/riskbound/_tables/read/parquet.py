@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -76,7 +76,7 @@ def read_parquet(
             if batch_rows is None:
                 check_room(16 * height * (width + 1), file)
             rows = min(batch_rows or _BATCH_CELLS, _BATCH_CELLS // max(1, width))
-            batches = iter(scan.collect_batches(chunk_size=rows))
+            batches = _all_rows(scan.collect_batches(chunk_size=rows), height)
             if batch_rows is None or height * width <= _BATCH_CELLS:
                 # Polars reads ahead, so it could otherwise panic outside this block.
                 batches = iter(list(batches))
@@ -96,6 +96,16 @@ def read_parquet(
             names = names or table.names
             yield _in_order(replace(table, index=frozenset(index)), names, file)
             first_row += len(table)
+
+
+def _all_rows(batches: Iterable[pl.DataFrame], height: int) -> Iterator[pl.DataFrame]:
+    """The batches, checked against the file's row count: when Polars panics, they just end."""
+    count = 0
+    for batch in batches:
+        count += len(batch)
+        yield batch
+    if count != height:
+        raise ValueError(f"it is damaged, as {count:,} of its {height:,} rows can be read.")
 
 
 def _partitions(file: str, source: str) -> dict[str, str | None]:

@@ -1,6 +1,7 @@
 """Numbers with more written beside them: a unit, a currency, a limit (<50), or a clock's colons."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,8 @@ _LETTERS = (
 )
 _SURELY_A_CLOCK = r"\d:\d\d|^-?p\d*d?t\d|\d ?(?:d|hr?|m|min) ?\d+ ?[hms]"
 _LEAST_CLOCK_SHARE = 0.1
+# Beyond this many in one column, they are the ends of codes, and their cells are no numbers.
+_MOST_UNITS = 12
 
 
 class Quantities(NamedTuple):
@@ -84,6 +87,8 @@ def without_units(text: pl.Series) -> pl.Series:
 def usual_unit(sample: pl.Series, decimal: str) -> str:
     """The unit that most of these text cells are written in, or ""."""
     text = _cleaned(sample).str.to_lowercase()
+    if not text.str.contains("[0-9]").any():
+        return ""
     if text.str.contains(_SURELY_A_CLOCK).sum() > _LEAST_CLOCK_SHARE * len(text):
         # Beside 1:02:03, it takes a number that is no hour to show that 59:30 is minutes.
         hours = text.str.contains(r"^\d:\d\d:\d\d").any()
@@ -96,6 +101,9 @@ def usual_unit(sample: pl.Series, decimal: str) -> str:
 
 def read_quantities(series: pl.Series, decimal: str, unit: str, typical: float = 0.0) -> Quantities:
     """A column in `unit`. A `typical` value tells whether a bare 12.4 is 12.4% or 1240%."""
+    if series.dtype == pl.String and decimal == "." and not unit:
+        plain = series.cast(pl.Float64, strict=False)
+        series = plain if plain.null_count() == series.null_count() else series
     values, complete = native_numbers(series, decimal)
     if series.dtype.is_numeric() or series.dtype == pl.Boolean:
         if unit not in ("%", CLOCK, LAP):
@@ -108,6 +116,11 @@ def read_quantities(series: pl.Series, decimal: str, unit: str, typical: float =
         if not unit and complete and not percent.any():
             return Quantities(values, {})
         rows = np.flatnonzero(np.isnan(values) | percent.to_numpy() | bool(unit))
+        rows = rows[
+            text.gather(rows).str.contains("[0-9\uff10-\uff19]").fill_null(False).to_numpy()
+        ]
+        if len(rows) == 0:
+            return Quantities(values, {})
         written = _split(text.gather(rows), decimal)
         if _dimension(unit) == "time":
             written = _with_clocks(written, text.gather(rows), unit)
@@ -116,7 +129,8 @@ def read_quantities(series: pl.Series, decimal: str, unit: str, typical: float =
     remarks: dict[str, Array] = {}
     found = ~np.isnan(written.values)
     own = written.values[found & (written.units == unit)] if unit else values
-    for name in np.unique(written.units[found]).tolist():
+    names, counts = np.unique(written.units[found], return_counts=True)
+    for name in names[np.argsort(-counts, kind="stable")[:_MOST_UNITS]].tolist():
         cells = found & (written.units == name)
         given = written.values[cells]
         factor, remark = _conversion(name, unit, given, typical or _median_size(own))
@@ -188,6 +202,7 @@ def _dimension(unit: str) -> str:
     return _UNITS[unit][0] if unit in _UNITS else ""
 
 
+@lru_cache(maxsize=1024)
 def _matches(text: str, pattern: str) -> bool:
     return bool(pl.Series([text]).str.contains(f"^(?:{pattern})$")[0])
 
