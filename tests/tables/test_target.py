@@ -8,7 +8,6 @@ import pytest
 from riskbound._runtime.errors import InputError
 from riskbound._tables.encode.target import (
     ClassNames,
-    group_codes,
     group_keys,
     infer_task,
     missing_rows,
@@ -130,8 +129,8 @@ def test_time_is_ordered_by_value_not_by_spelling(tmp_path):
 
 def test_groups_ignore_spelling_and_agree_between_batches(tmp_path):
     table = read(tmp_path, "g,x\nP1,1\np1,2\n101,3\n101.0,4\nNA,5\n", header=True)
-    codes = group_codes(table, "g")
-    assert (codes[0], codes[2], sorted(set(codes))) == (codes[1], codes[3], [0, 1, 2])
+    keys = group_keys(table, "g")
+    assert (keys[0], keys[2], len(set(keys))) == (keys[1], keys[3], 3)
     assert group_keys(table.take([4]), "g")[0] == group_keys(table, "g")[4]
     with pytest.raises(InputError, match="line 3, column 'g': expected a group"):
-        group_codes(read(tmp_path, "g,x\na,1\n,2\n"), "g")
+        group_keys(read(tmp_path, "g,x\na,1\n,2\n"), "g")

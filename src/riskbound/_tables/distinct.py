@@ -14,7 +14,7 @@ _NARROW = 2**12
 
 
 class Distinct(NamedTuple):
-    """A row for each distinct cell, null included, and every row's position among those."""
+    """As `numpy.unique`'s index, of shape (n_distinct,), and inverse, (n_rows,). Null counts."""
 
     examples: Array
     positions: Array

@@ -44,7 +44,8 @@ class Table:
     """Named columns, and for sparse data a CSR `block` of features beside them.
 
     Cells of text files stay text, trimmed and null if empty, so that "007" and "NA" survive
-    until the encoder knows what kind of column they are in.
+    until the encoder knows what kind of column they are in. `places`, of shape (n_rows,), has each
+    row's line in its file.
     """
 
     frame: pl.DataFrame

@@ -1,4 +1,4 @@
-"""What every part of an encoder offers, and the tally of cells that it could not use."""
+"""The interface of the column encoders, and their warnings about cells."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ UNSEEN_CATEGORY = "a category not seen in training, or seldom, treated as rare o
 UNREADABLE_NUMBER = "no finite number, treated as missing"
 UNREADABLE_DATE = "no date, treated as missing"
 UNSEEN_FEATURE = "features not seen in training, which are ignored"
-#: The troubles that lose a cell's value. A tally's other entries say how a cell was read.
+#: The troubles that lose a cell's value. Other entries of `CellWarnings` say how a cell was read.
 UNUSABLE = (UNSEEN_CATEGORY, UNREADABLE_NUMBER, UNREADABLE_DATE)
 
 
@@ -30,7 +30,7 @@ class CellCount:
 
 @dataclass
 class CellWarnings:
-    """Counts by column and trouble. Add tallies over batches; iterate for the warnings."""
+    """Counts of rows by (column, trouble). Add them over batches; iterate for the messages."""
 
     counts: dict[tuple[str, str], CellCount] = field(default_factory=dict)
 
@@ -60,7 +60,7 @@ class CellWarnings:
 
 @dataclass(frozen=True)
 class SparseEntries:
-    """The non-zero features of a batch, sorted by row and then by feature."""
+    """A batch's non-zero features as triplets, each of shape (nnz,), by row and then feature."""
 
     rows: Array
     features: Array
@@ -68,7 +68,7 @@ class SparseEntries:
 
 
 class ColumnEncoder(ABC):
-    """A frozen dataclass that makes a run of features. Its fields are saved in the model file."""
+    """Turns columns of one type into `width` features. A frozen dataclass, saved field by field."""
 
     tag: ClassVar[str]
     #: Whether a row has few values or one category, so that `pack` serves.
@@ -93,15 +93,15 @@ class ColumnEncoder(ABC):
         return list(self.inputs) * self.width
 
     def centres_and_scales(self) -> tuple[Array, Array]:
-        """Each feature is (the user's value - centre) / scale."""
+        """Two arrays of shape (width,): each feature is (the user's value - centre) / scale."""
         return np.zeros(self.width), np.ones(self.width)
 
     @abstractmethod
     def encode(self, table: Table, tally: CellWarnings) -> Array | SparseEntries:
-        """The features of every row."""
+        """The features: of shape (n_rows, width), or sparse."""
 
     def write(self, table: Table, tally: CellWarnings, out: Array) -> None:
-        """Put the features into `out`, which is all zeros."""
+        """Put the features into `out`, which is zeros of shape (n_rows, width)."""
         features = self.encode(table, tally)
         if isinstance(features, SparseEntries):
             out[features.rows, features.features] = features.values

@@ -43,7 +43,7 @@ _DENSITY_ROWS = 1_000
 
 
 class Encoded(NamedTuple):
-    """Features for every row, and the cells that could not be used as they stood."""
+    """Features of shape (n_rows, width), dense or CSR, and the warnings about cells."""
 
     X: Features
     warnings: CellWarnings
@@ -51,7 +51,7 @@ class Encoded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """The features are those of `parts`, side by side; `columns` gives the user's order."""
+    """The column encoders in `parts`, side by side. `columns` has the names in the user's order."""
 
     columns: tuple[str, ...]
     sparse: bool

@@ -33,8 +33,8 @@ class NumberEncoder(ColumnEncoder):
     """(x - centre) / scale for each column, with `fill` for a missing x.
 
     Then comes a 0/1 feature, 1 where x is missing, for each column whose `missing` count in
-    training is not zero. `units` has each column's, or ""; if it is empty, cells with a unit
-    count as missing.
+    training is not zero. The arrays have shape (n_columns,). `units` has each column's
+    unit, or ""; if it is empty, cells with a unit count as missing.
     """
 
     tag: ClassVar[str] = "numbers"

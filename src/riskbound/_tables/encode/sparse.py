@@ -35,7 +35,8 @@ _DIRECT_INDICES = 2**22
 class SparseEncoder(ColumnEncoder):
     """(x - centre) / scale for the block's columns `indices`, the ones that training used.
 
-    With `counts`, the features are instead tf-idf with the weights 1 / scale.
+    The arrays have shape (width,). With `counts`, the features are instead tf-idf with the
+    weights 1 / scale.
     """
 
     tag: ClassVar[str] = "sparse"

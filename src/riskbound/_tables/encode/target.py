@@ -1,4 +1,4 @@
-"""The columns that steer a fit: the target, weights, groups and time."""
+"""The columns that are no features: the target, weights, groups and time."""
 
 import re
 from dataclasses import dataclass
@@ -175,11 +175,6 @@ def group_keys(table: Table, name: str) -> Array:
     return np.frombuffer(digests, dtype="<u8")[positions]
 
 
-def group_codes(table: Table, name: str) -> Array:
-    """Each row's group as a number from 0."""
-    return np.unique(group_keys(table, name), return_inverse=True)[1]
-
-
 def _refuse_gaps(table: Table, name: str, bad: Array, wanted: str) -> None:
     if not bad.any():
         return
@@ -194,7 +189,7 @@ def _refuse_gaps(table: Table, name: str, bad: Array, wanted: str) -> None:
 
 
 class ClassCodes(NamedTuple):
-    """Each row's class, -1 if it is unknown or missing, and notes on loose matches."""
+    """Class indices of shape (n_rows,), -1 if unknown or missing, and notes on loose matches."""
 
     codes: Array
     notes: tuple[str, ...]

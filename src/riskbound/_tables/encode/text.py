@@ -8,7 +8,7 @@ import polars as pl
 
 from riskbound._runtime.types import Array
 from riskbound._tables.encode.base import CellWarnings, ColumnEncoder, SparseEntries, description
-from riskbound._tables.read.numbers import as_text, look_up
+from riskbound._tables.read.numbers import as_text
 from riskbound._tables.read.spellings import MISSING_WORDS
 from riskbound._tables.state import require, require_vectors
 from riskbound._tables.table import Table
@@ -77,7 +77,8 @@ class TextEncoder(ColumnEncoder):
     def encode(self, table: Table, tally: CellWarnings) -> SparseEntries:
         lists = split_words(table.text(self.column)).alias("word")
         used = lists.to_frame().with_row_index("row").explode("word")
-        features = look_up(used["word"], {word: i for i, word in enumerate(self.words)}, -1)
+        known = used["word"].cast(pl.Enum(self.words), strict=False).to_physical()
+        features = known.cast(pl.Int64).fill_null(-1).to_numpy()
         pairs = used["row"].to_numpy().astype(np.int64) * self.width + features
         pairs, counts = np.unique(pairs[features >= 0], return_counts=True)
         return tf_idf(SparseEntries(*np.divmod(pairs, self.width), counts), self.weights)

@@ -1,4 +1,4 @@
-"""Tidying the rows below the heading of a text file or a sheet."""
+"""Cleaning the rows below the header of a text file or a sheet."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -45,9 +45,7 @@ def distinct_names(written: Sequence[str]) -> tuple[list[str], list[str]]:
     return names, [f"Repeated column names became {listing(renamed)}."] if renamed else []
 
 
-def clean_batches(
-    batches: Iterator[Table], heading: Header, like: Layout | None
-) -> Iterator[Table]:
+def clean_batches(batches: Iterator[Table], header: Header, like: Layout | None) -> Iterator[Table]:
     """Name the columns, and remove blank columns and repeated headers.
 
     Blank rows and totals are removed from training data only: predictions are joined to new data
@@ -58,18 +56,18 @@ def clean_batches(
     for batch in batches:
         if blank.count_in(batch, rows := _blank_rows(batch.frame)) and like is None:
             batch = batch.take(~rows)
-        if heading.names and repeated.count_in(batch, rows := _header_rows(batch, heading.names)):
+        if header.names and repeated.count_in(batch, rows := _header_rows(batch, header.names)):
             batch = batch.take(~rows)
         if len(batch) == 0:
             continue
         if previous is None:
-            kept = _kept_columns(batch.frame, heading, like)
-            written = heading.names or [""] * batch.frame.width
+            kept = _kept_columns(batch.frame, header, like)
+            written = header.names or [""] * batch.frame.width
             names, notes = distinct_names([written[column] for column in kept])
-            batch = batch.noting(*heading.notes, *notes)
+            batch = batch.noting(*header.notes, *notes)
         else:
             yield previous
-        previous = _named(batch, kept, names, heading.names is not None)
+        previous = _named(batch, kept, names, header.names is not None)
     if previous is not None:
         end = previous.places[-1]
         notes = blank.notes("Skipped", end) if like is None else blank.notes("Kept", end + 1)
@@ -119,10 +117,10 @@ def _header_rows(table: Table, names: Sequence[str]) -> Array:
     return same
 
 
-def _kept_columns(frame: pl.DataFrame, heading: Header, like: Layout | None) -> list[int]:
+def _kept_columns(frame: pl.DataFrame, header: Header, like: Layout | None) -> list[int]:
     empty = [series.null_count() == frame.height for series in frame.iter_columns()]
-    if heading.names is not None:
-        return [i for i, name in enumerate(heading.names) if name or not empty[i]]
+    if header.names is not None:
+        return [i for i, name in enumerate(header.names) if name or not empty[i]]
     # Without names, position is all there is: only the empty columns at the end can go.
     width = max((i for i in range(frame.width) if not empty[i]), default=0) + 1
     if like is not None and like.first_index is None:

@@ -1,4 +1,4 @@
-"""CSV and its relatives: guessing the separator, then reading below the heading."""
+"""CSV and its relatives: guessing the separator, then reading below the header."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -41,15 +41,15 @@ def read_delimited(
     if not rows:
         return
     check_columns(usual_width(rows), source)
-    heading = _fit_names(find_header(rows, options, like), rows, separator, sample)
-    check_columns(heading.width, source)
-    named = [position + 1 for position, name in enumerate(heading.names or ()) if name]
-    least = max(named) if named else heading.width
-    splitter = RowParser(Origin(source), separator, heading.width, least)
-    if like is not None and heading.names is None and heading.data_line == rows[0].line:
-        heading = replace(heading, data_line=sample.first_line)  # Empty rows may come first.
-    body = chain([first.without(heading.data_line - first.first_line)], blocks)
-    yield from clean_batches(splitter.tables(body), heading, like)
+    header = _fit_names(find_header(rows, options, like), rows, separator, sample)
+    check_columns(header.width, source)
+    named = [position + 1 for position, name in enumerate(header.names or ()) if name]
+    least = max(named) if named else header.width
+    splitter = RowParser(Origin(source), separator, header.width, least)
+    if like is not None and header.names is None and header.data_line == rows[0].line:
+        header = replace(header, data_line=sample.first_line)  # Empty rows may come first.
+    body = chain([first.without(header.data_line - first.first_line)], blocks)
+    yield from clean_batches(splitter.tables(body), header, like)
 
 
 def _sample(block: TextChunk) -> TextChunk:
@@ -114,20 +114,18 @@ def _has_decimal_commas(row: RawRow) -> bool:
     return all(_COMMA_NUMBER.fullmatch(cell) for cell in row.cells if "," in cell)
 
 
-def _fit_names(
-    heading: Header, rows: Sequence[RawRow], separator: str, sample: TextChunk
-) -> Header:
+def _fit_names(header: Header, rows: Sequence[RawRow], separator: str, sample: TextChunk) -> Header:
     """Let the header decide the width, allowing for separators at the ends and R's row names."""
-    if heading.names is None:
-        return heading
-    names = heading.names
-    body = [row for row in rows if row.line >= heading.data_line]
+    if header.names is None:
+        return header
+    names = header.names
+    body = [row for row in rows if row.line >= header.data_line]
     if body and all(len(row.cells) == len(names) + 1 and row.cells[-1] for row in body):
         line = sample.without(body[0].line - sample.first_line).data
         # Unquoted decimal commas also add a cell, but then no quote opens the row.
         if separator != "," or line.startswith(b'"'):
             note = "The header is one name short, so the first column was read as row names."
-            return replace(heading, names=["row", *names], notes=(*heading.notes, note))
-    if len(names) < heading.width and not any(any(row.cells[len(names) :]) for row in body):
-        names = names + [""] * (heading.width - len(names))
-    return replace(heading, names=names, width=len(names))
+            return replace(header, names=["row", *names], notes=(*header.notes, note))
+    if len(names) < header.width and not any(any(row.cells[len(names) :]) for row in body):
+        names = names + [""] * (header.width - len(names))
+    return replace(header, names=names, width=len(names))

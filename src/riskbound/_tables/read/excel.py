@@ -56,9 +56,9 @@ def read_excel(
     table = Table(grid, row_numbers(grid.height), origin).take(slice(options.skip_rows, None))
     if not (rows := _first_records(table)):
         return
-    heading = find_header(rows, options, like)
-    body = table.take(table.places >= heading.data_line)
-    yield from clean_batches(iter([body.noting(*notes)]), heading, like)
+    header = find_header(rows, options, like)
+    body = table.take(table.places >= header.data_line)
+    yield from clean_batches(iter([body.noting(*notes)]), header, like)
 
 
 def _check_extent(archive: zipfile.ZipFile, source: str) -> None:

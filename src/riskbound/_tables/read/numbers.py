@@ -31,13 +31,6 @@ def as_text(series: pl.Series) -> pl.Series:
     return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
 
 
-def look_up(text: pl.Series, answers: dict[str, int], default: int) -> Array:
-    """Each cell's entry in `answers`, or `default`."""
-    known = text.cast(pl.Enum(list(answers)), strict=False).to_physical()
-    positions = known.cast(pl.UInt32).fill_null(len(answers)).to_numpy()
-    return np.array([*answers.values(), default], dtype=np.int64)[positions]
-
-
 def missing_cells(series: pl.Series) -> Array:
     """Which cells of a column of numbers or dates are missing."""
     if series.dtype.is_numeric():
