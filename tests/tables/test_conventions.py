@@ -83,6 +83,8 @@ def test_times_without_a_zone_are_in_the_training_zone():
     times = pd.Series(pd.date_range("2023-01-01", periods=30, freq="301h", tz="Europe/Berlin"))
     assert "Europe/Berlin" in same(column_of(times), times.dt.tz_localize(None), times)
     assert "zone" in same(column_of(times.dt.tz_localize(None)), times, times.dt.tz_localize(None))
+    fixed = times.dt.tz_convert(datetime.timezone(datetime.timedelta(hours=-3.5)))
+    assert "UTC-03:30" in same(column_of(fixed), fixed.dt.tz_localize(None), times)
     written = column_of([f"2023-01-{day:02} 08:00+05:30" for day in range(1, 9)])
     assert "zone" in same(written, ["2023-01-04 09:00"], ["2023-01-04 03:30Z"])
 

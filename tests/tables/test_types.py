@@ -22,6 +22,8 @@ VALUES = list(range(20, 60))
         {"CHF 1'200": 1200, "CHF -5": -5, "-CHF 6": -6, "7 CHF": 7},
         {"US$1.5M": 1.5e6, "US$900k": 9e5, "US$2.5m": 2.5e6},
         {"850": 850, "1.2K": 1200, "3M": 3e6},
+        {"120 mm Hg": 120, "80 mm Hg": 80},
+        {'5.5"': 5.5, '6"': 6},
         {"1 visit": 1, "2 visits": 2},
         {"5 mg/dL": 5, "<0.5 mg/dL": 0.5, "≥ 9 mg/dL": 9},
         {"9:30": 34200, "12:15 AM": 900, "1:00:05 p.m.": 46805, "23:59:59.5": 86399.5},
@@ -41,6 +43,7 @@ def test_quantities_as_people_write_them(cells):
     [
         ([f"{value} sq ft" for value in VALUES], "number"),
         ([*map(str, VALUES), *["<20", ">59"] * 20], "number"),
+        (pd.Categorical(VALUES), "category"),
         (["<=50K", ">50K"] * 20, "category"),
         (["<30", "30-60", ">60"] * 20, "category"),
         (["1st", "2nd", "3rd"] * 20, "category"),

@@ -1,6 +1,7 @@
 """One column from any of the caller's containers, without needing PyArrow."""
 
 import sys
+from datetime import timezone
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ def as_series(values: Any, name: str) -> pl.Series:
         hasattr(values, "iloc") and values.ndim == 1 and not isinstance(kind, np.dtype)
     ):
         cells = np.asarray(values.astype(object))
+        if isinstance(zone := getattr(kind, "tz", None), timezone) and zone.utcoffset(None):
+            # Polars would turn a fixed offset into UTC, and text keeps it.
+            cells = np.array([_plain(cell) and str(cell) for cell in cells], dtype=object)
         series = _from_objects(cells, name)
         # Numeric categories keep their type, so that labels come back as they were given.
         declared = is_category(values) and series.dtype == pl.String

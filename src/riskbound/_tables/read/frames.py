@@ -11,7 +11,7 @@ from riskbound._runtime.errors import InputError
 from riskbound._tables.limits import check_columns, check_room
 from riskbound._tables.read.cleaning import distinct_names
 from riskbound._tables.read.numbers import LARGEST_NUMBER
-from riskbound._tables.series import as_series, literal, simplified
+from riskbound._tables.series import as_series, is_category, literal, simplified
 from riskbound._tables.table import Origin, Table, numbered_names, row_numbers
 
 
@@ -41,7 +41,8 @@ def from_memory(data: Any, name: str = "the data") -> Table:
         columns = [as_series(values, str(label)) for label, values in data.items()]
         if len({len(column) for column in columns}) > 1:
             raise InputError(f"The columns of {name} differ in length.")
-        data = pl.DataFrame(columns)
+        declared = [str(label) for label, values in data.items() if is_category(values)]
+        return replace(from_frame(pl.DataFrame(columns), origin), categorical=frozenset(declared))
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         return from_frame(data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), origin)
     return _from_array(data, origin)

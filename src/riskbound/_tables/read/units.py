@@ -41,7 +41,8 @@ _MULTIPLES_OF_MONEY = _MULTIPLES | {"m": 1e6, "b": 1e9, "B": 1e9}
 _QUANTITY = (
     rf"^(?P<limit>(?:[<>]=?|[≤≥]) ?)?(?P<sign>[-+(\u2212\u2013]?)(?P<before>{_CURRENCY})? ?"
     r"(?P<number>[-+(\u2212\u2013]?[\d.,' \u2019]*\d\.?(?:[eE][+-]?\d+)?[)-]?)(?P<plus>\+)? ?"
-    r"(?P<after>(?:sq\.? |fl |deg )?[\p{L}\p{Sc}°%‰/][\p{L}\p{Sc}°/.]{0,11}[23]?(?:/\p{L}+[23]?)?)?"
+    r"(?P<after>\"|(?:sq\. )?[\p{L}\p{Sc}°%‰/][\p{L}\p{Sc}°/.]{0,11}[23]?"
+    r"(?:/\p{L}+[23]?| [A-Za-z]{1,6}\.?)?)?"
     r"(?P<close>[)-]?)$"
 )
 _COLONS = (
