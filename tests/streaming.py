@@ -31,8 +31,9 @@ def excess(model, X, y, weights=None):
         ),
     }
     optimum = build[name]().fit(X, y, weights).objective_
-    function = model._contents.predictor.function
-    scores, norm = function.scores(X), np.sum(function.coef**2)
+    (member,) = model._contents.predictor.members
+    scores = member.function.scores(X) * member.scale + member.shift
+    norm = np.sum((member.function.coef * member.scale) ** 2)
     if name == "ridge":
         return (weights @ (y - scores[:, 0]) ** 2 + params["alpha"] * norm) / optimum - 1
     if not model.classes:

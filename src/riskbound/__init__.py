@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from riskbound._estimators.trees.classifier import HistGradientBoostingClassifier
     from riskbound._estimators.trees.regressor import HistGradientBoostingRegressor
     from riskbound._selection.search import PathSearchCV
-    from riskbound._workflow.fit import fit
+    from riskbound._workflow.api import fit
     from riskbound._workflow.model.model import Model, load
     from riskbound.bounds._certificate import Certificate, certify
 
@@ -81,9 +81,9 @@ _HOMES = {
     "SVR": "_estimators.kernel.svr",
     "NuSVR": "_estimators.kernel.svr",
     "PathSearchCV": "_selection.search",
-    "fit": "_workflow.fit",
-    "Model": "_workflow.model",
-    "load": "_workflow.model",
+    "fit": "_workflow.api",
+    "Model": "_workflow.model.model",
+    "load": "_workflow.model.model",
     "Certificate": "bounds._certificate",
     "certify": "bounds._certificate",
 }

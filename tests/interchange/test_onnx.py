@@ -10,11 +10,10 @@ from scipy import sparse
 
 import riskbound
 from riskbound._cli import export, main
-from riskbound._functions.decision import Decision
+from riskbound._functions.decision import Calibration, Decision
 from riskbound._functions.expansion import KernelExpansion
+from riskbound._functions.onnx.graph import Graph
 from riskbound._functions.stumps import StumpSum
-from riskbound._interchange.onnx.functions import add_decision, add_scores
-from riskbound._interchange.onnx.graph import Graph
 from riskbound._kernels.kernel import NAMES, Kernel
 
 TEXT = "tensor(string)"
@@ -117,7 +116,7 @@ def run_graph(X, build):
 def assert_same_scores(function, X):
     expected = function.scores(X)
     (scores,) = run_graph(
-        X, lambda graph, X: [(add_scores(graph, X, function), np.float64, expected.shape[1:])]
+        X, lambda graph, X: [(function.to_onnx(graph, X), np.float64, expected.shape[1:])]
     )
     np.testing.assert_allclose(scores, expected, atol=1e-9)
 
@@ -146,19 +145,21 @@ def test_stumps_are_summed_over_blocks_and_split_ties_alike(count):
 )
 def test_ties_go_to_the_same_class(n_classes, pairwise, width):
     scores = np.random.default_rng(0).integers(-1, 3, (200, width)) / 2
-    rule = Decision(pairwise, 1.0 + np.arange(n_classes), np.arange(n_classes) / 5, threshold=0.5)
+    calibration = Calibration(pairwise, 1.0 + np.arange(n_classes), np.zeros(n_classes))
+    rule = Decision(2.0 ** np.arange(n_classes), threshold=0.3)
+    expected = rule.unweighted(calibration.probabilities(scores))
 
     def build(graph, scores):
         return zip(
-            add_decision(graph, scores, rule),
+            rule.to_onnx(graph, calibration.to_onnx(graph, scores)),
             (np.int64, np.float64),
             ([], [n_classes]),
             strict=True,
         )
 
     classes, probabilities = run_graph(scores, build)
-    np.testing.assert_array_equal(classes, rule.classes(scores))
-    np.testing.assert_allclose(probabilities, rule.probabilities(scores), atol=1e-12)
+    np.testing.assert_array_equal(classes, rule.classes(expected))
+    np.testing.assert_allclose(probabilities, expected, atol=1e-12)
 
 
 def refusal(capsys, *arguments):

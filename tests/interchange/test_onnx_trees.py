@@ -4,8 +4,8 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_allclose
 
-from riskbound._interchange.onnx.graph import Graph
-from riskbound._interchange.onnx.trees import add_trees
+from riskbound._functions.onnx.graph import Graph
+from riskbound._functions.onnx.trees import add_trees
 from tests.random_trees import N_FEATURES, awkward_rows, random_ensemble
 
 

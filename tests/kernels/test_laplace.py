@@ -5,8 +5,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from riskbound._functions.expansion import KernelExpansion
-from riskbound._interchange.onnx.functions import add_scores
-from riskbound._interchange.onnx.graph import Graph
+from riskbound._functions.onnx.graph import Graph
 from riskbound._kernels.evaluate import kernel_block
 from riskbound._kernels.gram import ComputedGram
 from riskbound._kernels.kernel import Kernel
@@ -69,7 +68,7 @@ def test_projected_scores_follow_the_formula_in_any_batch(kind, outputs, storage
 def test_onnx_keeps_the_digits_too(kind, outputs):
     function, expected = projected_function(kind, outputs)
     graph = Graph(reserved=["X"])
-    scores = add_scores(graph, graph.input("X", np.float64, 7), function)
+    scores = function.to_onnx(graph, graph.input("X", np.float64, 7))
     graph.output("scores", scores, np.float64, outputs)
     session = onnxruntime.InferenceSession(graph.finish({}).SerializeToString())
     np.testing.assert_allclose(session.run(None, {"X": QUERIES})[0], expected, atol=2e-8, rtol=0)

@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from riskbound._functions.decision import Decision, class_scores
-from riskbound._workflow.search.calibration import fit_slopes, fit_threshold
+from riskbound._functions.decision import Calibration, class_scores
+from riskbound._workflow.families.calibration import fit_calibration, fit_threshold
+from riskbound._workflow.sources.training import Dataset
+
+
+def fit_slopes(scores, codes, weights, n_classes, pairwise):
+    return fit_calibration(
+        scores, Dataset(None, codes, n_classes, weights), pairwise=pairwise
+    ).slopes
 
 
 def test_slopes_recover_the_true_scale():
@@ -28,12 +35,13 @@ def test_threshold_finds_the_best_cut():
     assert fit_threshold(scores, codes, np.ones(20_000)) == pytest.approx(0.5, abs=0.08)
 
 
-def test_a_class_scores_its_worst_duel():
-    duels = np.array([[1.0, -0.5, -2.0]])  # 0 against 1, 0 against 2, 1 against 2
-    assert class_scores(duels, 3, True).tolist() == [[-0.5, -2.0, 0.5]]
+def test_a_class_scores_its_least_one_vs_one_margin():
+    pairs = np.array([[1.0, -0.5, -2.0]])  # 0 against 1, 0 against 2, 1 against 2
+    assert class_scores(pairs, 3, True).tolist() == [[-0.5, -2.0, 0.5]]
 
 
 def test_calibration_never_changes_the_prediction():
     scores = np.random.default_rng(0).normal(size=(500, 6))
-    decision = Decision(True, np.array([0.1, 5, 1, 30]), np.zeros(4))
-    assert np.array_equal(decision.probabilities(scores).argmax(axis=1), decision.classes(scores))
+    calibration = Calibration(True, np.array([0.1, 5, 1, 30]), np.zeros(4))
+    leaders = class_scores(scores, 4, True).argmax(axis=1)
+    assert np.array_equal(calibration.probabilities(scores).argmax(axis=1), leaders)

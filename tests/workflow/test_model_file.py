@@ -1,6 +1,5 @@
 import json
 import pickle
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import riskbound
-from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.errors import InputError
 from riskbound._workflow.model import model_file
 from tests import synthetic
@@ -83,8 +81,8 @@ def test_any_damage_is_refused_or_harmless(saved, where, removed, inserted):
 
 def test_arrays_that_disagree_are_refused_despite_a_good_checksum(saved, tmp_path):
     contents = model_file.read(saved)
-    narrow = replace(contents.predictor, function=LinearFunction(np.ones((1, 2)), np.ones(1)))
-    model_file.write(replace(contents, predictor=narrow), tmp_path / "bad")
+    object.__setattr__(contents.predictor.members[0].function, "coef", np.ones((1, 2)))
+    model_file.write(contents, tmp_path / "bad")
     with pytest.raises(ValueError, match="do not fit together"):
         riskbound.load(tmp_path / "bad")
 

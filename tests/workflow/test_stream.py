@@ -47,7 +47,7 @@ def assert_nothing_left(scratch):
 
 
 def coefficients(model):
-    return model._contents.predictor.function.coef
+    return model._contents.predictor.members[0].function.coef
 
 
 def held_out_rows(rows, **options):
@@ -248,7 +248,7 @@ def test_the_latest_rows_of_a_sorted_file_are_held_out(step):
 
 
 def test_auto_uses_nystrom_features_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr("riskbound._workflow.families.nystrom._LANDMARKS", (40, 40))
+    monkeypatch.setattr("riskbound._workflow.families.kernel._LANDMARKS", (40, 40))
     model = fit(rings(2000), model="auto")
     assert (model.summary["model"], model.summary["params"]["landmarks"]) == ("svm", 40)
     assert model.summary["rows"]["train"] > 1400
@@ -276,7 +276,7 @@ def test_when_time_is_up_the_fit_on_the_sample_is_taken(model):
     ("options", "message"),
     [
         ({"time": "v"}, "cannot find the latest rows of an unsorted file"),
-        ({"model": "adaboost"}, "adaboost cannot be combined with --stream"),
+        ({"model": "adaboost"}, "adaboost does not suit.*cannot be combined with --stream"),
         ({"holdout": 1e-6}, "Too few rows to certify"),
         ({"holdout": 1 - 1e-9}, "None of the 3,000 rows is left to train on"),
         ({"weight": "u"}, "row 2: the weight in column 'u' is negative"),

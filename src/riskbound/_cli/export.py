@@ -28,16 +28,11 @@ def command(
         raise InputError(f"Cannot export to {to!r}. The only format is onnx.")
     if find_spec("onnx") is None:
         raise InputError('Exporting needs the onnx extra: pip install "riskbound[onnx]"')
-    from riskbound._interchange.onnx.export import to_onnx
     from riskbound._workflow.model import model_file
+    from riskbound._workflow.model.export import to_onnx
 
     check_outputs([(out, _ONNX)], [model])
-    contents = model_file.read(model)
-    fitted, summary = contents.predictor, contents.summary
-    metadata = {"target": summary["target"], "certificate": summary["certificate"]}
-    graph = to_onnx(
-        fitted.encoder, fitted.function, fitted.classes, fitted.decision, fitted.floor, metadata
-    )
+    graph = to_onnx(model_file.read(model))
     with atomic_write(out) as scratch:
         scratch.write_bytes(graph)
     say(f"Wrote {out}")

@@ -92,7 +92,7 @@ def command(
         )
     check_outputs([(out or free_name(_DEFAULT_OUT), MODEL), (report, REPORT)], [data, test])
     with progress():
-        from riskbound._workflow.fit import fit_with
+        from riskbound._workflow.fit import run_fit
         from riskbound._workflow.model.wording import aligned
         from riskbound._workflow.options import FitOptions
 
@@ -120,11 +120,11 @@ def command(
             reading=reading,
         )
         if example is None:
-            fitted = fit_with(data, None, options, [str(data)])
+            fitted = run_fit(data, options, [str(data)])
         else:
             from riskbound._workflow.examples import example_table
 
-            fitted = fit_with(example_table(example), None, options, ["--example", example])
+            fitted = run_fit(example_table(example), options, ["--example", example])
         written = [("Saved", str(_save(fitted, out)))]
         if report is not None:
             fitted.report(report)

@@ -3,17 +3,21 @@
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
+from riskbound._functions.function import Function, require_shapes
 from riskbound._kernels.evaluate import Pairing
-from riskbound._kernels.kernel import Kernel
+from riskbound._kernels.kernel import NAMES, Kernel
 from riskbound._kernels.projection import Projector
 from riskbound._kernels.rows import Frame, Rows
 from riskbound._runtime.threads import blocks, parallel_map, thread_count, use_threads
 from riskbound._runtime.types import Array, Features
+
+if TYPE_CHECKING:
+    from riskbound._functions.onnx.graph import Graph
 
 # Rows are put in the vectors' frame about this many values at a time, never as a whole.
 _PART_VALUES = 2**20
@@ -23,7 +27,7 @@ _FEW_ROWS = 8
 
 
 @dataclass(frozen=True)
-class KernelExpansion:
+class KernelExpansion(Function):
     """`vectors` is (m, features), dense or CSR. Without `class_sizes`, `coef` is (outputs, m).
 
     With `class_sizes`, the vectors are sorted by class, `coef` has LIBSVM's (classes - 1, m)
@@ -33,6 +37,7 @@ class KernelExpansion:
     vectors, which are then dense and in the projected coordinates.
     """
 
+    kind: ClassVar[str] = "kernel"
     kernel: Kernel
     vectors: Features
     coef: Array
@@ -73,6 +78,28 @@ class KernelExpansion:
         with use_threads(None):
             parallel_map(add, blocks(n_rows, max(size, _BLOCK_ROWS)))
         return scores
+
+    def validate(self, n_features: int, n_outputs: int) -> None:
+        count, rows = self.vectors.shape[0], n_outputs
+        if self.kernel.name not in (*NAMES, "laplace"):
+            raise ValueError("the kernel is not known")
+        if (sizes := self.class_sizes) is not None:
+            if sizes.ndim != 1 or sizes.min() < 0 or sizes.sum() != count:
+                raise ValueError("the classes do not share out the support vectors")
+            rows = len(sizes) - 1
+            require_shapes((self.intercept, (len(sizes) * rows // 2,)))
+        if self.projection is not None:
+            require_shapes((self.projection, (n_features, *self.projection.shape[1:2])))
+            n_features = Projector(self.projection, None).width
+            if sparse.issparse(self.vectors) or sizes is not None or not n_features:
+                raise ValueError("the projection does not suit the support vectors")
+        require_shapes((self.vectors, (count, n_features)), (self.coef, (rows, count)))
+        require_shapes((self.intercept, (n_outputs,)))
+
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        from riskbound._functions.onnx.expansion import add_expansion
+
+        return add_expansion(graph, X, self)
 
     @cached_property
     def projector(self) -> Projector | None:

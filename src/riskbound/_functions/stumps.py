@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from scipy import sparse
 
+from riskbound._functions.function import Function, require_shapes
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array, Features
+
+if TYPE_CHECKING:
+    from riskbound._functions.onnx.graph import Graph
 
 # Dense rows are read in blocks of this many values, so that their columns stay in cache.
 _BLOCK_VALUES = 2**19
@@ -16,12 +21,13 @@ _LEAST_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class StumpSum:
+class StumpSum(Function):
     """Stump t adds `below[t]` where `feature[t]` is at most `threshold[t]`, else `above[t]`.
 
     `feature` and `threshold` are (stumps,); `below` and `above` are (stumps, outputs).
     """
 
+    kind: ClassVar[str] = "stumps"
     feature: Array
     threshold: Array
     below: Array
@@ -39,6 +45,25 @@ class StumpSum:
             thresholds, levels = steps[column]
             scores[rows] += levels.take(np.searchsorted(thresholds, values), axis=0)
         return scores
+
+    def validate(self, n_features: int, n_outputs: int) -> None:
+        count = (len(self.feature),)
+        require_shapes((self.feature, count), (self.threshold, count))
+        require_shapes((self.below, (*count, n_outputs)), (self.above, (*count, n_outputs)))
+        if np.any((self.feature < 0) | (self.feature >= n_features)):
+            raise ValueError("a stump reads a feature that does not exist")
+
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        terms = []
+        for part in graph.parts(0, len(self.feature)):
+            above = graph.apply(
+                "Greater", graph.columns(X, self.feature[part]), self.threshold[part]
+            )
+            steps = self.above[part] - self.below[part]
+            terms.append(graph.apply("MatMul", graph.as_numbers(above), steps))
+        return graph.apply(
+            "Add", graph.total(X, terms, self.below.shape[1]), self.below.sum(axis=0)
+        )
 
     def running_scores(self, X: Features) -> Iterator[Array]:
         """Yield the scores after each stump, in one array that is overwritten each time."""

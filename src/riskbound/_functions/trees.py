@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
+from riskbound._functions.function import Function
 from riskbound._functions.ranks import MISSING, Ranker
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import item
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
+
+if TYPE_CHECKING:
+    from riskbound._functions.onnx.graph import Graph
 
 #: In `split_leaf`: the split applies to every leaf, as in a symmetric tree.
 EVERY_LEAF = -1
@@ -46,7 +50,7 @@ class _Tests(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TreeEnsemble:
+class TreeEnsemble(Function):
     """The scores are `baseline + scale * (the sum of the trees' leaf values)`, both (outputs,).
 
     A *condition* sends a row left or right by the value of its `feature`. A missing value goes
@@ -131,6 +135,11 @@ class TreeEnsemble:
         _require(np.all(self.tree_splits[self.symmetric] < MOST_LEAVES.bit_length()), "tree_splits")
         _require(width > 0 and self.leaf_starts[-1] == len(self.leaf_values), "leaf_values")
         _require(np.all(self._ranked[1].cut < MISSING - 1), "threshold")
+
+    def to_onnx(self, graph: "Graph", X: str) -> str:
+        from riskbound._functions.onnx.trees import add_trees
+
+        return add_trees(graph, X, self)
 
     @classmethod
     def sum_of(cls, parts: Sequence["TreeEnsemble"], weights: Sequence[float]) -> "TreeEnsemble":

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias
 
@@ -19,10 +20,7 @@ from riskbound._tables.read.options import ReadOptions
 Column: TypeAlias = str | int
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
-MODELS = {
-    CLASSIFICATION: ("auto", "svm", "linear-svm", "logistic", "adaboost"),
-    REGRESSION: ("auto", "svm", "linear-svm", "ridge", "kernel-ridge"),
-}
+CLASSES, QUANTITIES = frozenset({CLASSIFICATION}), frozenset({REGRESSION})
 METRICS = {CLASSIFICATION: ("error", "balanced-error"), REGRESSION: ("mse",)}
 
 
@@ -55,7 +53,6 @@ class FitOptions:
     def __post_init__(self) -> None:
         if self.task is not None:
             check_choice("--task", self.task, TASKS)
-        check_choice("--model", self.model, dict.fromkeys(sum(MODELS.values(), ())))
         if self.metric is not None:
             check_choice("--metric", self.metric, sum(METRICS.values(), ()))
         _check_fraction("--confidence", self.confidence)
@@ -80,20 +77,23 @@ class FitOptions:
             )
 
     def check_against(self, task: str, target: str) -> None:
-        """Refuse a model, metric or positive class that the task has no use for."""
-        other = REGRESSION if task == CLASSIFICATION else CLASSIFICATION
-        remedy = "" if self.task else f" If that is wrong, pass --task {other}."
-        for flag, value, allowed in (
-            ("--model", self.model, MODELS[task]),
-            ("--metric", self.metric, METRICS[task]),
-        ):
-            if value is not None and value not in allowed:
-                raise InputError(
-                    f"{flag} {value} is for {other}, but predicting {target!r} is {task}, "
-                    f"which takes {', '.join(allowed)}.{remedy}"
-                )
+        """Refuse a metric or a positive class that the task has no use for."""
+        self.check_suits("--metric", self.metric, METRICS[task], task, target)
         if self.positive is not None and task == REGRESSION:
+            remedy = "" if self.task else f" If that is wrong, pass --task {CLASSIFICATION}."
             raise InputError(f"--positive names a class, but {target!r} is a quantity.{remedy}")
+
+    def check_suits(
+        self, flag: str, value: Any, allowed: Sequence[str], task: str, target: str
+    ) -> None:
+        """Refuse a value that only the other task takes."""
+        if value is not None and value not in allowed:
+            other = REGRESSION if task == CLASSIFICATION else CLASSIFICATION
+            remedy = "" if self.task else f" If that is wrong, pass --task {other}."
+            raise InputError(
+                f"{flag} {value} is for {other}, but predicting {target!r} is {task}, "
+                f"which takes {', '.join(allowed)}.{remedy}"
+            )
 
     def command(self, source: list[str]) -> str:
         """The command line that repeats this run."""

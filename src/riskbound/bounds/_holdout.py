@@ -20,9 +20,9 @@ def clopper_pearson(errors: float, rows: int, delta: float) -> float:
     return 1.0 if errors == rows else float(betainccinv(errors + 1, rows - errors, delta))
 
 
-def clopper_pearson_lower(errors: int, rows: int, delta: float) -> float:
-    """The p at which P(Binomial(rows, p) >= errors) = delta; 0 if there are no errors."""
-    return 1 - clopper_pearson(rows - errors, rows, delta)
+def least_share(flags: Array, delta: float) -> float:
+    """The exact lower limit on the chance of a flag, from independent ones."""
+    return 1 - clopper_pearson(len(flags) - int(np.count_nonzero(flags)), len(flags), delta)
 
 
 def binomial_bound(*, errors: int, rows: int, confidence: float = 0.95, models: int = 1) -> float:

@@ -9,7 +9,7 @@ from riskbound._estimators.kernel.nystrom import NystromModel
 from riskbound._estimators.path import Fold
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.nystrom import NystromFeatures
-from riskbound._workflow.families import nystrom
+from riskbound._workflow.families import kernel
 from tests.synthetic import rings
 
 rng = np.random.default_rng(0)
@@ -53,8 +53,8 @@ def test_the_path_equals_a_refit():
 @pytest.mark.parametrize("name", ["svm", "kernel-ridge"])
 def test_fit_approximates_a_kernel_that_is_too_dear(name, monkeypatch):
     for limit in ("_EXACT_WORK", "_ALWAYS_EXACT", "_EXACT_RIDGE_ROWS"):
-        monkeypatch.setattr(nystrom, limit, 100)
-    monkeypatch.setattr(nystrom, "_LANDMARKS", (60, 60))
+        monkeypatch.setattr(kernel, limit, 100)
+    monkeypatch.setattr(kernel, "_LANDMARKS", (60, 60))
     points = rings(400).drop("ring").to_numpy()
     model = riskbound.fit(points, 1000 + 50 * np.hypot(*points.T), model=name)
     assert model.summary["params"]["landmarks"] == 60

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from riskbound._interchange.onnx.graph import DOUBLE, Graph
+from riskbound._functions.onnx.graph import DOUBLE, Graph
 from riskbound._runtime.errors import InputError, listing
 from riskbound._tables.encode.base import CellWarnings, ColumnEncoder
 from riskbound._tables.encode.categories import NO_FEATURE, CategoryEncoder

@@ -7,7 +7,8 @@ from scipy import sparse
 
 from riskbound._runtime.errors import listing, warn
 from riskbound._tables.wording import plural
-from riskbound._workflow.evaluation.certify import UNSEEN, Evaluation
+from riskbound._workflow.evaluation.certify import Evaluation
+from riskbound._workflow.guarantees.error import UNSEEN
 from riskbound._workflow.sources.prepare import PreparedData
 from riskbound.bounds import binomial_bound
 

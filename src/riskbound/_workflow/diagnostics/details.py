@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-import numpy as np
-
 from riskbound._functions.expansion import KernelExpansion
 from riskbound._runtime.version import __version__
 from riskbound._workflow.diagnostics.held_out import held_out_figures
@@ -13,12 +11,17 @@ from riskbound._workflow.diagnostics.learning_curve import learning_curve
 from riskbound._workflow.diagnostics.margin_bounds import theoretical_bounds
 from riskbound._workflow.evaluation.certify import Evaluation
 from riskbound._workflow.evaluation.outcomes import Outcomes
-from riskbound._workflow.families.registry import LOGISTIC
-from riskbound._workflow.model.record import Comparison, Details, RegularisationPath, Summary
+from riskbound._workflow.model.predictor import Predictor
+from riskbound._workflow.model.record import (
+    Comparison,
+    Details,
+    PathPoint,
+    RegularisationPath,
+    Summary,
+)
 from riskbound._workflow.model.wording import verdict
 from riskbound._workflow.options import FitOptions
-from riskbound._workflow.search.calibration import threshold_probability
-from riskbound._workflow.search.cross_validation import estimate
+from riskbound._workflow.search.cross_validation import cross_validated_scores
 from riskbound._workflow.search.learn import LearntModel
 from riskbound._workflow.sources.prepare import PreparedData
 
@@ -32,7 +35,7 @@ def summarise(
     learnt: LearntModel,
     options: FitOptions,
     evaluation: Evaluation | None,
-    held_out: int,
+    outcomes: Outcomes | None,
     warnings: list[str],
 ) -> Summary:
     """The object that --json prints."""
@@ -40,7 +43,8 @@ def summarise(
     result: dict[str, Any] = {} if evaluation is None else evaluation.to_json()
     label = threshold = None
     if classes is not None and positive is not None and learnt.decision is not None:
-        label, threshold = classes.names[positive], threshold_probability(learnt.decision, positive)
+        label, threshold = classes.names[positive], learnt.decision.threshold
+        threshold = threshold if positive else 1 - threshold
     return {
         "task": prepared.task,
         "target": prepared.roles.target,
@@ -48,15 +52,18 @@ def summarise(
         "positive": label,
         "threshold": threshold,
         "model": winner.family.name,
-        "params": learnt.transform.reported(winner.family, winner.params),
-        "rows": {"train": learnt.fitted.rows, "holdout": held_out},
+        "params": winner.family.reported(winner.params, learnt.transform.scale),
+        "rows": {
+            "train": learnt.fitted.rows,
+            "holdout": 0 if outcomes is None else len(outcomes.truth),
+        },
         "duality_gap": learnt.fitted.gap,
         "converged": learnt.fitted.converged,
         "baseline": result.get("baseline"),
         "certificate": result.get("certificate"),
         "other_certificates": result.get("other_certificates", []),
         "scores": result.get("scores", {}),
-        "cross_validation": estimate(prepared, learnt),
+        "cross_validation": cross_validated_scores(prepared, learnt),
         "seed": int(options.seed),
         "notes": [
             *prepared.dependence.notes(),
@@ -69,8 +76,7 @@ def summarise(
 
 
 def _notes(prepared: PreparedData, learnt: LearntModel) -> list[str]:
-    family, function = learnt.search.winner.family, learnt.fitted.function
-    notes = [family.note] if family.note else []
+    function, notes = learnt.fitted.function, list(learnt.fitted.notes)
     if isinstance(function, KernelExpansion):
         notes.append(
             f"The model file contains {function.vectors.shape[0]:,} training rows, encoded, as "
@@ -82,6 +88,7 @@ def _notes(prepared: PreparedData, learnt: LearntModel) -> list[str]:
 
 
 def fit_details(
+    predictor: Predictor,
     prepared: PreparedData,
     learnt: LearntModel,
     options: FitOptions,
@@ -107,14 +114,16 @@ def fit_details(
         "columns": [*prepared.encoder.describe(), *_role_columns(prepared)],
         "loss_name": loss_name,
         "comparisons": _comparisons(learnt),
-        "path": _path(learnt, loss_name),
+        "path": _path(learnt),
         "learning_curve": learning_curve(
             winner, learnt.transform.scale**2, _LOSS_NAMES[prepared.metric]
         ),
         "held_out": {}
         if outcomes is None
         else held_out_figures(outcomes, training.n_classes, prepared.positive),
-        "influence": permutation_importance(function, training.X, prepared.encoder.feature_columns),
+        "influence": permutation_importance(
+            predictor.output, training.X, prepared.encoder.feature_columns
+        ),
         "theory": theoretical_bounds(function, training, options.confidence) if whole else [],
     }
 
@@ -167,7 +176,7 @@ def _comparisons(learnt: LearntModel) -> list[Comparison]:
             "model": candidate.family.name,
             "title": candidate.family.title,
             "rows": len(candidate.sample),
-            "params": learnt.transform.reported(candidate.family, candidate.params),
+            "params": candidate.family.reported(candidate.params, learnt.transform.scale),
             "loss": unit * candidate.loss,
             "spread": unit * float(candidate.losses.std()) / len(candidate.losses) ** 0.5,
             "chosen": candidate is learnt.search.winner,
@@ -176,20 +185,18 @@ def _comparisons(learnt: LearntModel) -> list[Comparison]:
     ]
 
 
-def _path(learnt: LearntModel, loss_name: str) -> RegularisationPath:
-    winner, transform = learnt.search.winner, learnt.transform
-    unit = transform.scale**2
-    return {
-        "axis": list(winner.params)[-1],
-        "loss_name": "log loss" if winner.family is LOGISTIC else loss_name,
-        "rows": winner.tuned_rows,
-        "candidates": [
-            {
-                "params": transform.in_target_units(trial.params),
-                "loss": -unit * trial.mean,
-                "spread": unit * trial.noise,
-            }
-            for trial in winner.tuning.trials
-            if np.isfinite(trial.mean)
-        ],
-    }
+def _path(learnt: LearntModel) -> RegularisationPath:
+    winner, scale = learnt.search.winner, learnt.transform.scale
+    points: list[PathPoint] = [
+        {
+            "params": {
+                name: value
+                for name, value in winner.family.reported(point["params"], scale).items()
+                if name in point["params"]
+            },
+            "loss": scale**2 * point["loss"],
+            "spread": scale**2 * point["spread"],
+        }
+        for point in winner.path["candidates"]
+    ]
+    return {**winner.path, "candidates": points}

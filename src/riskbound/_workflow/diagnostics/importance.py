@@ -1,10 +1,11 @@
 """Which columns the model leans on."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
 from riskbound._runtime.types import Array, Features
-from riskbound._workflow.model.predictor import Function
 
 _ROWS = 200
 # Only the columns that move most with the score are shuffled, since each costs a prediction.
@@ -12,13 +13,15 @@ _SHUFFLED = 40
 _SHOWN = 15
 
 
-def permutation_importance(function: Function, X: Features, columns: list[str]) -> dict[str, float]:
-    """Each column's share of the change in score when its values are swapped between rows.
+def permutation_importance(
+    output: Callable[[Features], Array], X: Features, columns: list[str]
+) -> dict[str, float]:
+    """Each column's share of the change in output when its values are swapped between rows.
 
     `X` has rows in random order, and `columns` names the source of each feature.
     """
     X = X[:_ROWS]
-    scores = function.scores(X)
+    scores = output(X)
     names, source = np.unique(columns, return_inverse=True)
     changes = {}
     other = np.roll(np.arange(X.shape[0]), 1)
@@ -29,7 +32,7 @@ def permutation_importance(function: Function, X: Features, columns: list[str]) 
             swapped.sum_duplicates()
         else:
             swapped = np.where(own, X[other], X)
-        changes[str(names[column])] = float(np.abs(function.scores(swapped) - scores).mean())
+        changes[str(names[column])] = float(np.abs(output(swapped) - scores).mean())
     total = sum(changes.values())
     ranked = sorted(changes.items(), key=lambda item: -item[1])[:_SHOWN]
     return {name: change / total for name, change in ranked if change > 1e-9 * total}

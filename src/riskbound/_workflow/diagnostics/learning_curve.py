@@ -4,8 +4,8 @@ import numpy as np
 
 from riskbound._estimators.path import Fold
 from riskbound._runtime.deadline import out_of_time
+from riskbound._workflow.families.family import Candidate
 from riskbound._workflow.model.record import LearningCurve
-from riskbound._workflow.search.halving import Candidate, cross_validate
 
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 _FEWEST_ROWS = 10
@@ -19,7 +19,7 @@ _MET = 0.1
 
 def learning_curve(winner: Candidate, unit: float, loss_name: str) -> LearningCurve | None:
     """Losses are multiplied by `unit`. None if there are too few rows, or no time is left."""
-    sample = winner.sample.head(winner.tuned_rows)
+    sample = winner.sample.head(winner.path["rows"])
     folds = sample.folds()
     folds = folds[: 1 + _TESTED_ROWS // len(folds[0].test)]
     shares = [share for share in _SHARES if share * len(folds[0].train) >= _FEWEST_ROWS]
@@ -32,14 +32,18 @@ def learning_curve(winner: Candidate, unit: float, loss_name: str) -> LearningCu
     ]
     # Testing on some training rows as well gives the training loss from the same fit.
     both = [Fold(train, np.concatenate([test, train[:_TESTED_ROWS]])) for train, test in parts]
-    results = cross_validate(winner, sample, both)
+    scores = winner.family.retest(winner, sample, both).scores
+    predicted = scores[:, 0]
+    if winner.calibration is not None:
+        predicted = winner.calibration.probabilities(scores).argmax(axis=1)
+    results = np.split(predicted, np.cumsum([len(fold.test) for fold in both])[:-1])
     if out_of_time():
         return None
     table = [
         (
             len(train),
-            unit * sample.mean_loss(train[:_TESTED_ROWS], result.predictions[len(test) :]),
-            unit * sample.mean_loss(test, result.predictions[: len(test)]),
+            unit * sample.mean_loss(train[:_TESTED_ROWS], result[len(test) :]),
+            unit * sample.mean_loss(test, result[: len(test)]),
         )
         for (train, test), result in zip(parts, results, strict=True)
     ]

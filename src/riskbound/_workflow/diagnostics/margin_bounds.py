@@ -4,10 +4,10 @@ import numpy as np
 
 from riskbound import bounds
 from riskbound._functions.expansion import KernelExpansion
+from riskbound._functions.function import Function
 from riskbound._functions.linear import LinearFunction
 from riskbound._functions.stumps import StumpSum
 from riskbound._runtime.types import Array
-from riskbound._workflow.model.predictor import Function
 from riskbound._workflow.model.record import TheoreticalBound
 from riskbound._workflow.sources.training import Dataset
 
@@ -21,8 +21,13 @@ def theoretical_bounds(
 ) -> list[TheoreticalBound]:
     """Bounds on a binary classifier's error from its training margins; none for other models."""
     n_rows, width = training.X.shape
-    if training.n_classes != 2 or (
-        isinstance(function, KernelExpansion) and n_rows * function.coef.size > _MOST_KERNEL_ENTRIES
+    if training.n_classes != 2 or not isinstance(
+        function, LinearFunction | KernelExpansion | StumpSum
+    ):
+        return []
+    # A projection was learnt from the very rows, which the bounds do not allow for.
+    if isinstance(function, KernelExpansion) and (
+        function.projection is not None or n_rows * function.coef.size > _MOST_KERNEL_ENTRIES
     ):
         return []
     signed = (2 * training.y - 1) * function.scores(training.X)[:, 0]

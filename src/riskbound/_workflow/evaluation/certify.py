@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from riskbound._runtime.errors import listing, warn
-from riskbound._runtime.types import Array
+from riskbound._runtime.errors import warn
 from riskbound._tables.wording import quoted
+from riskbound._workflow.evaluation.observe import observe
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec, Outcomes
 from riskbound._workflow.evaluation.scores import (
     classification_scores,
@@ -15,22 +15,11 @@ from riskbound._workflow.evaluation.scores import (
     weighted_scores,
 )
 from riskbound._workflow.model.predictor import Predictor
-from riskbound._workflow.options import CLASSIFICATION, REGRESSION
+from riskbound._workflow.options import CLASSIFICATION, REGRESSION, FitOptions
+from riskbound._workflow.sources.prepare import PreparedData, without_rare_categories
 from riskbound._workflow.sources.roles import require_enough
-from riskbound.bounds._certificate import (
-    COVERAGE,
-    Certificate,
-    balanced_certificate,
-    block_certificate,
-    class_certificates,
-    clipped_certificates,
-    error_certificate,
-    interval_certificate,
-)
-from riskbound.bounds._holdout import clopper_pearson_lower
-
-# Stands for every label that the training rows lacked.
-UNSEEN = "(not in the training rows)"
+from riskbound._workflow.sources.source import Source
+from riskbound.bounds._certificate import Certificate
 
 
 @dataclass(frozen=True)
@@ -55,38 +44,95 @@ class Evaluation:
         }
 
 
-def evaluate(
-    predictor: Predictor, spec: EvaluationSpec, outcomes: Outcomes, saved: Certificate | None = None
-) -> Evaluation:
-    """Certify the outcomes, counting one random row of each subject, and copies once."""
-    counted, scope = _counted(outcomes, spec.seed), _scope(outcomes)
-    task = REGRESSION if predictor.classes is None else CLASSIFICATION
-    remedy = "Supply more labelled rows that the model has never seen."
-    require_enough(len(counted.truth), scope["unit"], task, spec.confidence, remedy)
-    scored = counted if scope["unit"] == "distinct row" else outcomes
-    if predictor.classes is None:
-        found = _of_quantities(spec, counted, scored)
-    else:
-        found = _of_classes(spec, counted, scored, list(predictor.classes.names))
-    scores = found.scores
-    if scored.weights.any() and spec.metric != "balanced-error":
-        scores = scores | weighted_scores(
-            scored.truth, scored.predicted, spec.guess, scored.weights, task == CLASSIFICATION
-        )
-    return Evaluation(
-        replace(found.certificate, **scope),
-        [replace(other, **scope) for other in found.others],
-        scores,
-        found.baseline,
-        None if saved is None else _refutes(counted, saved),
+def evaluation_spec(source: Source, options: FitOptions) -> EvaluationSpec:
+    prepared = source.prepared
+    return EvaluationSpec(
+        prepared.roles.target,
+        float(options.confidence),
+        int(options.seed),
+        _best_guess(prepared),
+        prepared.positive,
+        prepared.roles.weight,
+        None if options.independent else prepared.dependence,
+        *source.fingerprints(),
     )
 
 
-def _counted(outcomes: Outcomes, seed: int) -> Outcomes:
-    if not len(outcomes.units):
-        return outcomes
-    order = np.random.default_rng(seed).permutation(len(outcomes.truth))
-    return outcomes.take(order[np.sort(np.unique(outcomes.units[order], return_index=True)[1])])
+def _best_guess(prepared: PreparedData) -> float:
+    """The heaviest class or the weighted mean: with copies counted once, and of the latest rows."""
+    training = prepared.training
+    rows = training.once() if prepared.dependence.copies else np.arange(len(training))
+    if (times := training.times) is not None:
+        # A third of the training rows is as many as are held out.
+        rows = rows[times[rows] >= np.quantile(times[rows], 2 / 3)]
+    y, weights = training.y[rows], training.weights[rows]
+    return float(
+        np.bincount(y, weights).argmax() if training.n_classes else np.average(y, None, weights)
+    )
+
+
+def certify_held_out(
+    predictor: Predictor, spec: EvaluationSpec, source: Source, options: FitOptions
+) -> tuple[Predictor, Outcomes | None, Evaluation | None]:
+    """Score the held-out rows once, and settle and certify the guarantees on them."""
+    # The trouble with a table's cells is told once, with its held-out rows' if it has any.
+    own = source.untold if options.test is None and source.held_out is not None else None
+    for message in without_rare_categories(source.untold) if own is None else ():
+        warn(message)
+    if source.held_out is None:
+        return predictor, None, None
+    held_out = observe(replace(predictor, profile=None), spec, source.held_out, own)
+    counted = _counted(predictor, spec, held_out)
+    settled = [each.calibrate(counted, spec.confidence) for each in predictor.guarantees]
+    predictor = replace(predictor, guarantees=tuple(guarantee for guarantee, _ in settled))
+    certificates = [certificate for _, own in settled for certificate in own]
+    return predictor, held_out, _evaluation(predictor, spec, held_out, counted, certificates)
+
+
+def evaluate(
+    predictor: Predictor, spec: EvaluationSpec, outcomes: Outcomes, saved: Certificate | None
+) -> Evaluation:
+    """Certify the guarantees afresh, as they stand, and test the `saved` certificate."""
+    counted, guarantees = _counted(predictor, spec, outcomes), predictor.guarantees
+    certificates = [c for each in guarantees for c in each.evaluate(counted, spec.confidence)]
+    refuted = None if saved is None else any(each.refutes(counted, saved) for each in guarantees)
+    return replace(_evaluation(predictor, spec, outcomes, counted, certificates), refuted=refuted)
+
+
+def _counted(predictor: Predictor, spec: EvaluationSpec, outcomes: Outcomes) -> Outcomes:
+    """One random row of each subject, or of each row's copies."""
+    if len(outcomes.units):
+        order = np.random.default_rng(spec.seed).permutation(len(outcomes.truth))
+        firsts = np.unique(outcomes.units[order], return_index=True)[1]
+        outcomes = outcomes.take(order[np.sort(firsts)])
+    task = REGRESSION if predictor.classes is None else CLASSIFICATION
+    remedy = "Supply more labelled rows that the model has never seen."
+    require_enough(len(outcomes.truth), _scope(outcomes)["unit"], task, spec.confidence, remedy)
+    return outcomes
+
+
+def _evaluation(
+    predictor: Predictor,
+    spec: EvaluationSpec,
+    outcomes: Outcomes,
+    counted: Outcomes,
+    certificates: list[Certificate],
+) -> Evaluation:
+    chief, *others = (replace(each, **_scope(outcomes)) for each in certificates)
+    rows = counted if chief.unit == "distinct row" else outcomes
+    if predictor.classes is None:
+        scores = regression_scores(rows.truth, rows.predicted)
+        misses = np.abs(counted.truth - spec.guess)
+        baseline = float(np.quantile(misses, chief.coverage or 1, method="inverted_cdf"))
+    else:
+        scores = classification_scores(rows.truth, rows.predicted, rows.margins, spec.positive)
+        baseline = float(np.mean(counted.truth != spec.guess))
+    if chief.metric == "balanced-error":
+        baseline = 1 - 1 / sum(other.metric == "class-error" for other in others)
+    elif rows.weights.any():
+        classes = predictor.classes is not None
+        scores |= weighted_scores(rows.truth, rows.predicted, spec.guess, rows.weights, classes)
+    return Evaluation(chief, others, scores, baseline)
 
 
 def _scope(outcomes: Outcomes) -> dict[str, Any]:
@@ -99,51 +145,3 @@ def _scope(outcomes: Outcomes) -> dict[str, Any]:
         return scope | {"unit": "group", "group": dependence.group}
     name = quoted(dependence.group)
     return scope | {"condition": f"each of these rows, which lack {name}, has a new one of its own"}
-
-
-def _of_classes(
-    spec: EvaluationSpec, counted: Outcomes, scored: Outcomes, labels: list[Any]
-) -> Evaluation:
-    if unseen := int(np.sum(scored.truth == len(labels))):
-        warn(
-            f"{unseen:,} of the {len(scored.truth):,} scored rows have a label that no training "
-            f"row had, and count as errors. The model knows {listing(map(repr, labels))}."
-        )
-        labels = [*labels, UNSEEN]
-    truth, predicted = counted.truth, counted.predicted
-    per_class = class_certificates(truth, predicted, labels, spec.confidence)
-    balanced = balanced_certificate(per_class)
-    bound = error_certificate if counted.dependence.time is None else block_certificate
-    plain = bound(truth != predicted, spec.confidence)
-    scores = classification_scores(scored.truth, scored.predicted, scored.margins, spec.positive)
-    if spec.metric == "balanced-error":
-        return Evaluation(balanced, [plain, *per_class], scores, 1 - 1 / len(labels))
-    return Evaluation(plain, [balanced, *per_class], scores, float(np.mean(truth != spec.guess)))
-
-
-def _of_quantities(spec: EvaluationSpec, counted: Outcomes, scored: Outcomes) -> Evaluation:
-    residuals, misses = counted.truth - counted.predicted, np.abs(counted.truth - spec.guess)
-    return Evaluation(
-        interval_certificate(residuals, spec.confidence),
-        clipped_certificates(residuals, spec.clip or 0.0, spec.confidence),
-        regression_scores(scored.truth, scored.predicted),
-        float(np.quantile(misses, COVERAGE, method="inverted_cdf")),
-    )
-
-
-def _refutes(counted: Outcomes, saved: Certificate) -> bool:
-    """Whether even the lower confidence limit of the saved metric is above its bound."""
-    delta = 1 - saved.confidence
-    if saved.coverage is not None:
-        outside = np.abs(counted.truth - counted.predicted) > saved.bound
-        return _lower(outside, delta) > 1 - saved.coverage
-    wrong = counted.truth != counted.predicted
-    if saved.metric != "balanced-error":
-        return _lower(wrong, delta) > saved.bound
-    codes = np.unique(counted.truth)
-    limits = [_lower(wrong[counted.truth == code], delta / len(codes)) for code in codes]
-    return bool(np.mean(limits) > saved.bound)
-
-
-def _lower(wrong: Array, delta: float) -> float:
-    return clopper_pearson_lower(int(wrong.sum()), len(wrong), delta)

@@ -1,6 +1,6 @@
-"""Learning when the final fit runs over partitions: from disk, on a cluster, or both."""
+"""The final fit of a linear or Nyström model over partitions: from disk, or on a cluster."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -29,65 +29,22 @@ from riskbound._runtime.cluster import current_client
 from riskbound._runtime.deadline import out_of_time, without_time_limit
 from riskbound._runtime.errors import collecting_warnings
 from riskbound._runtime.spill import Spill, require_scratch
-from riskbound._workflow.families.nystrom import Approximate
-from riskbound._workflow.families.registry import families_for
-from riskbound._workflow.search.halving import Candidate
-from riskbound._workflow.search.learn import (
-    Fitted,
-    LearntModel,
-    TargetTransform,
-    choose,
-    conclude,
-    fit_family,
-    fit_in_time,
-)
+from riskbound._workflow.families.family import Fitted
+from riskbound._workflow.families.target import TargetTransform
+from riskbound._workflow.sources.source import PartitionedRows
 from riskbound._workflow.sources.training import Dataset
 
 # Sums over this many partitions for each worker thread leave none of them idle for long.
 _PARTITIONS_A_THREAD = 4
 
 
-@dataclass(frozen=True)
-class PartitionedRows:
-    """Every training row, encoded as in Dataset."""
-
-    partitions: StreamedPartitions
-    stats: DatasetStats
-
-    @classmethod
-    def of(cls, training: Dataset) -> "PartitionedRows":
-        whole = Partition(training.X, training.y, training.weights)
-        return cls(StreamedPartitions.of(whole), DatasetStats.of(whole, training.n_classes))
-
-
-def learn_partitioned(
-    training: Dataset, model: str, metric: str, streamed: PartitionedRows | None = None
-) -> LearntModel:
-    """As `learn`. With `streamed`, `training` is a sample of it, and is used only for tuning."""
-    rows = streamed or PartitionedRows.of(training)
-    transform = TargetTransform.of(training, metric)
-    posed = transform.apply(training)
-    families = families_for(model, posed)
-    if streamed is not None:
-        families = [family for family in families if family.name != "adaboost"]
-    found = choose(families, posed, rows.stats.rows)
-    winner = found.winner
-    if transform.class_factors is not None:
-        # A sample has more than their share of the rarest classes.
-        totals = rows.stats.totals
-        transform = TargetTransform(totals.sum() / (len(totals) * totals))
-    if winner.family.linear or isinstance(winner.family, Approximate):
-        fit_all = partial(_fit_partitions, winner, transform, rows)
-    else:
-        fit_all = partial(fit_family, winner.family, winner.params, posed)
-    return conclude(found, transform, fit_in_time(winner, rows.stats.rows, fit_all))
-
-
-def _fit_partitions(winner: Candidate, transform: TargetTransform, rows: PartitionedRows) -> Fitted:
-    """Start from the fit on the winner's sample, which saves most of the passes."""
-    sample, stats = winner.sample, rows.stats
+def fit_partitions(
+    model: Any, sample: Dataset, rows: PartitionedRows, transform: TargetTransform
+) -> Fitted:
+    """Start from the estimator's fit on the transformed sample, which saves most of the passes."""
+    stats = rows.stats
     with without_time_limit(), collecting_warnings():
-        model = winner.family.build(winner.params).fit(sample.X, sample.y, sample.weights)
+        model.fit(sample.X, sample.y, sample.weights)
     if not isinstance(model, NystromModel):
         return _solve(model, _placed(rows.partitions, stats), stats, transform)
     width = model.features_.width
@@ -124,17 +81,17 @@ def _solve(
     estimator: Any, partitions: Partitions, stats: DatasetStats, transform: TargetTransform
 ) -> Fitted:
     """Carry a fitted linear estimator on to all the rows."""
-    posed = _pose(estimator, stats, transform)
-    solutions = solve_partitioned(partitions, stats, posed, estimator._function)
+    task = _task(estimator, stats, transform)
+    solutions = solve_partitioned(partitions, stats, task, estimator._function)
     with collecting_warnings() as warnings:
         record_convergence(estimator, solutions)
-    function = posed.task.join(solutions)
+    function = task.task.join(solutions)
     return Fitted(function, stats.rows, estimator.duality_gap_, estimator.converged_, warnings)
 
 
-def _pose(estimator: Any, stats: DatasetStats, transform: TargetTransform) -> PartitionedTask:
-    recipe = linear_settings_of(estimator)
+def _task(estimator: Any, stats: DatasetStats, transform: TargetTransform) -> PartitionedTask:
+    settings = linear_settings_of(estimator)
     if not len(stats.totals):
-        return regression_task(recipe, stats.extremes, transform.centre, transform.scale)
+        return regression_task(settings, stats.extremes, transform.centre, transform.scale)
     factors = None if transform.class_factors is None else dict(enumerate(transform.class_factors))
-    return classification_task(recipe, np.arange(len(stats.totals)), stats.totals, factors)
+    return classification_task(settings, np.arange(len(stats.totals)), stats.totals, factors)

@@ -9,11 +9,12 @@ from scipy import sparse
 from scipy.special import rel_entr
 
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.encode.base import CellWarnings
+from riskbound._tables.encode.base import UNUSABLE, CellWarnings
 from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.read.numbers import missing_cells
 from riskbound._tables.table import Table
 from riskbound._tables.wording import plural, quoted
+from riskbound._workflow.sources.dependence.find import Dependence
 from riskbound._workflow.sources.training import Dataset
 from riskbound.bounds._wording import plain
 
@@ -39,6 +40,7 @@ class Profile:
 
     The other arrays have a row for each of `features`: its deciles as `edges`, the `shares` of rows
     up to each, the shift that it `tolerates`, and how far past its range it may `reach`.
+    The rows come from so many independent `units`, which the column `group` may name.
     """
 
     columns: tuple[str, ...]
@@ -50,12 +52,17 @@ class Profile:
     reach: Array
     units: float
     rows_a_unit: float
+    group: str | None
 
     @classmethod
-    def of(cls, encoder: Encoder, table: Table, training: Dataset, time: str | None) -> "Profile":
+    def of(
+        cls, encoder: Encoder, table: Table, training: Dataset, dependence: Dependence
+    ) -> "Profile":
         """`training` encodes `table`."""
         # New dates are expected to be later, and single words say little.
-        skipped = {c["name"] for c in encoder.describe() if c["kind"] in ("date", "text")} | {time}
+        skipped = {c["name"] for c in encoder.describe() if c["kind"] in ("date", "text")} | {
+            dependence.time
+        }
         sources = encoder.feature_columns if encoder.inputs or not encoder.sparse else []
         features = np.flatnonzero([name not in skipped for name in sources])[:_MOST_FEATURES]
         X = _dense(training.X[:_PROFILE_ROWS], features)
@@ -85,14 +92,15 @@ class Profile:
             reach,
             float(min(units, _BATCH_ROWS)),
             len(training) / units,
+            dependence.group,
         )
 
 
 class DriftMonitor:
-    """Adds up batches of new rows. `group` is the column of subjects, if the model has one."""
+    """Adds up batches of new rows."""
 
-    def __init__(self, profile: Profile, encoder: Encoder, group: str | None) -> None:
-        self._profile, self._encoder, self._group = profile, encoder, group
+    def __init__(self, profile: Profile, encoder: Encoder) -> None:
+        self._profile, self._encoder = profile, encoder
         self._rows, self._units = 0, 0.0
         self._missing = np.zeros(len(profile.columns))
         self._below = np.zeros(profile.edges.shape)
@@ -116,8 +124,8 @@ class DriftMonitor:
             self._missing += len(table) * _missing(sample, self._encoder)
             self._below += len(table) * _shares(_dense(X[some], profile.features), profile.edges)
             units = len(sample) / profile.rows_a_unit
-            if self._group is not None and self._group in table.names:
-                units = sample.text(self._group).n_unique()
+            if profile.group is not None and profile.group in table.names:
+                units = sample.text(profile.group).n_unique()
             self._units += units
         self._rows += len(table)
 
@@ -219,8 +227,8 @@ def _missing(table: Table, encoder: Encoder) -> Array:
 
 def _counts(tally: CellWarnings, columns: tuple[str, ...]) -> Array:
     rows: Counter[str] = Counter()
-    for (column, _), count in tally.counts.items():
-        rows[column] += count.rows
+    for (column, trouble), count in tally.counts.items():
+        rows[column] += count.rows * (trouble in UNUSABLE)
     return np.array([rows[name] for name in columns], dtype=np.float64)
 
 

@@ -14,7 +14,8 @@ from riskbound._tables.read.options import ReadOptions
 from riskbound._tables.read.reader import read_table
 from riskbound._tables.table import Table
 from riskbound._workflow.evaluation.certify import Evaluation, evaluate
-from riskbound._workflow.evaluation.outcomes import observe
+from riskbound._workflow.evaluation.observe import observe
+from riskbound._workflow.evaluation.outcomes import PredictedBatch
 from riskbound._workflow.model import model_file
 from riskbound._workflow.model.model_file import SavedModel
 from riskbound._workflow.model.wording import against_saved, no_certificate, summary_lines
@@ -82,25 +83,28 @@ class Model:
 
     def predict(self, data: Any, **reading: Any) -> Array:
         """A label, or a quantity, for each row."""
-        return self._apply(self._contents.predictor.predictions, data, reading)
+        predicted = self._apply(lambda batch: batch.predicted, data, reading)
+        return predicted if self.classes is None else np.array(self.classes)[predicted]
 
     def predict_proba(self, data: Any, **reading: Any) -> Array:
         """For each row, the probability of each of `classes`. These are not certified."""
-        if (decision := self._contents.predictor.decision) is None:
+        if self.classes is None:
             raise InputError("A regression model has no probabilities; use predict_interval.")
-        return self._apply(decision.probabilities, data, reading)
+        return self._apply(lambda batch: batch.output, data, reading)
 
     def predict_interval(self, data: Any, **reading: Any) -> Array:
         """For each row, the lower and upper end of the certified tolerance interval."""
         if self.classes is not None:
             raise InputError("A classifier has no intervals; use predict_proba.")
-        if (certificate := self.certificate) is None:
+        if self.certificate is None:
             reason = no_certificate(self._contents.details["uncertified"])
             raise InputError(f"This model has no intervals. {reason}")
-        reach = np.array([-certificate.bound, certificate.bound])
-        return self._apply(
-            lambda scores: self._contents.predictor.floored(scores + reach), data, reading
-        )
+
+        def ends(batch: PredictedBatch) -> Array:
+            columns = self._contents.predictor.columns(batch)
+            return np.column_stack([columns["lower"], columns["upper"]])
+
+        return self._apply(ends, data, reading)
 
     def evaluate(self, data: Any, y: Any = None, **reading: Any) -> Certificate:
         """A fresh certificate from new labelled rows. `y` gives targets that `data` lacks.
@@ -138,17 +142,22 @@ class Model:
 
         return render_card(self._contents.summary, self._contents.details)
 
-    def _apply(self, finish: Callable[[Array], Array], data: Any, reading: dict[str, Any]) -> Array:
+    def _apply(
+        self, finish: Callable[[PredictedBatch], Array], data: Any, reading: dict[str, Any]
+    ) -> Array:
         predictor = self._contents.predictor
-        batches = predictor.score(predictor.read(data, ReadOptions(**reading)))
-        return np.concatenate([finish(batch.scores) for batch in batches])
+        batches = predictor.predict(predictor.read(data, ReadOptions(**reading)))
+        return np.ascontiguousarray(np.concatenate([finish(batch) for batch in batches]))
 
     def _in_user_units(self) -> LinearFunction | None:
         predictor, summary = self._contents.predictor, self._contents.summary
-        if not isinstance(function := predictor.function, LinearFunction):
+        member, *others = predictor.members
+        if others or not isinstance(function := member.function, LinearFunction):
             return None
         sign = -1 if summary["classes"] and summary["positive"] == summary["classes"][0] else 1
-        return predictor.encoder.in_user_units(sign * function.coef, sign * function.intercept)
+        scale = sign * member.scale
+        intercept = scale * function.intercept + member.shift
+        return predictor.encoder.in_user_units(scale * function.coef, intercept)
 
     def _by_class(self, values: Array) -> Any:
         if len(values) == 1:
@@ -166,5 +175,5 @@ def load(path: PathLike) -> Model:
 
 def evaluate_rows(contents: SavedModel, tables: Iterable[Table]) -> Evaluation:
     """Certify a model afresh on the rows that it was not trained on, and test the saved bound."""
-    outcomes = observe(contents.predictor, contents.spec, tables, new=True)
+    outcomes = observe(contents.predictor, contents.spec, tables)
     return evaluate(contents.predictor, contents.spec, outcomes, Model(contents).certificate)

@@ -2,53 +2,54 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from riskbound._functions.decision import Decision
-from riskbound._functions.expansion import KernelExpansion
-from riskbound._functions.linear import LinearFunction
-from riskbound._functions.stumps import StumpSum
+from riskbound._functions.function import require_shapes
 from riskbound._runtime.errors import DriftWarning, warn
 from riskbound._runtime.threads import use_threads
 from riskbound._runtime.types import Array, Features
-from riskbound._tables.encode.base import UNSEEN_CATEGORY, CellWarnings
+from riskbound._tables.encode.base import CellWarnings
 from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.encode.target import ClassNames
 from riskbound._tables.layout import Layout
 from riskbound._tables.read.options import ReadOptions
 from riskbound._tables.read.reader import read_batches
 from riskbound._tables.table import Table
+from riskbound._workflow.evaluation.outcomes import PredictedBatch
+from riskbound._workflow.guarantees.guarantee import Guarantee
 from riskbound._workflow.model.drift import DriftMonitor, Profile
-
-Function: TypeAlias = LinearFunction | KernelExpansion | StumpSum
-
-
-@dataclass(frozen=True)
-class Scored:
-    """A batch of rows, encoded and scored."""
-
-    table: Table
-    X: Features
-    scores: Array
+from riskbound._workflow.model.member import Member
+from riskbound._workflow.sources.prepare import without_rare_categories
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """`classes` and `decision` are None for a regressor, which predicts nothing below `floor`.
+    """Its output is the weighted sum of its members'.
 
-    `group` is the column that names subjects. A format 1 file has no `profile`.
+    `classes` and `decision` are None for a regressor, which predicts nothing below `floor`.
+    A format 1 file has no `profile`.
     """
 
     layout: Layout
     encoder: Encoder
-    function: Function
     classes: ClassNames | None
+    members: tuple[Member, ...]
     decision: Decision | None
-    floor: float | None = None
-    profile: Profile | None = None
-    group: str | None = None
+    floor: float | None
+    guarantees: tuple[Guarantee, ...]
+    profile: Profile | None
+
+    def __post_init__(self) -> None:
+        n_classes = 0 if self.classes is None else len(self.classes)
+        if not self.members or (self.decision is None) != (self.classes is None):
+            raise ValueError("the model lacks a part")
+        if self.decision is not None:
+            require_shapes((self.decision.factors, (n_classes,)))
+        for member in self.members:
+            member.validate(self.encoder.width, n_classes)
 
     def read(self, data: Any, reading: ReadOptions) -> Iterator[Table]:
         """Read new data in batches, by the training file's rules where it leaves doubt."""
@@ -57,39 +58,39 @@ class Predictor:
                 warn(note)
             yield table
 
-    def score(self, tables: Iterable[Table], *, new: bool = True) -> Iterator[Scored]:
-        """Score each batch, and warn once at the end about cells that the encoder did not know.
+    def output(self, X: Features) -> Array:
+        """(rows, classes) probabilities, or (rows, 1) quantities, for encoded rows."""
+        with use_threads(None):
+            total = sum(member.weight * member.output(X) for member in self.members)
+        if self.decision is not None:
+            return self.decision.unweighted(np.asarray(total))
+        return np.asarray(total if self.floor is None else np.maximum(total, self.floor))
 
-        Rows that are `new`, and not the fit's own, are also watched for drift.
+    def predict(
+        self, tables: Iterable[Table], own: CellWarnings | None = None
+    ) -> Iterator[PredictedBatch]:
+        """Predict each batch, and warn once at the end of unknown cells, and of drift.
+
+        The fit's `own` rows come with the tally of those that it trained on, and cannot drift.
         """
-        surprises, monitor = CellWarnings(), None
-        if new and self.profile is not None:
-            monitor = DriftMonitor(self.profile, self.encoder, self.group)
+        surprises, monitor = own or CellWarnings(), None
+        if own is None and self.profile is not None:
+            monitor = DriftMonitor(self.profile, self.encoder)
         for table in tables:
-            encoded = self.encoder.transform(table)
-            surprises += encoded.warnings
+            X, tally = self.encoder.transform(table)
+            surprises += tally
             if monitor is not None:
-                monitor.add(table, encoded.X)
-            with use_threads(None):
-                scores = self.function.scores(encoded.X)
-            yield Scored(table, encoded.X, self.floored(scores))
-        expected = None if new else UNSEEN_CATEGORY
-        for message in CellWarnings(
-            {k: n for k, n in surprises.counts.items() if k[1] != expected}
-        ):
+                monitor.add(table, X)
+            output = self.output(X)
+            predicted = output[:, 0] if self.decision is None else self.decision.classes(output)
+            yield PredictedBatch(table, X, output, predicted)
+        for message in surprises if own is None else without_rare_categories(surprises):
             warn(message)
         for message in [] if monitor is None else monitor.warnings(surprises):
             warn(message, DriftWarning)
 
-    def floored(self, values: Array) -> Array:
-        """Quantities, raised to the floor if there is one."""
-        return values if self.floor is None else np.maximum(values, self.floor)
-
-    def outcomes(self, scores: Array) -> Array:
-        """Class indices, or the predicted quantity."""
-        return scores[:, 0] if self.decision is None else self.decision.classes(scores)
-
-    def predictions(self, scores: Array) -> Array:
-        """The user's labels, or the predicted quantity."""
-        outcomes = self.outcomes(scores)
-        return outcomes if self.classes is None else np.array(self.classes.names)[outcomes]
+    def columns(self, batch: PredictedBatch) -> dict[str, Array]:
+        """What the guarantees add to a prediction, by name."""
+        return {
+            name: values for each in self.guarantees for name, values in each.predict(batch).items()
+        }

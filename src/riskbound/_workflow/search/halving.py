@@ -6,23 +6,13 @@ the clock unless there is a time limit, so a seed fixes the result.
 """
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass
 
-import numpy as np
-from scipy.special import log_softmax
-
-from riskbound._estimators.path import Fold, FoldResult
-from riskbound._functions.decision import Decision, class_scores
+from riskbound._estimators.path import Fold
 from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit, without_time_limit
 from riskbound._runtime.progress import announce
-from riskbound._runtime.types import Array
-from riskbound._selection import paths
-from riskbound._selection.sample import Sample
-from riskbound._selection.tune import Tuning, tune
-from riskbound._workflow.families.registry import LOGISTIC, Family
-from riskbound._workflow.search.calibration import brier_losses, fit_slopes, tempered_brier
+from riskbound._workflow.families.family import Candidate, Family
+from riskbound._workflow.families.linear import LinearFamily
 from riskbound._workflow.sources.training import Dataset
 
 _FIRST_ROWS = 2_000
@@ -39,59 +29,6 @@ _TIE_DIGITS = 8
 _BAR = (0.05, 0.85)
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A family's best settings, and their out-of-fold output on one sample."""
-
-    family: Family
-    sample: Dataset
-    folds: list[Fold]
-    tuning: Tuning
-    tuned_rows: int
-    results: list[FoldResult]
-
-    @property
-    def params(self) -> dict[str, Any]:
-        return self.tuning.best.params
-
-    @property
-    def converged(self) -> bool:
-        return all(result.converged for result in self.results)
-
-    @cached_property
-    def tested(self) -> Array:
-        """The sample's rows, in the order of `losses` and `scores`."""
-        return np.concatenate([fold.test for fold in self.folds])
-
-    @cached_property
-    def losses(self) -> Array:
-        """Each tested row's Brier score or squared error, times its relative weight."""
-        weights, y = self.sample.weights[self.tested], self.sample.y[self.tested]
-        if self.sample.n_classes:
-            losses = brier_losses(self.decision.probabilities(self.scores()), y)
-        else:
-            losses = (y - self.scores()[:, 0]) ** 2
-        return np.asarray(losses * weights / weights.mean())
-
-    @cached_property
-    def decision(self) -> Decision:
-        """A classifier's calibration, learnt from the out-of-fold scores."""
-        n_classes, rows = self.sample.n_classes, self.tested
-        pairwise, slopes = self.family.pairwise(n_classes), np.ones(n_classes)
-        if self.family is not LOGISTIC:
-            y, weights = self.sample.y[rows], self.sample.weights[rows]
-            slopes = fit_slopes(self.scores(), y, weights, n_classes, pairwise)
-        return Decision(pairwise, slopes, np.zeros(n_classes))
-
-    @cached_property
-    def loss(self) -> float:
-        return float(self.losses.mean())
-
-    def scores(self) -> Array:
-        """A classifier's out-of-fold scores, or a regressor's predictions, as columns."""
-        return np.vstack([score_columns(result) for result in self.results])
-
-
 @dataclass(frozen=True)
 class SearchResult:
     """`candidates` has each family's last candidate."""
@@ -105,7 +42,7 @@ def successive_halving(families: list[Family], training: Dataset) -> SearchResul
     """Run the search within the ambient deadline; the first family always gets a result."""
     last: dict[Family, Candidate] = {}
     running: list[Candidate] = []
-    sizes = _sample_sizes(len(training), min(f.tuning_rows(training.X) for f in families))
+    sizes = _sample_sizes(len(training), min(f.max_tuning_rows(training) for f in families))
     done, timed_out = 0, False
     for size in sizes:
         alive = [candidate.family for candidate in running] or families
@@ -134,7 +71,7 @@ def successive_halving(families: list[Family], training: Dataset) -> SearchResul
                     continue
                 # On the first, small sample one candidate is finished, or it would be misjudged.
                 with without_time_limit():
-                    candidate = _retest(candidate, sample, folds)
+                    candidate = family.retest(candidate, sample, folds)
             stage.append(candidate)
             last[family] = candidate
         if not stage:
@@ -163,10 +100,10 @@ def _sample_sizes(n_rows: int, affordable: float) -> list[int]:
 
 def _settled(running: list[Candidate], size: int) -> bool:
     """Whether a sample of this size would cost too much for what it could still change."""
-    limits = [candidate.family.tuning_rows(candidate.sample.X) for candidate in running]
+    limits = [candidate.family.max_tuning_rows(candidate.sample) for candidate in running]
     if len(running) == 1:
         # Where a search is dear enough to be limited, doubling the rows is not worth another.
-        tuned_enough = math.isfinite(limits[0]) and size <= 2 * running[0].tuned_rows
+        tuned_enough = math.isfinite(limits[0]) and size <= 2 * running[0].path["rows"]
         return size > limits[0] or tuned_enough
     # One candidate costs far less than a search, so families are compared beyond their limits.
     return size > _GROWTH * min(limits)
@@ -177,7 +114,7 @@ def _survivors(stage: list[Candidate], first: bool) -> list[Candidate]:
 
     Flexible families gain most from more rows, so at first they are only set against each other.
     """
-    flexible = [candidate for candidate in stage if not candidate.family.linear]
+    flexible = [candidate for candidate in stage if not isinstance(candidate.family, LinearFamily)]
     return [
         candidate
         for candidate in stage
@@ -197,44 +134,6 @@ def tune_family(
     family: Family, sample: Dataset, folds: list[Fold], previous: Candidate | None
 ) -> Candidate:
     """Tune the family on this sample or, where that is too dear, test its last best settings."""
-    if previous is not None and len(sample) > family.tuning_rows(sample.X):
-        return _retest(previous, sample, folds)
-
-    def score(fold: Fold, result: FoldResult) -> float:
-        # The error rate cannot tell a good ranker from a useless one when a class is rare.
-        if family is LOGISTIC:
-            return -_log_loss(sample, fold, result)
-        if n_classes := sample.n_classes:
-            each = class_scores(score_columns(result), n_classes, family.pairwise(n_classes))
-            return -tempered_brier(each, sample.y[fold.test], sample.weights[fold.test])
-        return -sample.mean_loss(fold.test, result.predictions)
-
-    starts = None if previous is None else previous.params
-    data = Sample(sample.X, sample.y, sample.weights)
-    tuning = tune(family.build({}), data, folds, score, starts=starts, label=family.title)
-    return Candidate(family, sample, folds, tuning, len(sample), tuning.results)
-
-
-def _retest(candidate: Candidate, sample: Dataset, folds: list[Fold]) -> Candidate:
-    """The candidate's best settings alone, on these rows."""
-    results = cross_validate(candidate, sample, folds)
-    return replace(candidate, sample=sample, folds=folds, results=results)
-
-
-def cross_validate(candidate: Candidate, sample: Dataset, folds: list[Fold]) -> list[FoldResult]:
-    """Fit the candidate's best settings on each fold."""
-    data = Sample(sample.X, sample.y, sample.weights)
-    path = paths.open_path(candidate.family.build({}), data, folds)
-    assert path is not None, "A family that was tuned has a path."
-    return path.evaluate([candidate.params])[0]
-
-
-def _log_loss(sample: Dataset, fold: Fold, result: FoldResult) -> float:
-    logs = log_softmax(class_scores(score_columns(result), sample.n_classes, False), axis=1)
-    own = logs[np.arange(len(fold.test)), sample.y[fold.test]]
-    return -float(np.average(own, weights=sample.weights[fold.test]))
-
-
-def score_columns(result: FoldResult) -> Array:
-    scores = result.predictions if result.scores is None else result.scores
-    return scores.reshape(len(scores), -1)
+    if previous is not None and len(sample) > family.max_tuning_rows(sample):
+        return family.retest(previous, sample, folds)
+    return family.tune(sample, folds, previous)

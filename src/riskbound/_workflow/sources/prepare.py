@@ -3,11 +3,18 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
+from riskbound._tables.encode.base import UNSEEN_CATEGORY, CellWarnings
 from riskbound._tables.encode.encoder import Encoder
-from riskbound._tables.encode.target import MOST_NUMERIC_CLASSES, ClassNames, target_numbers
+from riskbound._tables.encode.target import (
+    MOST_NUMERIC_CLASSES,
+    ClassNames,
+    label_notes,
+    target_numbers,
+)
 from riskbound._tables.layout import Layout
 from riskbound._tables.table import Table
 from riskbound._workflow.options import CLASSIFICATION, METRICS, FitOptions
@@ -31,6 +38,7 @@ class PreparedData:
     """`train` has the cells that `training` encodes. `held_out` is empty with --test.
 
     `uncertified` says why there will be no certificate, if so. No prediction is below `floor`.
+    `tally` counts the training cells that could not be used as they stood.
     """
 
     layout: Layout
@@ -46,6 +54,7 @@ class PreparedData:
     dependence: Dependence
     floor: float | None
     uncertified: str | None
+    tally: CellWarnings
 
 
 def prepare(
@@ -56,6 +65,9 @@ def prepare(
     `dependence` is found unless it is given.
     """
     roles = Roles.of(table, options)
+    if roles.target in roles.categorical:
+        exact = table.text(roles.target).cast(pl.String).cast(pl.Categorical)
+        table = table.with_column(roles.target, exact)
     table, unlabelled = labelled_rows(table, roles.target)
     if not len(table):
         raise InputError(f"No row has a value in the target column {roles.target!r}.")
@@ -82,9 +94,12 @@ def prepare(
     _check_target(train, roles.target, task, " in the training part")
 
     classes = ClassNames.fit(train.column(roles.target)) if task == CLASSIFICATION else None
+    if classes is not None:
+        train = train.noting(*label_notes(train, roles.target, classes))
     encoder = Encoder.fit(train, roles.features, categorical=roles.categorical)
+    X, tally = encoder.transform(train)
     training = Dataset(
-        encoder.transform(train).X,
+        X,
         encode_target(train, roles.target, classes),
         0 if classes is None else len(classes.names),
         weights[rows] / weights[rows].mean(),
@@ -106,6 +121,14 @@ def prepare(
         dependence,
         0.0 if classes is None and target_numbers(table, roles.target).min() >= 0 else None,
         uncertified,
+        tally,
+    )
+
+
+def without_rare_categories(tally: CellWarnings) -> CellWarnings:
+    """In the fit's own table, a category that the encoder does not know is just a rare one."""
+    return CellWarnings(
+        {key: count for key, count in tally.counts.items() if key[1] != UNSEEN_CATEGORY}
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskbound._runtime.errors import InputError, warn
-from riskbound._tables.encode.target import ClassNames, infer_task, missing_rows
+from riskbound._tables.encode.target import ClassNames, missing_rows, target_task
 from riskbound._tables.table import Table
 from riskbound._workflow.options import Column, FitOptions
 from riskbound.bounds._certificate import fewest_rows
@@ -51,13 +51,16 @@ class Roles:
         taken.pop(time or "", None)
         dropped = [claim(name, "--drop") for name in dropped if name not in (group, weight)]
         features = [name for name in table.names if name not in taken]
-        categorical = [claim(column, "--categorical") for column in options.categorical]
+        categorical = [table.resolve(column, "--categorical") for column in options.categorical]
+        categorical = [
+            name if name == target else claim(name, "--categorical") for name in categorical
+        ]
         return cls(target, group, time, weight, dropped, categorical, features)
 
 
 def settle_task(table: Table, target: str, options: FitOptions) -> str:
     """The task that was asked for, or else the one that the target's values suggest."""
-    task = options.task or infer_task(table.column(target))
+    task = options.task or target_task(table, target)
     options.check_against(task, target)
     return task
 

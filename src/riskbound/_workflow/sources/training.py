@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from riskbound._estimators.path import Fold
 from riskbound._runtime.types import Array, Features
@@ -13,11 +14,15 @@ _FIVE_FOLDS_UP_TO = 5_000
 _THREE_FOLDS_UP_TO = 60_000
 # A sample keeps this many rows of every class, so that rare ones can still be learnt and scored.
 _ROWS_OF_EACH_CLASS = 10
+_WIDE_TEXT = 20_000
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows in random order. `y` holds class indices, or the targets if `n_classes` is 0."""
+    """Rows in random order. `y` holds class indices, or the targets if `n_classes` is 0.
+
+    `index` has the rows' positions in the dataset that they were taken from, if they were.
+    """
 
     X: Features
     y: Array
@@ -25,9 +30,15 @@ class Dataset:
     weights: Array
     groups: Array | None = None
     times: Array | None = None
+    index: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def is_wide_text(self) -> bool:
+        """Here kernels and stumps are far slower than linear models, and no more accurate."""
+        return bool(sparse.issparse(self.X) and self.X.shape[1] > _WIDE_TEXT)
 
     def take(self, rows: Array | slice) -> "Dataset":
         return Dataset(
@@ -37,7 +48,12 @@ class Dataset:
             self.weights[rows],
             None if self.groups is None else self.groups[rows],
             None if self.times is None else self.times[rows],
+            self.positions()[rows],
         )
+
+    def positions(self) -> Array:
+        """The rows' positions among all the training rows that are in memory."""
+        return np.arange(len(self)) if self.index is None else self.index
 
     def head(self, count: int) -> "Dataset":
         """A random sample of about `count` rows in which every class appears."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
+import polars as pl
 
 from riskbound._runtime.types import Array
 from riskbound._tables.distinct import distinct
@@ -37,7 +37,7 @@ class Similarity:
         pairs, controls = pairs[:, ::step], controls[:, ::step]
         rows, found = np.hstack([pairs, controls]), {}
         for name, (values, ordered) in self._values.items():
-            first, second = rankdata(values[rows]).reshape(2, -1)
+            first, second = pl.Series(values[rows].ravel()).rank().to_numpy().reshape(2, -1)
             steps = np.abs(first - second) if ordered else first != second
             within, between = np.split(steps, [pairs.shape[1]])
             apart = not ordered or between.mean() > _FAR_APART * rows.size

@@ -13,12 +13,12 @@ from riskbound._runtime.errors import warn
 from riskbound._runtime.spill import Spill
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array
-from riskbound._tables.encode.base import UNSEEN_CATEGORY, CellWarnings
+from riskbound._tables.encode.base import CellWarnings
 from riskbound._tables.encode.target import target_numbers
 from riskbound._tables.table import Table
-from riskbound._workflow.families.partitioned import PartitionedRows
-from riskbound._workflow.sources.prepare import PreparedData, row_weights
+from riskbound._workflow.sources.prepare import PreparedData, row_weights, without_rare_categories
 from riskbound._workflow.sources.roles import warn_unlabelled
+from riskbound._workflow.sources.source import PartitionedRows
 from riskbound._workflow.sources.stream.batch import Batch
 from riskbound._workflow.sources.stream.least_hashes import LeastHashes
 from riskbound._workflow.sources.stream.scan import Scan
@@ -99,8 +99,7 @@ def encode_all(
             if encoded.piece is not None:
                 writer.add(encoded.piece)
     warn_unlabelled(unlabelled, prepared.roles.target)
-    # A category that the sample lacks is rare, and is rightly encoded as such.
-    for message in CellWarnings({k: n for k, n in tally.counts.items() if k[1] != UNSEEN_CATEGORY}):
+    for message in without_rare_categories(tally):
         warn(message)
     return writer.finish(), groups.hashes() if prepared.dependence.group else None
 

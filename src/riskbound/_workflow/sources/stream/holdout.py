@@ -4,10 +4,10 @@ import numpy as np
 
 from riskbound._runtime.types import Array
 from riskbound._tables.table import Table
+from riskbound._workflow.evaluation.fingerprint import mix
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.dependence.find import Dependence
 from riskbound._workflow.sources.split import DEFAULT_HOLDOUT, MOST_HELD_OUT
-from riskbound._workflow.sources.stream.hashing import salted
 
 _KEYS = 2**64
 
@@ -44,7 +44,7 @@ class Holdout:
             inside = (positions >= period.start) & (positions < period.stop)
             return np.where(inside, positions, np.uint64(_KEYS - 1))
         units = self._dependence.unit_keys(table)
-        return salted(positions if units is None else units, self._salt)
+        return mix((positions if units is None else units) + self._salt)
 
     def see(self, keys: Array) -> None:
         """Take new rows into account."""

@@ -11,14 +11,14 @@ from riskbound._runtime.types import Array
 from riskbound._tables.distinct import distinct
 from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.encode.sparse import SparseEncoder
-from riskbound._tables.encode.target import infer_task
+from riskbound._tables.encode.target import target_task
 from riskbound._tables.encode.text import inverse_document_frequency
 from riskbound._tables.limits import MAX_CLASSES
 from riskbound._tables.table import Table
+from riskbound._workflow.evaluation.fingerprint import mix
 from riskbound._workflow.options import CLASSIFICATION, FitOptions
 from riskbound._workflow.sources.roles import Roles
 from riskbound._workflow.sources.stream.batch import Batch, RowBuffer, join
-from riskbound._workflow.sources.stream.hashing import salted
 from riskbound._workflow.sources.stream.holdout import salts
 
 SAMPLE_ROWS = 100_000
@@ -44,12 +44,12 @@ class _Reservoir:
         self._dropped_bytes = 0
 
     def add(self, batch: Batch, eligible: Array) -> None:
-        self._buffer.pick(batch, eligible & (salted(batch.positions, self._salt) < self._cut))
+        self._buffer.pick(batch, eligible & (mix(batch.positions + self._salt) < self._cut))
 
     def _receive(self, batch: Batch) -> None:
         """Lower the cut at once, but let rows above it lie until they are as many as the rest."""
         self._batches.append(batch)
-        keys = np.append(self._keys, salted(batch.positions, self._salt))
+        keys = np.append(self._keys, mix(batch.positions + self._salt))
         cells = np.append(self._cells, batch.cells())
         if (count := _affordable(keys, cells)) < len(keys):
             self._cut = min(self._cut, np.partition(keys, count)[count])
@@ -59,7 +59,7 @@ class _Reservoir:
 
     def _trim(self) -> None:
         whole = join(self._batches)
-        kept = whole.keep(salted(whole.positions, self._salt) < self._cut)
+        kept = whole.keep(mix(whole.positions + self._salt) < self._cut)
         self._dropped_bytes += whole.text_bytes() - kept.text_bytes()
         if self._dropped_bytes > _DROPPED_BYTES:
             kept, self._dropped_bytes = kept.detached(), 0
@@ -213,7 +213,7 @@ class Sampler:
         if (uniform := self._reservoir.finish()) is None:
             return None
         extra = self._variation.lacking(uniform.table)
-        if (self._task or infer_task(uniform.table.column(self._target))) == CLASSIFICATION:
+        if (self._task or target_task(uniform.table, self._target)) == CLASSIFICATION:
             extra += self._labels.lacking(uniform.table)
         table, positions = join([uniform, *extra])
         return table.take(np.unique(positions, return_index=True)[1])

@@ -21,7 +21,7 @@ from riskbound._matrices.partitions import (
 from riskbound._runtime.spill import Spill, Spilled
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
-from riskbound._workflow.families.partitioned import PartitionedRows
+from riskbound._workflow.sources.source import PartitionedRows
 
 # Smaller pieces are joined, since every partition costs each pass some Python, and a sum as long
 # as a row.

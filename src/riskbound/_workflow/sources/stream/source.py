@@ -1,73 +1,56 @@
-"""Preparing a streamed fit in two passes.
+"""A table that is read in batches, in two passes.
 
 The first keeps a sample of the training rows, which `prepare` then treats as it would any table.
 The second encodes every training row as the sample was, and writes it to scratch space.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.memory import keep_freed_memory
 from riskbound._runtime.spill import Spill
-from riskbound._runtime.types import Array
+from riskbound._tables.encode.base import CellWarnings
 from riskbound._tables.encode.sparse import SparseEncoder
 from riskbound._tables.read.reader import read_batches
 from riskbound._tables.table import Table
-from riskbound._workflow.families.partitioned import PartitionedRows
+from riskbound._workflow.evaluation.fingerprint import Fingerprint, row_hashes
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.prepare import PreparedData, prepare
 from riskbound._workflow.sources.roles import labelled_rows, require_enough
+from riskbound._workflow.sources.source import Source
 from riskbound._workflow.sources.stream.batch import Batch
 from riskbound._workflow.sources.stream.batch_cache import BatchCache
 from riskbound._workflow.sources.stream.dependence import settle_split
 from riskbound._workflow.sources.stream.encode import encode_all
-from riskbound._workflow.sources.stream.hashing import row_hashes
 from riskbound._workflow.sources.stream.least_hashes import LeastHashes
 from riskbound._workflow.sources.stream.scan import Scan
 
 
-@dataclass(frozen=True)
-class StreamedData:
-    """`prepared` is of a sample of `rows`. `held_out` is None if nothing will be certified.
+class StreamSource(Source):
+    def __init__(self, data: Any, options: FitOptions, scratch: ExitStack) -> None:
+        keep_freed_memory()
+        scan = Scan(data, options, scratch)
+        prepared = _prepare_sample(scan, options)
+        self.held_out, self.untold = _held_out(scan, prepared, options, scratch), CellWarnings()
+        self.rows, self._groups = encode_all(scan, prepared, scratch.enter_context(Spill()))
+        if self.rows.stats.extremes[0] < 0:
+            prepared = replace(prepared, floor=None)
+        if len(prepared.training) < len(self):
+            note = (
+                f"Streamed: the encoding and the settings come from a sample of "
+                f"{len(prepared.training):,} training rows."
+            )
+            prepared = replace(prepared, train=prepared.train.noting(note))
+        self.prepared = prepared
 
-    `hashes` and `groups` are the least hashes of the training rows, and of their subjects.
-    """
-
-    prepared: PreparedData
-    rows: PartitionedRows
-    held_out: Iterable[Table] | None
-    hashes: Array
-    groups: Array | None
-
-
-def prepare_streamed(data: Any, options: FitOptions, scratch: ExitStack) -> StreamedData:
-    """Nothing that this learns depends on a held-out row. `scratch` closes its files."""
-    _refuse_unstreamable(options)
-    keep_freed_memory()
-    scan = Scan(data, options, scratch)
-    prepared = _prepare_sample(scan, options)
-    held_out = _held_out(scan, prepared, options, scratch)
-    rows, groups = encode_all(scan, prepared, scratch.enter_context(Spill()))
-    hashes = LeastHashes().add(rows.partitions.map(lambda part: row_hashes(part.X, part.y)))
-    if len(extremes := rows.stats.extremes) and min(extremes) < 0:
-        prepared = replace(prepared, floor=None)
-    if len(prepared.training) < rows.stats.rows:
-        note = (
-            f"StreamedData: the encoding and the settings come from a sample of "
-            f"{len(prepared.training):,} training rows."
-        )
-        prepared = replace(prepared, train=prepared.train.noting(note))
-    return StreamedData(prepared, rows, held_out, hashes.hashes(), groups)
-
-
-def _refuse_unstreamable(options: FitOptions) -> None:
-    if options.model == "adaboost":
-        raise InputError(
-            "--model adaboost cannot be combined with --stream: it needs every column sorted in "
-            "memory. Choose auto, svm, linear-svm or logistic."
+    def fingerprints(self) -> tuple[Fingerprint, Fingerprint | None]:
+        hashes = LeastHashes().add(self.rows.partitions.map(lambda p: row_hashes(p.X, p.y)))
+        return (
+            Fingerprint.of(hashes.hashes(), natural=self.prepared.dependence.copies is None),
+            None if self._groups is None else Fingerprint.of(self._groups, natural=False),
         )
 
 

@@ -1,6 +1,7 @@
 """Building an ONNX graph one operator at a time."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import count
 from typing import Any
 
@@ -19,6 +20,7 @@ _TREES_IR_VERSION = 10
 _TREES_OPSETS = {**_OPSETS, "ai.onnx.ml": 5}
 # Protocol buffers end at 2 GiB; the rest is left for the nodes.
 _MOST_BYTES = 1.9 * 2**30
+_TERMS = 256
 
 DOUBLE, INT64 = onnx.TensorProto.DOUBLE, onnx.TensorProto.INT64
 
@@ -58,6 +60,21 @@ class Graph:
     def columns(self, matrix: str, positions: Any) -> str:
         """Select columns."""
         return self.apply("Gather", matrix, np.asarray(positions, dtype=np.int64), axis=1)
+
+    def as_numbers(self, flags: str) -> str:
+        """True and false as 1.0 and 0.0."""
+        return self.apply("Cast", flags, to=DOUBLE)
+
+    def total(self, X: str, terms: Sequence[str], width: int) -> str:
+        """The sum of terms with `width` columns, or zeros for each row of X if there are none."""
+        if not terms:
+            return self.apply("MatMul", self.columns(X, [0]), np.zeros((1, width)))
+        return reduce(lambda total, term: self.apply("Add", total, term), terms)
+
+    @staticmethod
+    def parts(start: int, end: int) -> list[slice]:
+        """Short runs of terms, so that a row needs a few kB however many there are."""
+        return [slice(at, min(at + _TERMS, end)) for at in range(start, end, _TERMS)]
 
     def finish(self, metadata: Mapping[str, str]) -> onnx.ModelProto:
         has_trees = any(node.op_type == "TreeEnsemble" for node in self._nodes)

@@ -1,63 +1,23 @@
-"""Fitted functions and the decision rule as ONNX operators, in float64 throughout."""
+"""A kernel expansion as ONNX operators."""
 
 import math
 from collections.abc import Callable
-from functools import reduce
 from itertools import combinations
 
 import numpy as np
 from scipy import sparse
 
-from riskbound._functions.decision import Decision
 from riskbound._functions.expansion import KernelExpansion
-from riskbound._functions.linear import LinearFunction
-from riskbound._functions.stumps import StumpSum
-from riskbound._interchange.onnx.graph import DOUBLE, Graph
+from riskbound._functions.onnx.graph import Graph
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.projection import SATURATED, Projector
-from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array, Features
 
-# Vectors and stumps are taken this many at a time, so that a row needs a few kB however many exist.
-_BLOCK = 256
 # Sums of products of numbers with this many bits are exact in float64.
 _GRID_BITS = 24
 
 
-def add_scores(graph: Graph, X: str, function: LinearFunction | KernelExpansion | StumpSum) -> str:
-    """What `function.scores` makes of the features X."""
-    if isinstance(function, LinearFunction):
-        return graph.apply("Add", graph.apply("MatMul", X, function.coef.T), function.intercept)
-    if isinstance(function, StumpSum):
-        return _stumps(graph, X, function)
-    return _expansion(graph, X, function)
-
-
-def _total(graph: Graph, X: str, terms: list[str], width: int) -> str:
-    """The sum of terms with `width` columns, or zeros for each row of X if there are none."""
-    if not terms:
-        return graph.apply("MatMul", graph.columns(X, [0]), np.zeros((1, width)))
-    return reduce(lambda total, term: graph.apply("Add", total, term), terms)
-
-
-def _parts(start: int, end: int) -> list[slice]:
-    cuts = blocks(end - start, _BLOCK) if end > start else []
-    return [slice(start + cut.start, start + cut.stop) for cut in cuts]
-
-
-def _stumps(graph: Graph, X: str, stumps: StumpSum) -> str:
-    terms = []
-    for part in _parts(0, len(stumps.feature)):
-        values = graph.columns(X, stumps.feature[part])
-        above = graph.apply(
-            "Cast", graph.apply("Greater", values, stumps.threshold[part]), to=DOUBLE
-        )
-        terms.append(graph.apply("MatMul", above, stumps.above[part] - stumps.below[part]))
-    steps = _total(graph, X, terms, stumps.below.shape[1])
-    return graph.apply("Add", steps, stumps.below.sum(axis=0))
-
-
-def _expansion(graph: Graph, X: str, expansion: KernelExpansion) -> str:
+def add_expansion(graph: Graph, X: str, expansion: KernelExpansion) -> str:
     vectors, coef, kernel = expansion.vectors, expansion.coef, expansion.kernel
     graph.reserve(8 * vectors.shape[0] * vectors.shape[1])
     if expansion.projector is not None:
@@ -74,17 +34,18 @@ def _expansion(graph: Graph, X: str, expansion: KernelExpansion) -> str:
     sums = []
     for size, end in zip(sizes, np.cumsum(sizes), strict=True):
         terms = [
-            graph.apply("MatMul", values(part), coef[:, part].T) for part in _parts(end - size, end)
+            graph.apply("MatMul", values(part), coef[:, part].T)
+            for part in graph.parts(end - size, end)
         ]
-        sums.append(_total(graph, X, terms, len(coef)))
+        sums.append(graph.total(X, terms, len(coef)))
     scores = sums[0]
     if expansion.class_sizes is not None:
         # Each class's vectors give a sum against every other class; a pair adds two of them.
-        duels = graph.apply("Concat", *sums, axis=1)
+        pairs = graph.apply("Concat", *sums, axis=1)
         i, j = np.array(list(combinations(range(len(sizes)), 2))).T
         halves = (
-            graph.columns(duels, i * len(coef) + j - 1),
-            graph.columns(duels, j * len(coef) + i),
+            graph.columns(pairs, i * len(coef) + j - 1),
+            graph.columns(pairs, j * len(coef) + i),
         )
         scores = graph.apply("Add", *halves)
     return graph.apply("Add", scores, expansion.intercept)
@@ -151,26 +112,3 @@ def _kernel(graph: Graph, rows: str, vectors: Array, kernel: Kernel) -> str:
     if kernel.name == "poly":
         return graph.apply("Pow", inner, float(kernel.degree))
     return graph.apply("Tanh", inner)
-
-
-def add_decision(graph: Graph, scores: str, decision: Decision) -> tuple[str, str]:
-    """What `decision.classes` and `decision.probabilities` make of the scores."""
-    n_classes = len(decision.slopes)
-    if n_classes == 2:
-        each = graph.apply("Mul", scores, np.array([0.0, 1.0]))
-        second = graph.apply("Greater", graph.columns(scores, 0), float(decision.threshold))
-        chosen = graph.apply("Where", second, np.int64(1), np.int64(0))
-    else:
-        each = _worst_duels(graph, scores, n_classes) if decision.pairwise else scores
-        chosen = graph.apply("ArgMax", each, axis=1, keepdims=0)
-    behind = graph.apply("Sub", each, graph.apply("ReduceMax", each, axes=[1]))
-    logits = graph.apply("Add", graph.apply("Mul", behind, decision.slopes), decision.offsets)
-    return chosen, graph.apply("Softmax", logits, axis=1)
-
-
-def _worst_duels(graph: Graph, scores: str, n_classes: int) -> str:
-    first, second = np.triu_indices(n_classes, 1)
-    duels = np.array([np.flatnonzero((first == k) | (second == k)) for k in range(n_classes)])
-    signs = np.where(first[duels] == np.arange(n_classes)[:, None], 1.0, -1.0)
-    margins = graph.apply("Mul", graph.columns(scores, duels), signs)
-    return graph.apply("ReduceMin", margins, axes=[2], keepdims=0)

@@ -1,54 +1,41 @@
 """Probabilities and the decision threshold, learnt from out-of-fold scores."""
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
-from riskbound._functions.decision import Decision, class_scores
+from riskbound._functions.decision import Calibration, class_scores
 from riskbound._runtime.types import Array
+from riskbound._workflow.sources.training import Dataset
 
 # How firmly the classes' slopes are held to their mean, in rows' worth of evidence.
 _SHRINKAGE = 1.0
-_NEWTON_STEPS = 50
 _SMALLEST_SLOPE = 1e-3
 _MOST_SCORES = 2**17
 _SLOPES = np.geomspace(0.1, 25, 11)
 
 
-def fit_slopes(
-    scores: Array, codes: Array, weights: Array, n_classes: int, pairwise: bool
-) -> Array:
-    """Maximise the likelihood of `Decision.probabilities` over its slopes, by Newton's method."""
+def fit_calibration(scores: Array, tested: Dataset, *, pairwise: bool) -> Calibration:
+    """The slopes under which the tested rows' classes are likeliest."""
+    n_classes, n_rows = tested.n_classes, len(tested)
     each = class_scores(scores, n_classes, pairwise)
-    behind = each - each.max(axis=1, keepdims=True)
-    unit = float(-behind.mean()) or 1.0
-    behind = behind / unit
-    weights = (weights / weights.mean())[:, None]
+    behind = np.asfortranarray(each - each.max(axis=1, keepdims=True))
+    behind /= (unit := float(-behind.mean()) or 1.0)
+    weights = tested.weights / tested.weights.sum()
     # One imagined mistake keeps the slopes finite when the folds are flawless.
-    doubt = 1 / (len(codes) + 2)
+    doubt = 1 / (n_rows + 2)
     targets = np.full_like(behind, doubt / (n_classes - 1))
-    targets[np.arange(len(codes)), codes] = 1 - doubt
-    penalty = _SHRINKAGE * (np.eye(n_classes) - 1 / n_classes) + 1e-6 * np.eye(n_classes)
+    targets[np.arange(n_rows), tested.y] = 1 - doubt
+    penalty = (_SHRINKAGE * (np.eye(n_classes) - 1 / n_classes) + 1e-6 * np.eye(n_classes)) / n_rows
 
-    def loss(slopes: Array) -> float:
-        likelihood = np.sum(weights * targets * log_softmax(slopes * behind, axis=1))
-        return float(slopes @ penalty @ slopes / 2 - likelihood)
+    def loss(slopes: Array) -> tuple[float, Array]:
+        logs = log_softmax(slopes * behind, axis=1)
+        value = slopes @ penalty @ slopes / 2 - np.sum(weights @ (targets * logs))
+        return float(value), penalty @ slopes + weights @ ((np.exp(logs) - targets) * behind)
 
-    slopes = np.ones(n_classes)
-    current = loss(slopes)
-    for _ in range(_NEWTON_STEPS):
-        expected = np.exp(log_softmax(slopes * behind, axis=1)) * behind
-        gradient = np.sum(weights * (expected - targets * behind), axis=0) + penalty @ slopes
-        hessian = np.diag(np.sum(weights * expected * behind, axis=0))
-        hessian += penalty - expected.T @ (weights * expected)
-        step = np.linalg.solve(hessian, gradient)
-        for length in 0.5 ** np.arange(20):
-            trial = np.maximum(slopes - length * step, _SMALLEST_SLOPE)
-            if (lower := loss(trial)) < current:
-                break
-        if lower > current - 1e-4:
-            break
-        slopes, current = trial, lower
-    return slopes / unit
+    limits = [(_SMALLEST_SLOPE, None)] * n_classes
+    found = minimize(loss, np.ones(n_classes), jac=True, bounds=limits, tol=1e-9)
+    return Calibration(pairwise, found.x / unit, np.zeros(n_classes))
 
 
 def brier_losses(probabilities: Array, codes: Array) -> Array:
@@ -82,8 +69,3 @@ def fit_threshold(scores: Array, codes: Array, weights: Array) -> float:
     signs = np.where(codes == 1, 1.0, -1.0)
     errors = [weights @ expit(signs * (cut - scores) / bandwidth) for cut in cuts]
     return float(cuts[np.argmin(errors)])
-
-
-def threshold_probability(decision: Decision, positive: int) -> float:
-    """The probability of the positive class above which it is predicted."""
-    return float(decision.probabilities(np.array([[decision.threshold]]))[0, positive])

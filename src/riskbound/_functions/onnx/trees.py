@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from onnx import numpy_helper
 
+from riskbound._functions.onnx.graph import DOUBLE, INT64, Graph
 from riskbound._functions.ranks import LARGEST, MISSING
 from riskbound._functions.trees import TreeEnsemble
-from riskbound._interchange.onnx.graph import DOUBLE, INT64, Graph
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
 

@@ -1,0 +1,1 @@
+"""The statements that a model can certify, one a file."""
