@@ -141,7 +141,7 @@ def _unpack(
             done += _store_dense(tile, plan, some, values[done * width :], width)
 
 
-@compiled
+@compiled(internal=True)
 def _store_dense(tile: Array, plan: Array, kept: Array, values: Array, width: int) -> int:
     """Write a tile's kept rows at the start of `values`, and count them."""
     count = 0
@@ -165,7 +165,7 @@ def _store_dense(tile: Array, plan: Array, kept: Array, values: Array, width: in
     return count
 
 
-@compiled
+@compiled(internal=True)
 def _store_sparse(
     tile: Array, plan: Array, kept: Array, values: Array, features: Array, starts: Array
 ) -> int:
@@ -182,7 +182,7 @@ def _store_sparse(
     return count
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _entry(value: float, one_hot: int) -> tuple[int, float]:
     """Which of a column's features a value goes to, and what it becomes there."""
     if one_hot:

@@ -100,7 +100,7 @@ def _products(
             _combine(values, width, first, count, tile, by_column)
 
 
-@compiled
+@compiled(internal=True)
 def _multiply(values: Array, width: int, first: int, count: int, w: Array, tile: Array) -> None:
     """Four rows by three vectors at a time."""
     whole, last = width - width % 4, first + count - 1
@@ -138,7 +138,7 @@ def _multiply(values: Array, width: int, first: int, count: int, w: Array, tile:
                 tile[a, i] += item(values, (first + i) * width + j) * w[a, j]
 
 
-@compiled
+@compiled(internal=True)
 def _combine(values: Array, width: int, first: int, count: int, tile: Array, out: Array) -> None:
     """Four rows by three vectors at a time, whose factors stay in registers."""
     whole, last = width - width % 4, first + count - 1
@@ -173,6 +173,6 @@ def _combine(values: Array, width: int, first: int, count: int, tile: Array, out
                 out[a, j] += tile[a, i] * item(values, (first + i) * width + j)
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _factors(tile: Array, a: int, i: int) -> tuple[float, float, float, float]:
     return tile[a, i], tile[a, i + 1], tile[a, i + 2], tile[a, i + 3]

@@ -155,7 +155,7 @@ class Booster:
         histogram.scale[:], histogram.inside[:], histogram.stale[:] = 1.0, 0.0, True
 
 
-@compiled
+@compiled(allocates=False)
 def _boost(
     columns: SortedColumns,
     histogram: WeightHistogram,
@@ -201,7 +201,7 @@ def _boost(
     return len(rounds), EndReason.NOT_YET.value
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _exact_error(
     rows: Array, histogram: WeightHistogram, split: StumpSplit, predicted: Array
 ) -> float:
@@ -216,7 +216,7 @@ def _exact_error(
     return error
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _raise_mistakes(
     rows: Array, histogram: WeightHistogram, changes: _Changes, split: StumpSplit, factor: float
 ) -> None:

@@ -86,7 +86,7 @@ def update_on_threads(
     return max(parallel_map(update, range(len(columns.row_starts))))
 
 
-@compiled
+@compiled(allocates=False)
 def add_to_bins(
     columns: SortedColumns, histogram: WeightHistogram, shard: int, rows: Array, amounts: Array
 ) -> None:
@@ -119,12 +119,12 @@ def add_to_bins(
                 before[k, np.uint64(back)] = running
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _larger(a: float, b: float) -> float:
     return a if a > b else b
 
 
-@compiled
+@compiled(allocates=False)
 def rate_by_gini(columns: SortedColumns, histogram: WeightHistogram, shard: int) -> float:
     """Set the ceilings in a shard, and return the best merit of a threshold between its bins.
 
@@ -171,7 +171,7 @@ def rate_by_gini(columns: SortedColumns, histogram: WeightHistogram, shard: int)
     return best
 
 
-@compiled
+@compiled(allocates=False)
 def rate_by_error(columns: SortedColumns, histogram: WeightHistogram, shard: int) -> float:
     """As `rate_by_gini`. Each class is paired with the best earlier one, on either side.
 
@@ -206,7 +206,7 @@ def rate_by_error(columns: SortedColumns, histogram: WeightHistogram, shard: int
     return best
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def best_cut(
     columns: SortedColumns,
     histogram: WeightHistogram,
@@ -248,7 +248,7 @@ def best_cut(
     return best_bin, best_entry
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _merit(below: Array, scale: Array, total: Array, gini: bool) -> float:
     left = right = squares = 0.0
     if gini:
@@ -264,7 +264,7 @@ def _merit(below: Array, scale: Array, total: Array, gini: bool) -> float:
     return left + right
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def describe(
     columns: SortedColumns, histogram: WeightHistogram, bin_: int, entry: int
 ) -> StumpSplit:

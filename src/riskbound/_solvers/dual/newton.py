@@ -102,7 +102,7 @@ def _walk(
     return False
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, internal=True)
 def _direction(factor: Array, sides: Array, groups: Array, free: Array, direction: Array) -> None:
     """The Newton step that keeps each group's sum."""
     size, members = len(free), np.empty(2)
@@ -131,7 +131,7 @@ def _direction(factor: Array, sides: Array, groups: Array, free: Array, directio
             direction[i] -= (drift1 if groups[i] else drift0) / members[groups[i]]
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, internal=True)
 def _remove(factor: Array, sides: Array, free: Array, gone: int) -> None:
     """Fix a variable, by rotating its row of the factor into the rows below."""
     free[gone] = False

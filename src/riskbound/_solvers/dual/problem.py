@@ -123,7 +123,7 @@ def slopes(beta: float, lower: float, upper: float, epsilon: float) -> tuple[flo
     return (rise if beta < upper else -math.inf), (fall if beta > lower else math.inf)
 
 
-@compiled
+@compiled(allocates=False)
 def kkt_status_into(
     box: Box, beta: Array, residual: Array, rise: Array, fall: Array, levels: Array
 ) -> tuple[float, float, int, int]:

@@ -109,7 +109,7 @@ def optimise(
     return steps
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _fetch(tile: Array, matrix: Array, rows: Array, missing: Array, i: int) -> None:
     start = rows[i] * matrix.shape[1]
     for k in range(len(tile)):
@@ -117,7 +117,7 @@ def _fetch(tile: Array, matrix: Array, rows: Array, missing: Array, i: int) -> N
     missing[i] = False
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _update(
     tile: Array, i: int, j: int, step: float, errors: Array, work: Array, rises: int
 ) -> tuple[int, float, float]:
@@ -137,7 +137,7 @@ def _update(
     return int(largest(if_greater(peak, top, 0, best))), peak, -largest(0 - bottom)
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _partner(
     tile: Array,
     i: int,

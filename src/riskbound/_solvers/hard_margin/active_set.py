@@ -186,7 +186,7 @@ def _drop_column(triangle: Array, table: Array, size: int, position: int) -> Non
         line[i - 1] = 0.0
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _rotate(first: Array, second: Array, cosine: float, sine: float) -> None:
     for j in range(len(first)):
         a, b = first[j], second[j]

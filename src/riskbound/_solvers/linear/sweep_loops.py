@@ -98,12 +98,12 @@ def logistic(
         point[-1] += coupling * change
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _mistake(margin: float) -> float:
     return 1 / (1 + math.exp(clip(margin, -_LARGEST_MARGIN, _LARGEST_MARGIN)))
 
 
-@compiled
+@compiled(internal=True)
 def _best_share(margin: float, share: float, wanted: float, reach: float) -> float:
     """Solve z = margin + reach (mistake(z) - share), by Newton's steps inside a bracket."""
     z, farthest = margin, margin + reach * (wanted - share)

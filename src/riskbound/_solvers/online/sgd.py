@@ -185,7 +185,7 @@ def _steps(
         v[j], paid[j], _ = _charged(v[j], paid[j], counters.owed, 1.0)
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _step_length(rule: UpdateRule, t: float) -> float:
     """The usual powers are spelt out, as a general one would cost as much as the whole step."""
     time = rule.delay + t
@@ -200,7 +200,7 @@ def _step_length(rule: UpdateRule, t: float) -> float:
     return rule.rate / math.pow(time, rule.power)
 
 
-@compiled(inline=True)
+@compiled(inline=True, internal=True)
 def _loss_and_slope(loss: int, target: float, score: float) -> tuple[float, float]:
     if loss == SQUARED:
         return (score - target) * (score - target) / 2, score - target
@@ -214,7 +214,7 @@ def _loss_and_slope(loss: int, target: float, score: float) -> tuple[float, floa
     return (0.0, 0.0) if short < 0 else (short, -target)
 
 
-@compiled
+@compiled(internal=True)
 def _fold(v: Array, lag: Array, scale: float, span: float) -> None:
     """Prepare v and lag for a scale of 1 and a span of 0."""
     for j in range(len(v) - 1):
@@ -222,7 +222,7 @@ def _fold(v: Array, lag: Array, scale: float, span: float) -> None:
         v[j] *= scale
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, internal=True)
 def _charge_row(
     values: Array,
     columns: Array | None,
@@ -248,7 +248,7 @@ def _charge_row(
                 lag[j] += span * change
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, internal=True)
 def _charged(old: float, paid: float, owed: float, scale: float) -> tuple[float, float, float]:
     """Move a weight towards zero, but not past it, by the penalty that it has yet to pay.
 
