@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Idle BLAS and OpenMP threads spin by default, on the cores that the other test processes need.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -17,6 +21,11 @@ settings.register_profile(
 settings.load_profile("quick")
 # Compiling makes millions of objects, which the collector would otherwise keep walking.
 gc.set_threshold(50_000, 20, 100)
+
+
+def pytest_collection_finish():
+    """The modules and the tests live to the end, so the collector need never visit them."""
+    gc.freeze()
 
 
 @pytest.fixture
