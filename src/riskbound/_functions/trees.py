@@ -253,7 +253,7 @@ def _require(sound: object, name: str) -> None:
         raise ValueError(f"the trees' array {name!r} is damaged")
 
 
-@compiled
+@compiled(allocates=False)
 def _add_trees(
     ranks: Array,
     tests: _Tests,

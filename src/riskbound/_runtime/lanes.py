@@ -147,18 +147,33 @@ def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
     return signature.return_type(array, types.intp, count), generate
 
 
-@intrinsic(prefer_literal=True)
-def every_fourth(_: Any, lanes: Any, first: Any) -> Any:
-    """Lanes first, first + 4, first + 8 and so on. `first` must be a constant."""
-    if not isinstance(first, types.IntegerLiteral):
-        return None
-    chosen = [*range(first.literal_value, lanes.count, 4)]
+@intrinsic
+def fields(_: Any, array: Any, offset: Any) -> Any:
+    """Load eight records of four 32-bit items, and return the eight lanes of each field.
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        mask = ir.VectorType(ir.IntType(32), len(chosen))(chosen)
-        return builder.shuffle_vector(values[0], values[0], mask)
+    The records come in the order 0, 2, 4, 6, 1, 3, 5, 7, as it is slow to move an item from one
+    half of a register to the other.
+    """
+    lanes = Lanes(array.dtype, 32)
 
-    return Lanes(lanes.dtype, len(chosen) * lanes.dtype.bitwidth // 8)(lanes, first), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values, lanes)
+        kind, mask = context.get_value_type(lanes), ir.VectorType(ir.IntType(32), 8)
+        a, b, c, d = (
+            builder.load(
+                builder.gep(address, [ir.IntType(32)(i)], source_etype=kind), align=4, typ=kind
+            )
+            for i in range(4)
+        )
+
+        def mix(left: Any, right: Any, *half: int) -> Any:
+            return builder.shuffle_vector(left, right, mask([*half, *(i + 4 for i in half)]))
+
+        pairs = [(mix(a, b, *half), mix(c, d, *half)) for half in ((0, 8, 1, 9), (2, 10, 3, 11))]
+        found = [mix(*pair, *half) for pair in pairs for half in ((0, 1, 8, 9), (2, 3, 10, 11))]
+        return context.make_tuple(builder, signature.return_type, found)
+
+    return (types.UniTuple(lanes, 4)(array, types.intp), generate) if _is_flat(array) else None
 
 
 @intrinsic
@@ -170,6 +185,18 @@ def to_float32(_: Any, integers: Any) -> Any:
         return builder.sitofp(values[0], context.get_value_type(floats))
 
     return floats(integers), generate
+
+
+@intrinsic
+def count_below(_: Any, lanes: Any, limit: Any) -> Any:
+    """How many of the lanes are less than a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        below = builder.fcmp_ordered("<", *_operands(context, builder, lanes(lanes, limit), values))
+        bits = builder.bitcast(below, ir.IntType(lanes.count))
+        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+
+    return types.int64(lanes, limit), generate
 
 
 def _count(array: Any, n_bytes: int) -> Any:

@@ -8,7 +8,7 @@ with ours and a result does not depend on who else is fitting.
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -18,7 +18,6 @@ from joblib import cpu_count
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from riskbound._runtime.deadline import Cancelled, cancel_on
-from riskbound._runtime.placement import current_core, leave_core
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -112,8 +111,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     failed = threading.Event()
     errors: list[BaseException] = []
 
-    def work(busy_core: int | None = None) -> None:
-        leave_core(busy_core)
+    def work() -> None:
         _allowed.set(allowed // workers)
         cancel_on(failed)
         try:
@@ -125,8 +123,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
             errors.append(error)
             failed.set()
 
-    core = current_core()
-    helpers = [_shared.pool.submit(copy_context().run, work, core) for _ in range(workers - 1)]
+    helpers = [_shared.pool.submit(copy_context().run, work) for _ in range(workers - 1)]
     try:
         copy_context().run(work)
         for helper in helpers:
@@ -139,6 +136,11 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     if errors:
         raise next((error for error in errors if not isinstance(error, Cancelled)), errors[0])
     return results
+
+
+def start_helper(function: Callable[..., None], *arguments: Any) -> Future[None]:
+    """Run a function on the pool. Nobody waits for it, so it must soon end by itself."""
+    return _shared.pool.submit(function, *arguments)
 
 
 def blocks(length: int, size: int) -> list[slice]:

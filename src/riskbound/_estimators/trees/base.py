@@ -28,7 +28,7 @@ from riskbound._runtime.threads import use_threads
 from riskbound._runtime.types import Array
 from riskbound._solvers.trees.assembly import assemble
 from riskbound._solvers.trees.binning import MOST_BINS
-from riskbound._solvers.trees.boosting import Booster
+from riskbound._solvers.trees.boosting import TreeBooster
 from riskbound._solvers.trees.shard import Shard
 from riskbound._solvers.trees.state import TreeSettings
 from riskbound._solvers.trees.table import BinnedTable
@@ -121,7 +121,7 @@ class BaseHistGradientBoosting(BaseEstimator):
                 start = transform.best_constant(targets, weights)
                 scores = np.repeat(start[:, None], len(X), axis=1)
             shard = Shard(bins, loss, targets, weights, scores, validation)
-            booster = Booster(
+            booster = TreeBooster(
                 shard,
                 loss,
                 columns,
@@ -163,7 +163,7 @@ class BaseHistGradientBoosting(BaseEstimator):
         weights[held] = 0
         return Labelled(X, y, weights), validation
 
-    def _boost(self, booster: Booster, shard: Shard, max_iter: int) -> int:
+    def _boost(self, booster: TreeBooster, shard: Shard, max_iter: int) -> int:
         """Run the rounds, and return how many there now are."""
         patience = check_integer("n_iter_no_change", self.n_iter_no_change, at_least=1)
         scale = self._transform.scale

@@ -16,7 +16,7 @@ from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.trees.assembly import Tree
 from riskbound._solvers.trees.binning import Column
-from riskbound._solvers.trees.grower import Grower, Moments, describe_columns
+from riskbound._solvers.trees.grower import Grower, GradientSums, describe_columns
 from riskbound._solvers.trees.shard import Criterion, Shard, TrainingRows
 from riskbound._solvers.trees.state import TreeSettings
 
@@ -25,7 +25,7 @@ _TINY_HESSIAN = 1e-15
 _LARGEST_VALUE = 1e30
 
 
-class Booster:
+class TreeBooster:
     """Adds rounds of trees to `trees`, and their values to the rows' scores.
 
     What is random in a round depends only on `seed` and the round's number, which counts from
@@ -90,10 +90,10 @@ class Booster:
         second /= math.sqrt(second @ second)
         return directions
 
-    def _add_tree(self, seat: int, output: int, moments: Moments, seed: int) -> Tree:
+    def _add_tree(self, seat: int, output: int, moments: GradientSums, seed: int) -> Tree:
         grower, settings = self._growers[seat], self.settings
-        grower.begin(moments, seed)
-        sums = self.rows.grow(grower, seat, output)
+        grower.begin(output, moments, seed)
+        sums = self.rows.grow(grower, seat)
         if isinstance(self.loss, Quantile):
             # This loss has no curvature, but each leaf's best value is known.
             assert isinstance(self.rows, Shard)
@@ -110,11 +110,11 @@ class Booster:
         return Tree(output, *grower.splits(), values)
 
 
-def _moments(sums: Sequence[float], bound: float) -> Moments:
+def _moments(sums: Sequence[float], bound: float) -> GradientSums:
     absolute, square, hessian = sums
-    if not math.isfinite(square + hessian):
+    if not math.isfinite(absolute + hessian):
         raise _diverged()
-    return Moments(_coarse(absolute), _coarse(square), _coarse(hessian), _coarse(bound))
+    return GradientSums(_coarse(absolute), _coarse(min(square, 1e300)), _coarse(hessian), _coarse(bound))
 
 
 def _coarse(total: float) -> float:

@@ -54,13 +54,11 @@ class ClusterRows:
     def differentiate(self, projection: Array | None) -> Array:
         return self._total(partial(Shard.differentiate, projection=projection))
 
-    def grow(self, grower: Grower, seat: int, output: int) -> Array:
+    def grow(self, grower: Grower, seat: int) -> Array:
         growth = grower.growth
         step = growth.step[0]
         while True:
-            sums = self._total(
-                partial(_run_step, growth.step.copy(), growth.columns.copy(), output)
-            )
+            sums = self._total(partial(_run_step, growth.step.copy(), growth.columns.copy()))
             if step["kind"] == FINISH:
                 return sums
             growth.histograms[step["slot"] :][: len(sums), : sums.shape[1]] = sums
@@ -101,9 +99,9 @@ def _obey(first: int, orders: Sequence[Order], placed: _Placed) -> Any:
     return placed.answer
 
 
-def _run_step(steps: Array, columns: Array, output: int, shard: Shard) -> Array:
+def _run_step(steps: Array, columns: Array, shard: Shard) -> Array:
     """The histograms that the step builds or, at the finish, the leaves' sums."""
     step, rows = steps[0], shard.seats[0]
     histograms = np.zeros((step["n_built"], step["size"]), np.int32)
-    run_step(rows, shard.gradients(output), step, columns, 0, histograms, 0, False)
+    run_step(rows, shard.gradients, step, columns, 0, histograms, 0, False)
     return rows.leaf_sums[0, :, : step["n_leaves"]].copy() if step["kind"] == FINISH else histograms

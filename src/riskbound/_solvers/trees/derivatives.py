@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from riskbound._losses.logistic import Logistic
 from riskbound._losses.loss import Loss, PiecewiseLoss, SmoothLoss
 from riskbound._losses.softmax import Softmax
 from riskbound._runtime.compile import compiled
@@ -11,7 +12,7 @@ from riskbound._runtime.lanes import exp2, line, line_length, store
 from riskbound._runtime.types import Array
 
 # The exponentials of this many rows stay in the fastest cache. It is a whole number of lines.
-_SOFTMAX_ROWS = 256
+_BLOCK_ROWS = 256
 _LOG2_E = math.log2(math.e)
 
 
@@ -23,9 +24,12 @@ def differentiate(
     A loss without curvature is given 1, so that its trees are fitted by least squares.
     """
     if isinstance(loss, Softmax):
-        buffer = np.zeros((len(scores), _SOFTMAX_ROWS), np.float32)
-        totals = np.empty(_SOFTMAX_ROWS)
+        buffer = np.zeros((len(scores), _BLOCK_ROWS), np.float32)
+        totals = np.empty(_BLOCK_ROWS)
         _softmax(scores, targets, rows.start, rows.stop, buffer, totals, dual, curvature)
+    elif isinstance(loss, Logistic):
+        buffer = np.zeros(_BLOCK_ROWS, np.float32)
+        _logistic(scores[0, rows], targets[rows], buffer, dual[0, rows], curvature[0, rows])
     elif isinstance(loss, SmoothLoss):
         dual[0, rows], curvature[0, rows], _ = loss.derivatives(scores[0, rows], targets[rows])
     else:
@@ -35,7 +39,25 @@ def differentiate(
         curvature[0, rows] = 1
 
 
-@compiled
+@compiled(allocates=False)
+def _logistic(scores: Array, targets: Array, buffer: Array, dual: Array, curvature: Array) -> None:
+    """As `Logistic.derivatives`, but with float32 exponentials, which are far quicker."""
+    for first in range(0, len(scores), _BLOCK_ROWS):
+        at = np.uint64(first)
+        count = np.uint64(len(scores) - first if len(scores) - first < _BLOCK_ROWS else _BLOCK_ROWS)
+        for i in range(count):
+            buffer[i] = -abs(scores[at + i]) * _LOG2_E
+        for offset in range(0, np.int64(count), line_length(buffer)):
+            store(buffer, offset, exp2(line(buffer, offset)))
+        for i in range(count):
+            decay, target = buffer[i], targets[at + i]
+            likelier = np.float32(1) / (np.float32(1) + decay)
+            other = decay * likelier
+            dual[at + i] = target * (other if target * scores[at + i] > 0 else likelier)
+            curvature[at + i] = other * likelier
+
+
+@compiled(allocates=False)
 def _softmax(
     scores: Array,
     targets: Array,
@@ -48,9 +70,9 @@ def _softmax(
 ) -> None:
     """As `Softmax.derivatives`, but with float32 exponentials, which vectorise."""
     n_classes = len(scores)
-    for first in range(start, stop, _SOFTMAX_ROWS):
+    for first in range(start, stop, _BLOCK_ROWS):
         at = np.uint64(first)
-        count = np.uint64(stop - first if stop - first < _SOFTMAX_ROWS else _SOFTMAX_ROWS)
+        count = np.uint64(stop - first if stop - first < _BLOCK_ROWS else _BLOCK_ROWS)
         for i in range(count):
             totals[i] = -np.inf
         for k in range(n_classes):
@@ -59,8 +81,8 @@ def _softmax(
         for k in range(n_classes):
             for i in range(count):
                 buffer[k, i] = (scores[k, at + i] - totals[i]) * _LOG2_E
-        for offset in range(0, n_classes * _SOFTMAX_ROWS, line_length(buffer)):
-            if offset % _SOFTMAX_ROWS < count:
+        for offset in range(0, n_classes * _BLOCK_ROWS, line_length(buffer)):
+            if offset % _BLOCK_ROWS < count:
                 store(buffer, offset, exp2(line(buffer, offset)))
         for i in range(count):
             totals[i] = 0
@@ -76,7 +98,7 @@ def _softmax(
                 curvature[k, at + i] = probability * (1 - probability)
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, allocates=False)
 def add_moments(
     dual: Array, curvature: Array, weights: Array, start: int, stop: int, moments: Array
 ) -> None:

@@ -43,7 +43,7 @@ _INTEGER_TOTAL = 2**30
 _DITHER_FROM = 2**21
 
 
-class Moments(NamedTuple):
+class GradientSums(NamedTuple):
     """Sums over all rows, of weighted derivatives, that fix the units of one tree's histograms."""
 
     absolute: float
@@ -126,7 +126,7 @@ class Grower:
         count = self._n_splits[0]
         return self.growth.splits[:count].copy(), np.packbits(self.growth.sides[:count], axis=1)
 
-    def begin(self, moments: Moments, seed: int) -> None:
+    def begin(self, output: int, moments: GradientSums, seed: int) -> None:
         """Set the units, draw the columns, and write the ROOT step."""
         settings = self.settings
         gradient_scale, hessian_scale = _scale(moments.absolute), _scale(moments.hessian)
@@ -134,6 +134,7 @@ class Grower:
         chance = moments.square * gradient_scale * gradient_scale / _INTEGER_TOTAL
         _begin(
             self.growth,
+            output,
             self._n_columns,
             seed,
             settings.subsample,
@@ -164,9 +165,10 @@ def _aligned_zeros(slots: int, stride: int) -> Array:
     return memory[start : start + slots * stride].reshape(slots, stride)
 
 
-@compiled
+@compiled(allocates=False)
 def _begin(
     growth: Growth,
+    output: int,
     n_columns: int,
     seed: int,
     subsample: float,
@@ -190,7 +192,7 @@ def _begin(
     rules.l2, rules.min_hessian, rules.noise = l2, min_hessian, noise
     rules.category_smoothing, rules.n_splits = category_smoothing, 0
     step.kind, step.n_leaves, step.slot, step.n_built, step.built[0] = ROOT, 1, 0, 1, 0
-    step.n_columns = step.size = 0
+    step.output, step.n_columns, step.size = output, 0, 0
     for j in range(len(every)):
         if random_bits(~seed, j) * (len(every) - j) >> 32 < n_columns - step.n_columns:
             columns[step.n_columns] = every[j]
@@ -199,7 +201,7 @@ def _begin(
             step.size += padded(every[j].n_bins)
 
 
-@compiled
+@compiled(allocates=False)
 def advance(growth: Growth) -> None:
     """Take in the histograms that the last step summed, and write the next step."""
     step, rules, leaves = growth.step[0], growth.rules[0], growth.leaves
@@ -226,7 +228,7 @@ def advance(growth: Growth) -> None:
             find_split(
                 histograms, leaves, first, count, columns, step, rules, growth.gains, growth.places
             )
-    best = 0
+    best = np.int64(0)
     for leaf in range(0 if rules.symmetric else step.n_leaves):
         if leaves[leaf].gain > leaves[best].gain:
             best = leaf
@@ -236,13 +238,13 @@ def advance(growth: Growth) -> None:
         step.kind, step.n_built = FINISH, 0
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def _may_split(leaf: Any, step: Any, rules: Any) -> bool:
     room = (leaf.depth < rules.max_depth) & (step.n_leaves < rules.max_leaves)
     return bool(room & (leaf.sums[COUNT] >= 2 * rules.min_count))
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def _split(growth: Growth, first: int, count: int) -> None:
     """Record the split that is noted in leaf `first`, and make the children."""
     step, rules, leaves = growth.step[0], growth.rules[0], growth.leaves
@@ -254,6 +256,7 @@ def _split(growth: Growth, first: int, count: int) -> None:
     step.kind, step.first, step.count, step.column = SPLIT, first, count, column.index
     step.n_leaves, step.n_built, step.n_rows = first_new + count, count, 0
     step.slot = first_new if first_new <= rules.kept_slots else rules.kept_slots + 1
+    any_open = False
     for i in range(count):
         left, right = leaves[first + i], leaves[first_new + i]
         step.n_rows += left.sums[COUNT]
@@ -271,8 +274,11 @@ def _split(growth: Growth, first: int, count: int) -> None:
         left.open, right.open = _may_split(left, step, rules), _may_split(right, step, rules)
         step.built[i] = NO_LEAF
         if left.open or right.open:
+            any_open = True
             step.built[i] = first + i if left.sums[COUNT] < right.sums[COUNT] else first_new + i
-    if first >= rules.kept_slots and step.built[0] != NO_LEAF:
+    if not any_open:
+        step.n_built = 0
+    elif first >= rules.kept_slots:
         # The parent's histogram was not kept, so the children take the two spare slots.
         step.n_built, step.built[0], step.built[1] = 2, first, first_new
         step.slot = leaves[first].slot = rules.kept_slots

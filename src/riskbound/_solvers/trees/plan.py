@@ -35,6 +35,8 @@ _LEAF_WISE = TreeSettings(
 )
 _MOST_ROUNDS = 1200
 _LEAST_ROUNDS = 20
+# A few rows are often separable, and their loss would fall for ever.
+_ROUNDS_A_ROW = 5
 # When the budget allows fewer rounds the steps grow, up to this many times.
 _MOST_HASTE = 5
 # All the leaves of a model hold at most this many values, of four bytes.
@@ -87,6 +89,7 @@ def plans(shape: Shape, work: float, symmetric_only: bool = False) -> list[Plan]
         affordable = min(work / round_work(shape, kind), _MOST_VALUES / values)
         rounds = int(max(_LEAST_ROUNDS, min(_MOST_ROUNDS, affordable / shape.folds / len(kinds))))
         haste = min(_MOST_HASTE, math.sqrt(_MOST_ROUNDS / rounds))
+        rounds = min(rounds, _LEAST_ROUNDS + _ROUNDS_A_ROW * shape.training_rows)
         found.append(Plan(replace(kind, learning_rate=kind.learning_rate * haste), rounds))
     return found
 

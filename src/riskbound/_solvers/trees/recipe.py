@@ -19,7 +19,7 @@ from riskbound._runtime.errors import InputError
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.trees.assembly import assemble
-from riskbound._solvers.trees.boosting import Booster
+from riskbound._solvers.trees.boosting import TreeBooster
 from riskbound._solvers.trees.cluster import ClusterRows
 from riskbound._solvers.trees.plan import (
     LEAST_CATEGORY_ROWS,
@@ -80,7 +80,7 @@ def fit_ensemble(
     `n_classes` is 0 for a quantity; otherwise y counts classes from 0. Each fold has the indices
     of its training and test rows. `work` bounds the counted operations; see `default_work`.
     """
-    table = _binned(X, len(X), n_categories, seed)
+    table = _binned(X if weights.all() else X[weights > 0], len(X), n_categories, seed, [X])
     return _fit(table, y, weights, n_classes, folds, seed, work)
 
 
@@ -129,7 +129,7 @@ def _binned(
     n_rows: int,
     n_categories: Sequence[int] | Array,
     seed: int,
-    blocks: Iterable[Array] | None = None,
+    blocks: Iterable[Array],
 ) -> BinnedTable:
     least_rows = min(LEAST_CATEGORY_ROWS, max(1, len(X) // 50))
     max_bins = most_bins(n_rows, X.shape[1])
@@ -139,10 +139,13 @@ def _binned(
 class _Kind:
     """One plan's boosters, one for each fold."""
 
-    def __init__(self, plan: Plan, boosters: Sequence[Booster], shards: Sequence[Shard]) -> None:
+    def __init__(
+        self, plan: Plan, boosters: Sequence[TreeBooster], shards: Sequence[Shard]
+    ) -> None:
         self.plan, self.boosters, self.shards = plan, boosters, shards
         self.rounds = self._best_rounds = 0
         self._least_loss = math.inf
+        self._is_tested = any(booster.stats.validation_weight for booster in boosters)
 
     @property
     def next_look(self) -> int:
@@ -152,7 +155,7 @@ class _Kind:
     def goes_on(self, loss: float) -> bool:
         """Note the pooled loss at `next_look`."""
         self.rounds = self.next_look
-        if loss < self._least_loss or loss == 0:
+        if loss < self._least_loss or not self._is_tested:
             self._least_loss, self._best_rounds = loss, self.rounds
         enough = max(_OVERRUN * self._best_rounds, self._best_rounds + _LEAST_OVERRUN)
         return self.rounds < min(enough, self.plan.rounds)
@@ -182,6 +185,8 @@ def _fit(
     folds = [(train, test) for train, test in folds if weights[train].any()]
     if not folds:
         raise InputError("The trees have no training rows with a weight above zero.")
+    # The target of a row without weight may be anything, and must not overflow.
+    y = np.where(weights > 0, y, y[weights.argmax()])
     weights = weights / weights.max()
     weights /= weights[weights > 0].mean()
     loss, shift, scale = transform = TargetTransform.of(usual_loss(n_classes), y, weights)
@@ -207,7 +212,7 @@ def _fit(
             rows = shards[-1] if client is None else ClusterRows(client, shards[-1])
             own_seed = int(seeds.integers(2**31))
             boosters.append(
-                Booster(rows, loss, columns, plan.settings, own_seed, vector_leaves=True)
+                TreeBooster(rows, loss, columns, plan.settings, own_seed, vector_leaves=True)
             )
         return _Kind(plan, boosters, shards)
 
@@ -232,7 +237,7 @@ def _fit(
 def _boost(kinds: Sequence[_Kind], criterion: Any) -> None:
     """Advance all the boosters in step, so that a time limit leaves each with a like share."""
 
-    def run(task: tuple[Booster, int]) -> float:
+    def run(task: tuple[TreeBooster, int]) -> float:
         booster, rounds = task
         while len(booster.trees) < rounds and not (booster.trees and out_of_time()):
             booster.add_round()

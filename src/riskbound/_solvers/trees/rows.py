@@ -27,8 +27,8 @@ SAMPLED, OTHERS = range(2)
 class Gradients(NamedTuple):
     """Unweighted derivatives, each with a column for each row.
 
-    Leaf values come from `dual` and `curvature`, (width, rows). Splits are chosen by `sketch`,
-    (1 or 2, rows), and `sketch_curvature`, (1, rows), which are the same if the width is 1.
+    Leaf values come from `dual` and `curvature`, (outputs, rows). Splits are chosen by `sketch` and
+    `sketch_curvature`: the same arrays or, with a vector in each leaf, (2, rows) and (1, rows).
     """
 
     dual: Array
@@ -49,7 +49,7 @@ class Rows(NamedTuple):
     by_column: Array  # uint8 (columns, rows)
     weights: Array
     first_row: int
-    row_sums: Array  # int32 (rows, SUMS)
+    row_sums: Array  # int32 (rows * SUMS,)
     order: Array
     spare: Array
     ranges: Array
@@ -74,7 +74,7 @@ class Rows(NamedTuple):
             by_column,
             weights,
             first_row,
-            row_sums=np.zeros((n_rows, SUMS), np.int32),
+            row_sums=np.zeros(n_rows * SUMS, np.int32),
             order=np.empty(n_rows, np.uint32),
             spare=np.empty(n_rows, np.uint32),
             ranges=np.zeros((parts, leaves, 2, 2), np.uint64),
@@ -83,7 +83,7 @@ class Rows(NamedTuple):
         )
 
 
-@compiled
+@compiled(allocates=False)
 def run_step(
     rows: Rows,
     gradients: Gradients,
@@ -129,25 +129,35 @@ def run_step(
             )
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def _sample(rows: Rows, gradients: Gradients, step: Any, start: Any, stop: Any) -> Any:
     """Put the sampled rows first and round their derivatives to integers; return their end."""
     order, spare, sums, weights = rows.order, rows.spare, rows.row_sums, rows.weights
-    sketch, curvature = gradients.sketch, gradients.sketch_curvature
-    limit, seed, dither = np.int64(step.subsample * 2.0**32), step.seed, step.dither * 2.0**-16
-    gradient_scale, hessian_scale = step.gradient_scale, step.hessian_scale
-    at_random, two = limit < 2**32 or dither > 0, len(sketch) > 1
+    second = 1 if rows.leaf_sums.shape[1] > 1 else 0
+    one, other = gradients.sketch[step.output], gradients.sketch[step.output + second]
+    curvature, hessian_scale = gradients.sketch_curvature[step.output], step.hessian_scale
+    scale, other_scale = step.gradient_scale, second * step.gradient_scale
+    seed, first_row, dither, n_weighted = step.seed, rows.first_row, step.dither * 2.0**-32, 0
+    for row in range(start, stop):
+        # Multiples of the golden ratio, in 32 bits, are spread evenly from -1/2 to 1/2.
+        shift = dither * np.int32(
+            np.int32(seed + first_row + np.int64(row)) * np.int32(-0x61C88647)
+        )
+        weight, at = weights[row], SUMS * np.int64(row)
+        h = np.rint(weight * curvature[row] * hessian_scale + shift)
+        g = np.rint(weight * one[row] * scale + shift)
+        s = np.rint(weight * other[row] * other_scale + shift)
+        sums[np.uint64(at + HESSIAN)], sums[np.uint64(at + COUNT)] = h, 1
+        sums[np.uint64(at + GRADIENT)], sums[np.uint64(at + SECOND_GRADIENT)] = g, s
+        order[row] = row
+        n_weighted += weight > 0
+    if step.subsample == 1 and n_weighted == np.int64(stop - start):
+        return stop
+    limit = np.int64(step.subsample * 2.0**32)
     kept = left_out = start
     for row in range(start, stop):
-        bits = random_bits(seed, rows.first_row + np.int64(row)) if at_random else 0
-        weight, shift = weights[row], dither * ((bits & 0xFFFF) - 0x8000)
-        sums[row, HESSIAN] = np.int32(np.rint(weight * curvature[0, row] * hessian_scale + shift))
-        sums[row, COUNT] = 1
-        sums[row, GRADIENT] = np.int32(np.rint(weight * sketch[0, row] * gradient_scale + shift))
-        if two:
-            scaled = weight * sketch[1, row] * gradient_scale
-            sums[row, SECOND_GRADIENT] = np.int32(np.rint(scaled + shift))
-        sampled = np.uint64((bits < limit) & (weight > 0))
+        bits = random_bits(seed, first_row + np.int64(row))
+        sampled = np.uint64((bits < limit) & (weights[row] > 0))
         order[kept] = spare[left_out] = row
         kept, left_out = kept + sampled, left_out + (sampled ^ np.uint64(1))
     for at in range(left_out - start):
@@ -155,7 +165,7 @@ def _sample(rows: Rows, gradients: Gradients, step: Any, start: Any, stop: Any) 
     return kept
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def _partition(
     order: Array, spare: Array, start: Any, stop: Any, by_column: Array, step: Any
 ) -> Any:
@@ -172,7 +182,7 @@ def _partition(
     return left
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def _sum_leaves(
     rows: Rows, gradients: Gradients, step: Any, part: int, start: Any, stop: Any
 ) -> None:
@@ -186,17 +196,17 @@ def _sum_leaves(
         for group in range(2):
             for at in range(ranges[part, leaf, group, 0], ranges[part, leaf, group, 1]):
                 leaf_of[order[at]] = leaf
-    for k in range(len(dual)):
-        sums = rows.leaf_sums[part, k]
+    for k in range(rows.leaf_sums.shape[1]):
+        sums, output = rows.leaf_sums[part, k], np.uint64(step.output + k)
         for leaf in range(step.n_leaves):
             sums[leaf, 0] = sums[leaf, 1] = 0
         for row in range(start, stop):
             own, weight = leaf_of[row], weights[row]
-            sums[own, 0] += (weight * dual[k, row] + rounder) - rounder
-            sums[own, 1] += (weight * curvature[k, row] + rounder) - rounder
+            sums[own, 0] += (weight * dual[output, row] + rounder) - rounder
+            sums[own, 1] += (weight * curvature[output, row] + rounder) - rounder
 
 
-@compiled
+@compiled(allocates=False)
 def add_values(scores: Array, leaf: Array, values: Array) -> None:
     """Add to each row of `scores`, (width, rows), its leaf's column of `values`."""
     for k in range(len(scores)):

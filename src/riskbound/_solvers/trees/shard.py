@@ -8,11 +8,11 @@ import numpy as np
 from riskbound._losses.loss import Loss
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array
-from riskbound._solvers.trees import team
 from riskbound._solvers.trees.derivatives import add_moments, differentiate
 from riskbound._solvers.trees.grower import Grower
 from riskbound._solvers.trees.rows import Gradients, Rows, add_values
 from riskbound._solvers.trees.targets import weighted_quantile
+from riskbound._solvers.trees.team import Team
 
 # Derivatives are taken for this many scores at a time, which stay in cache.
 _BLOCK_SCORES = 2**16
@@ -66,7 +66,7 @@ class TrainingRows(Protocol):
         `projection`, (2, outputs), makes the sketch by which trees with vector leaves are split.
         """
 
-    def grow(self, grower: Grower, seat: int, output: int) -> Array:
+    def grow(self, grower: Grower, seat: int) -> Array:
         """Grow a tree, and return the leaves' sums, (width, leaves, 2)."""
 
     def add(self, seat: int, output: int, values: Array) -> None:
@@ -99,7 +99,7 @@ class Shard:
         self.validation = validation or (np.empty(0, np.intp), np.empty(0))
         self.seats: Sequence[Rows] = ()
         self._blocks = blocks(len(weights), max(1024, _BLOCK_SCORES // len(scores)))
-        self._derivatives: Gradients
+        self.gradients: Gradients
 
     def take(self, rows: slice) -> "Shard":
         """A copy of some of the rows."""
@@ -137,11 +137,12 @@ class Shard:
         sketches = (
             (np.empty((2, n_rows)), np.empty((1, n_rows))) if width > 1 else (dual, curvature)
         )
-        self._derivatives = Gradients(dual, curvature, *sketches)
+        self.gradients = Gradients(dual, curvature, *sketches)
+        self._teams: dict[int, Team] = {}
         return seats, parts
 
     def differentiate(self, projection: Array | None) -> Array:
-        dual, curvature, sketch, sketch_curvature = self._derivatives
+        dual, curvature, sketch, sketch_curvature = self.gradients
 
         def some(rows: slice) -> Array:
             differentiate(self.loss, self.scores, self.targets, rows, dual, curvature)
@@ -156,16 +157,11 @@ class Shard:
             return some(self._blocks[0])
         return np.sum(parallel_map(some, self._blocks), axis=0)
 
-    def gradients(self, output: int) -> Gradients:
-        """The derivatives to which the tree for this output is fitted."""
-        whole = self._derivatives
-        if len(self.scores) == self.seats[0].leaf_sums.shape[1]:
-            return whole
-        return Gradients(*(one[output : output + 1] for one in whole))
-
-    def grow(self, grower: Grower, seat: int, output: int) -> Array:
+    def grow(self, grower: Grower, seat: int) -> Array:
         rows = self.seats[seat]
-        team.grow(grower.growth, rows, self.gradients(output))
+        if seat not in self._teams:
+            self._teams[seat] = Team(grower.growth, rows, self.gradients)
+        self._teams[seat].grow()
         sums = rows.leaf_sums[:, :, : grower.n_leaves]
         return sums[0] if len(sums) == 1 else sums.sum(axis=0)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import (
-    every_fourth,
+    fields,
     filled,
     if_greater,
     item,
@@ -46,7 +46,7 @@ _ABOVE_ROUNDING = 1 + 5e-7
 _LEAST_CATEGORY_ROWS = 10
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def find_split(
     histograms: Array,
     leaves: Array,
@@ -63,7 +63,7 @@ def find_split(
     `gains` and `places` are scratch space: each cut's gain, and each column's order of bins.
     """
     stride, best = histograms.shape[1], leaves[first]
-    best.gain, best_cut, best_side = 0, 0, 0
+    best.gain = best_cut = best_side = np.int64(0)
     seed, wanted = random_bits(step.seed, -(step.n_leaves << 16) - first), rules.columns_per_split
     for j in range(step.n_columns):
         # Selection sampling: each column in turn, with the chance that leaves the number wanted.
@@ -106,7 +106,7 @@ def find_split(
             if found > best.gain:
                 best.gain, best.column, best_cut = found, j, 0
                 best_side = missing_right if n_missing else -1
-                while item(gains, best_cut) != found:
+                while item(gains, _lane(best_cut)) != found:
                     best_cut += 1
     if best.gain > 0:
         _note_sides(
@@ -114,7 +114,13 @@ def find_split(
         )
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
+def _lane(cut: int) -> int:
+    """Where a cut's gain is, since `fields` takes a group's even bins before its odd ones."""
+    return (cut & -GROUP) + (cut & 1) * (GROUP // 2) + (cut & (GROUP - 1)) // 2
+
+
+@compiled(inline=True, allocates=False, internal=True)
 def _add_gains(
     gains: Array,
     histograms: Array,
@@ -141,11 +147,16 @@ def _add_gains(
     parent = (parent + float(total_s) * total_s / (total_h + l2)) * _ABOVE_ROUNDING
     least_n, least_h = rules.min_count - 0.5, rules.min_hessian
     monotonic, lower, upper, sign = rules.monotonic, leaf.lower, leaf.upper, column.monotonic
+    # In a small leaf most cuts leave too few rows on one side, and are passed over.
+    fewest, most = moved_n + rules.min_count, moved_n + total_n - rules.min_count
     for group in range(n_cuts // GROUP):
-        block = load(histograms, at + _GROUP_SUMS * group, _GROUP_SUMS)
-        h, n = every_fourth(block, HESSIAN) - moved_h, every_fourth(block, COUNT) - moved_n
-        g = every_fourth(block, GRADIENT) - moved_g
-        s = every_fourth(block, SECOND_GRADIENT) - moved_s
+        start = at + _GROUP_SUMS * group
+        if item(histograms, start + COUNT) > most:
+            break
+        if item(histograms, start + _GROUP_SUMS - SUMS + COUNT) < fewest:
+            continue
+        h, n, g, s = fields(histograms, start)
+        h, n, g, s = h - moved_h, n - moved_n, g - moved_g, s - moved_s
         left_h, right_h = to_float32(h), to_float32(total_h - h)
         left_g, right_g = to_float32(g), to_float32(total_g - g)
         if monotonic:
@@ -161,14 +172,14 @@ def _add_gains(
         store(gains, GROUP * group, load(gains, GROUP * group, GROUP) + gain)
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def leaf_value(gradient: int, hessian: int, leaf: Any, rules: Any) -> float:
     """The Newton step, within the leaf's bounds."""
     value = gradient / (hessian + rules.l2)
     return leaf.lower if value < leaf.lower else leaf.upper if value > leaf.upper else value
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def sort_categories(
     histograms: Array,
     leaves: Array,
@@ -224,7 +235,7 @@ def sort_categories(
     return n_sorted + 1
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def _note_sides(
     histograms: Array,
     leaves: Array,

@@ -76,6 +76,7 @@ STEP = np.dtype(
         *[(name, np.int64) for name in ("kind", "first", "count", "n_leaves", "column")],
         *[(name, np.int64) for name in ("slot", "n_built", "n_columns", "size", "seed", "n_rows")],
         *[(name, np.float64) for name in ("subsample", "dither")],
+        ("output", np.int64),
         *[(name, np.float64) for name in ("gradient_scale", "hessian_scale", "rounder")],
         ("built", np.int32, (2 ** (MOST_SYMMETRIC_DEPTH - 1),)),
         ("goes_right", np.uint8, (256,)),
@@ -110,7 +111,7 @@ LEAF = np.dtype(
 )
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def random_bits(seed: int, counter: int) -> int:
     """32 bits that depend on nothing but the arguments: the finaliser of SplitMix64."""
     x = np.uint64(seed) + np.uint64(counter) * np.uint64(0x9E3779B97F4A7C15)
