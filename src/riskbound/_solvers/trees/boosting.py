@@ -16,7 +16,7 @@ from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.trees.assembly import Tree
 from riskbound._solvers.trees.binning import Column
-from riskbound._solvers.trees.grower import Grower, GradientSums, describe_columns
+from riskbound._solvers.trees.grower import GradientSums, Grower, describe_columns
 from riskbound._solvers.trees.shard import Criterion, Shard, TrainingRows
 from riskbound._solvers.trees.state import TreeSettings
 
@@ -114,7 +114,9 @@ def _moments(sums: Sequence[float], bound: float) -> GradientSums:
     absolute, square, hessian = sums
     if not math.isfinite(absolute + hessian):
         raise _diverged()
-    return GradientSums(_coarse(absolute), _coarse(min(square, 1e300)), _coarse(hessian), _coarse(bound))
+    return GradientSums(
+        _coarse(absolute), _coarse(min(square, 1e300)), _coarse(hessian), _coarse(bound)
+    )
 
 
 def _coarse(total: float) -> float:
