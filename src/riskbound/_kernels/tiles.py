@@ -108,7 +108,7 @@ def sweep(
             else:
                 _sparse_dots(X.values, X.columns, X.starts, batch, slots, panel, buffer)
             if recipe.form == _LAPLACE:
-                _laplace(recipe.decay, len(batch), buffer)
+                _laplace(recipe.decay, len(batch), len(chosen), buffer)
             elif recipe.form != _RBF:
                 _dot_kernel(recipe, len(batch), shifts, buffer)
             elif _gaussian(recipe, X.squares, batch, shifts, buffer):
@@ -276,13 +276,16 @@ def _redo_close_pairs(
 
 
 @compiled
-def _laplace(decay: float, n_rows: int, buffer: Array) -> None:
-    """Turn squared distances into Laplace values."""
-    count = n_rows * strip_length(buffer)
-    for at in range(count):
-        buffer[np.uint64(at)] = np.sqrt(item(buffer, at))
-    for at in range(0, count, line_length(buffer)):
-        store(buffer, at, exp2(line(buffer, at) * -decay))
+def _laplace(decay: float, n_rows: int, n_vectors: int, buffer: Array) -> None:
+    """Turn squared distances into Laplace values, skipping the lines that hold no vector."""
+    lanes = strip_length(buffer)
+    runs, length = (1, n_rows * lanes) if n_vectors == lanes else (n_rows, n_vectors)
+    for start in range(0, runs * lanes, lanes):
+        for at in range(start, start + length):
+            buffer[np.uint64(at)] = np.sqrt(item(buffer, at))
+    for start in range(0, runs * lanes, lanes):
+        for at in range(start, start + length, line_length(buffer)):
+            store(buffer, at, exp2(line(buffer, at) * -decay))
 
 
 @compiled

@@ -11,8 +11,8 @@ from riskbound._runtime.types import Array
 _FINAL_SHARE = 0.65
 # With this much noise the fit is smooth, and this many times sqrt(rows) landmarks lose nothing.
 _NOISY_ALPHA, _NOISY_LANDMARKS = 0.4, 18
-# Classes with this little noise are fitted as well without their easiest third.
-_CLEAN_ALPHA, _HARD_SHARE = 0.01, 2 / 3
+# Classes with this little noise lose little without their easiest rows, if this share is kept.
+_CLEAN_ALPHA, _HARD_SHARE = 0.01, 0.6
 
 
 def predict_and_fit(
