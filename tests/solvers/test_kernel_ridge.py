@@ -117,6 +117,14 @@ def test_the_nystrom_gap_bounds_the_distance_from_the_optimum(kernel, stop):
     assert fit.iterations[0] == 5 if stop.max_iter else fit.relative_gaps().max() <= 1e-7
 
 
+def test_a_sample_saves_passes_and_leaves_the_optimum():
+    X, Y, weights = problem(3000)
+    given = Partition(X, Y, weights), basis(RBF, X[:100]), 0.1, Stop(1e-6)
+    plain, helped = (nystrom.fit_nystrom(*given, sample=rows)[1] for rows in (None, X[100:600]))
+    np.testing.assert_allclose(helped.objectives, plain.objectives, rtol=2e-6)
+    assert helped.iterations[0] < plain.iterations[0] / 2
+
+
 def two_classes(y):
     return np.eye(2)[y]
 

@@ -24,7 +24,7 @@ _VALIDATION_TOL = 0.1
 # This many rows take a few milliseconds, so they are fitted whatever the budget or the time.
 _QUICK_ROWS = 1000
 # All the rows on m landmarks are about as accurate as this many times m rows, fitted exactly.
-_ROWS_PER_LANDMARK = 3
+_ROWS_PER_LANDMARK = 3.5
 
 
 @dataclass(frozen=True)

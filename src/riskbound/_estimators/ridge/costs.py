@@ -47,10 +47,18 @@ class Costs:
 
     def nystrom(self, rows: int, landmarks: int) -> float:
         values, products = rows * landmarks, 0.5e-9 + 6 * self.outputs * _FLOP
+        sample = self.sample(rows, landmarks)
+        passes = self.passes * (1 - sample / landmarks / 10)
         # A float64 pass costs two others, and about two are made.
-        computed = 4 + (1 if values <= MOST_KEPT_VALUES else self.passes)
-        passes = self.passes * (values + landmarks**2) * products
-        return landmarks**3 * _FLOP + computed * values * self._value + passes
+        computed = 4 + (1 if values <= MOST_KEPT_VALUES else passes)
+        factors = (landmarks + 2 * sample) * landmarks**2 * _FLOP
+        return (
+            factors + computed * values * self._value + passes * (values + landmarks**2) * products
+        )
+
+    def sample(self, rows: int, landmarks: int) -> int:
+        """Further rows for the preconditioner. Five for each landmark halve the passes."""
+        return 0 if rows < 8 * landmarks else min(5 * landmarks, rows * self.passes // 300)
 
     def landmarks(self, rows: int, work: float) -> int:
         """As many as `work` affords, which may be none."""

@@ -54,9 +54,12 @@ def fit_on_landmarks(
     coef = np.zeros((len(like.intercept), chosen.shape[0]))
     basis = replace(like, vectors=project(chosen) if project else chosen, coef=coef)
     most_passes = max(_PATIENCE * costs.passes, min(300, _CHEAP_VALUES // (n_rows * coef.shape[1])))
+    stop = Stop(tol, most_passes)
+    others = candidates[coef.shape[1] :][: costs.sample(n_rows, coef.shape[1])]
+    sample = others if others.shape[0] else None
     keep_freed_memory()
     with use_threads(None):
-        function, fit = fit_nystrom(rows, basis, alpha, Stop(tol, most_passes), targets)
+        function, fit = fit_nystrom(rows, basis, alpha, stop, targets, sample)
     ends = fit.solutions(tol)
     if ends[0].reason is Reason.TIME_LIMIT and ends[0].iterations < costs.passes / 2:
         raise OutOfTime

@@ -3,8 +3,8 @@
 With K the kernel between rows and landmarks, and L L' the landmarks' own kernel matrix as float32
 factorises it, it minimises sum_i weight_i (y_i - (K a)_i)^2 + alpha |L'a|^2. That is ridge on the
 features K L'^-1, whose moments the landmarks estimate as (total weight / m) L'L. This is the
-preconditioner of Falkon (Rudi, Carratino and Rosasco, 2017). A large K is recomputed in every
-pass, so memory is two m x m matrices, and the rows may be on disk.
+preconditioner of Falkon (Rudi, Carratino and Rosasco, 2017), to which more rows may be added. A
+large K is recomputed in every pass, so memory is two m x m matrices, and the rows may be on disk.
 
 Steps are taken in float32. Between runs of them a float64 pass gives the gradient g in the
 features' coordinates, and so the duality gap of this problem: P - D = |g|^2 / alpha.
@@ -18,7 +18,7 @@ import numpy as np
 
 from riskbound._functions.expansion import KernelExpansion
 from riskbound._kernels.evaluate import Pairing
-from riskbound._kernels.gram import ComputedGram, Gram
+from riskbound._kernels.gram import ComputedGram
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.originals import originals
 from riskbound._kernels.projection import Projector
@@ -30,14 +30,21 @@ from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.ridge.exact import lower_triangle
 from riskbound._solvers.ridge.problem import RidgeFit, add_up, column_dots
-from riskbound._solvers.ridge.triangular import backward, cholesky, clear_upper, forward, solve
+from riskbound._solvers.ridge.triangular import (
+    OutOfTime,
+    backward,
+    cholesky,
+    clear_upper,
+    forward,
+    solve,
+)
 from riskbound._solvers.solution import Reason, Stop
 
 # Added to the landmarks' diagonal, and raised until float32 can factorise it.
 _FIRST_JITTER = 1e-5
 # A block of kernel values of this shape fits the second-level cache.
 _BLOCK_ROWS, _BLOCK_LANDMARKS = 192, 1024
-_PANEL = 384
+_PANEL, _SAMPLE_ROWS = 384, 1536
 # The float32 kernel values of rows in memory are kept between passes, up to 512 MiB of them.
 MOST_KEPT_VALUES = 2**27
 # A run of float32 steps ends once it has shrunk the squared gradient by this factor.
@@ -57,11 +64,13 @@ def fit_nystrom(
     alpha: float,
     stop: Stop,
     targets: Targets = as_columns,
+    sample: Features | None = None,
 ) -> tuple[KernelExpansion, RidgeFit]:
     """Find the coefficients for `basis`, whose vectors are the landmarks. Copies are dropped.
 
     The kernel is "rbf" or "laplace", and `alpha` is positive. An iteration is a pass over the rows.
-    Raises OutOfTime if the time limit passes before the first.
+    Raises OutOfTime if the time limit passes before the first. A `sample` of other rows improves
+    the preconditioner.
     """
     frame = Frame.around(basis.vectors, basis.kernel)
     landmarks = basis.vectors[np.unique(originals(frame.rows(basis.vectors)))]
@@ -73,8 +82,13 @@ def fit_nystrom(
     if isinstance(rows, Partition):
         rough = replace(rough, kept={} if len(rows) * count <= MOST_KEPT_VALUES else None)
         rows = StreamedPartitions.of(rows)
-    solver = _Solver(rows, gram.rough, count, alpha, stop)
-    fit = solver.solve(exact, exact if gram.rough is gram else rough, basis.intercept)
+    rough = exact if gram.rough is gram else rough
+    lower = clear_upper(_jittered_factor(partial(lower_triangle, gram.rough, count), _FIRST_JITTER))
+    # Only the direction of a step matters, so the moments are left at the scale of their rows.
+    sampled = count + (0 if sample is None else sample.shape[0])
+    shift = max(_FIRST_JITTER, alpha * sampled / float(rows.total(_total_weight)))
+    preconditioner = _jittered_factor(partial(_moments, lower, rough, sample), shift)
+    fit = _Solver(rows, lower, preconditioner, alpha, stop).solve(exact, rough, basis.intercept)
     return replace(basis, vectors=landmarks, coef=np.ascontiguousarray(fit.coef.T)), fit
 
 
@@ -98,7 +112,7 @@ class _Pass:
             out_of_time()
             kept = {} if self.kept is None else self.kept
             if (strips := kept.get(rows.start)) is None:
-                strips = kept[rows.start] = self._strips(part.X[rows])
+                strips = kept[rows.start] = self.strips(part.X[rows])
             residuals = np.array([strip @ coef[run] for run, strip in strips], float).sum(axis=0)
             if intercept is not None:
                 residuals = self.targets(part.y[rows]) - intercept - residuals
@@ -108,7 +122,7 @@ class _Pass:
 
         return add_up(term, blocks(len(part), _BLOCK_ROWS))
 
-    def _strips(self, X: Features) -> list[tuple[slice, Array]]:
+    def strips(self, X: Features) -> list[tuple[slice, Array]]:
         """The rows' kernel values, for one run of landmarks after another."""
         packed = self.frame.rows(X if self.projector is None else self.projector(X))
         if self.landmarks.values.dtype == np.float32:
@@ -125,15 +139,10 @@ def _total_weight(part: Partition) -> Array:
 
 class _Solver:
     def __init__(
-        self, partitions: Partitions, gram: Gram, count: int, alpha: float, stop: Stop
+        self, partitions: Partitions, lower: Array, preconditioner: Array, alpha: float, stop: Stop
     ) -> None:
         self._partitions, self._alpha, self._stop = partitions, alpha, stop
-        self._passes = 0
-        self._lower = _jittered_factor(lambda: lower_triangle(gram, count), _FIRST_JITTER)
-        clear_upper(self._lower)
-        # Only the direction of a step matters, so the moments are left at the landmarks' scale.
-        shift = alpha * count / float(partitions.total(_total_weight))
-        self._preconditioner = _jittered_factor(partial(_moments, self._lower), shift)
+        self._lower, self._preconditioner, self._passes = lower, preconditioner, 0
 
     def solve(self, exact: _Pass, rough: _Pass, intercept: Array) -> RidgeFit:
         coef = np.zeros((len(self._lower), len(intercept)))
@@ -215,16 +224,25 @@ def _jittered_factor(build: Callable[[], Array], jitter: float) -> Array:
             del matrix
 
 
-def _moments(lower: Array) -> Array:
-    """The lower triangle of L'L."""
-    moments = np.zeros(lower.shape, lower.dtype)
+def _moments(lower: Array, rows: _Pass, sample: Features | None) -> Array:
+    """The lower triangle of F'F, where F has the features of the landmarks and of the sample."""
+    moments, panels = np.zeros(lower.shape, lower.dtype), blocks(len(lower), _PANEL)
 
-    def fill(panel: slice) -> None:
-        out_of_time()
-        below = lower[panel.start :]
-        moments[panel, : panel.stop] = below[:, panel].T @ below[:, : panel.stop]
+    def add(features: Array, panel: slice) -> None:
+        if out_of_time():
+            raise OutOfTime
+        moments[panel, : panel.stop] += features[:, panel].T @ features[:, : panel.stop]
 
-    parallel_map(fill, blocks(len(lower), _PANEL))
+    def features_of(X: Features) -> Array:
+        return forward(lower, np.hstack([strip for _, strip in rows.strips(X)]))
+
+    # The landmarks' features are the rows of L.
+    parallel_map(lambda panel: add(lower[panel.start :], panel), panels)
+    for some in (
+        [] if sample is None else (sample[run] for run in blocks(sample.shape[0], _SAMPLE_ROWS))
+    ):
+        parts = [some[run] for run in blocks(some.shape[0], _PANEL)]
+        parallel_map(partial(add, np.vstack(parallel_map(features_of, parts))), panels[::-1])
     return moments
 
 
