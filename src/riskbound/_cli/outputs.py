@@ -29,7 +29,7 @@ def check_outputs(
     taken = {_identity(file) for source in sources for file in _files_of(source)} - {None}
     if _identity(sys.stdout) in taken:
         raise InputError("Standard output goes to a file that this command reads. Choose another.")
-    for path, kind in [o if isinstance(o, tuple) else (o, None) for o in outputs]:
+    for path, kind in outputs:
         if path is None:
             continue
         check_writable(path)
@@ -42,8 +42,7 @@ def check_outputs(
                 "Choose another name."
             )
         taken.add(identity)
-        if kind is not None:
-            check_kind(path, kind)
+        check_kind(path, kind)
         for source in sources:
             if _would_join(path, source):
                 raise InputError(
