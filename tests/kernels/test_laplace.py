@@ -9,7 +9,7 @@ from riskbound._functions.onnx.graph import Graph
 from riskbound._kernels.evaluate import kernel_block
 from riskbound._kernels.gram import ComputedGram
 from riskbound._kernels.kernel import Kernel
-from riskbound._kernels.rows import Frame
+from riskbound._kernels.rows import RowTransform
 
 KERNEL = Kernel("laplace", 0.7)
 RANDOM = np.random.default_rng(0)
@@ -36,7 +36,7 @@ def test_values_keep_their_digits_at_and_near_a_vector(left, right, vectors):
 
 def test_float32_values_do_too_despite_an_offset():
     X, rows = QUERIES[:-1] + 1e6, np.arange(len(QUERIES) - 1)
-    block = ComputedGram(KERNEL, Frame.around(X, KERNEL).rows(X)).rough.block(rows, rows)
+    block = ComputedGram(KERNEL, RowTransform.around(X, KERNEL).rows(X)).rough.block(rows, rows)
     assert block.dtype == np.float32
     np.testing.assert_allclose(block, np.exp(-0.7 * cdist(X, X)), atol=1e-6, rtol=0)
 

@@ -7,7 +7,7 @@ from riskbound._kernels.given import seems_definite
 from riskbound._kernels.gram import ComputedGram
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.originals import originals
-from riskbound._kernels.rows import Frame
+from riskbound._kernels.rows import RowTransform
 from riskbound._kernels.stored import CachedGram, StoredGram
 from tests.kernel_reference import plain_kernel
 
@@ -21,7 +21,7 @@ def table(rows, density=1.0, columns=13, seed=0):
 
 
 def gram_of(X, kernel=RBF):
-    return ComputedGram(kernel, Frame.around(X, kernel).rows(X))
+    return ComputedGram(kernel, RowTransform.around(X, kernel).rows(X))
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.name)
@@ -90,7 +90,7 @@ def test_strided_indices_are_read_as_they_are():
 def test_copies_point_to_the_first_equal_row(density):
     X = table(500, density, columns=4).round()
     _, first, inverse = np.unique(X + 0.0, axis=0, return_index=True, return_inverse=True)
-    found = originals(Frame.around(X, RBF).rows(X + 0.0))
+    found = originals(RowTransform.around(X, RBF).rows(X + 0.0))
     np.testing.assert_array_equal(found, first[inverse])
 
 

@@ -8,7 +8,7 @@ from riskbound._estimators.ridge.landmarks import fit_on_landmarks
 from riskbound._functions.expansion import KernelExpansion
 from riskbound._kernels.gram import ComputedGram
 from riskbound._kernels.kernel import Kernel
-from riskbound._kernels.rows import Frame
+from riskbound._kernels.rows import RowTransform
 from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._runtime.deadline import time_limit
 from riskbound._runtime.spill import Spill
@@ -39,7 +39,9 @@ def naive_coef(kernel, X, Y, weights, alpha):
 
 
 def factor(X, weights, alpha):
-    return KernelFactor(ComputedGram(LAPLACE, Frame.around(X, LAPLACE).rows(X)), weights, alpha)
+    return KernelFactor(
+        ComputedGram(LAPLACE, RowTransform.around(X, LAPLACE).rows(X)), weights, alpha
+    )
 
 
 @pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-4), (np.float64, 1e-12)])

@@ -115,7 +115,10 @@ class Case:
 
 @pytest.mark.parametrize("name", L2)
 def test_conjugate_gradients_alone(name, monkeypatch, spy):
-    iterated, factorised = spy(newton_system, "conjugate_gradients"), spy(factors, "cholesky")
+    iterated, factorised = (
+        spy(newton_system, "conjugate_gradients"),
+        spy(factors, "cholesky_inverse"),
+    )
     monkeypatch.setattr(costs, "factor", lambda size: math.inf)
     monkeypatch.setattr(costs, "newton_in_passes", lambda *_: 0)
     Case(name, rows=60, columns=30, density=0.3).solve_and_check()
@@ -229,7 +232,7 @@ def test_newton_takes_over_from_descent_on_disk(monkeypatch, spy):
 def test_a_good_start_on_distant_shards_spares_the_line_search(name, monkeypatch):
     case = Case(name, lambda whole: Distant(whole, 1), rows=90)
     start = solve(case.problem, None, Stop(1e-3))
-    monkeypatch.delattr(line_search, "search")
+    monkeypatch.delattr(line_search, "step_length")
     case.check(solve(case.problem, start, Stop(1e-8)), 1e-8)
 
 

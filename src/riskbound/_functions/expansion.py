@@ -12,7 +12,7 @@ from riskbound._functions.function import Function, require_shapes
 from riskbound._kernels.evaluate import Pairing
 from riskbound._kernels.kernel import NAMES, Kernel
 from riskbound._kernels.projection import Projector
-from riskbound._kernels.rows import Frame, Rows
+from riskbound._kernels.rows import Rows, RowTransform
 from riskbound._runtime.threads import blocks, parallel_map, thread_count, use_threads
 from riskbound._runtime.types import Array, Features
 
@@ -106,8 +106,8 @@ class KernelExpansion(Function):
         return None if self.projection is None else Projector(self.projection, self.squash)
 
     @cached_property
-    def _packed(self) -> tuple[Frame, Rows]:
-        frame = Frame.around(self.vectors, self.kernel)
+    def _packed(self) -> tuple[RowTransform, Rows]:
+        frame = RowTransform.around(self.vectors, self.kernel)
         return frame, frame.rows(self.vectors)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from riskbound._kernels.kernel import Kernel
-from riskbound._kernels.rows import Frame, Rows
-from riskbound._kernels.tiles import Recipe, sweep
+from riskbound._kernels.rows import Rows, RowTransform
+from riskbound._kernels.tiles import KernelCoefficients, sweep
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array, Features
@@ -45,8 +45,8 @@ class Pairing:
         return (_VALUE_COST + each * entries) * self.X.values.itemsize / 8
 
     @cached_property
-    def _recipe(self) -> Recipe:
-        return Recipe.of(self.kernel, self.X.values.dtype)
+    def _recipe(self) -> KernelCoefficients:
+        return KernelCoefficients.of(self.kernel, self.X.values.dtype)
 
     def block(self, rows: Array, vectors: Array) -> Array:
         """K(X[rows], Z[vectors])."""
@@ -100,7 +100,7 @@ def _indices(values: Array) -> Array:
 
 def kernel_block(kernel: Kernel, X: Features, vectors: Features) -> Array:
     """The float64 matrix K(X, vectors). Either side may be dense or CSR."""
-    frame = Frame.around(vectors, kernel)
+    frame = RowTransform.around(vectors, kernel)
     packed = frame.rows(vectors)
     pairing = Pairing(kernel, packed if X is vectors else frame.rows(X), packed)
     return pairing.block(np.arange(X.shape[0]), np.arange(vectors.shape[0]))

@@ -38,7 +38,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Frame:
+class RowTransform:
     """Coordinates that suit a set of vectors and leave the kernel's values as they are.
 
     Of sparse vectors only the columns in use are `kept`. For the RBF kernel dense ones lose their
@@ -51,7 +51,7 @@ class Frame:
     dense: bool
 
     @classmethod
-    def around(cls, vectors: Features, kernel: Kernel) -> "Frame":
+    def around(cls, vectors: Features, kernel: Kernel) -> "RowTransform":
         n_rows, kept = vectors.shape[0], None
         sample = vectors[:: -(-n_rows // _SAMPLE_ROWS)]
         subtracts = kernel.name == "laplace"

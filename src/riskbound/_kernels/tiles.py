@@ -37,7 +37,7 @@ _BATCH = 48
 _LOST_ROUNDINGS = {4: 64.0, 8: 1024.0}
 
 
-class Recipe(NamedTuple):
+class KernelCoefficients(NamedTuple):
     """A kernel as a function of t = scale x.z + shift - decay (|x|^2 + |z|^2).
 
     The Laplace kernel is 2^(-decay |x - z|). Its distances come from the coordinates' differences,
@@ -53,7 +53,7 @@ class Recipe(NamedTuple):
     rounding: float
 
     @classmethod
-    def of(cls, kernel: Kernel, dtype: np.dtype) -> "Recipe":
+    def of(cls, kernel: Kernel, dtype: np.dtype) -> "KernelCoefficients":
         gamma, coef0 = float(kernel.gamma), float(kernel.coef0)
         terms = {
             "linear": (_POWER, 1.0, 0.0, 0.0, 1),
@@ -68,7 +68,7 @@ class Recipe(NamedTuple):
 
 @compiled
 def sweep(
-    recipe: Recipe,
+    recipe: KernelCoefficients,
     X: Rows,
     rows: Array,
     Z: Rows,
@@ -227,7 +227,9 @@ def _sparse_dots(
 
 
 @compiled
-def _gaussian(recipe: Recipe, squares: Array, batch: Array, shifts: Array, buffer: Array) -> bool:
+def _gaussian(
+    recipe: KernelCoefficients, squares: Array, batch: Array, shifts: Array, buffer: Array
+) -> bool:
     """Turn dot products into RBF values, and tell whether any row is too long to trust them."""
     lanes = strip_length(buffer)
     doubtful = False
@@ -250,7 +252,7 @@ def _gaussian(recipe: Recipe, squares: Array, batch: Array, shifts: Array, buffe
 
 @compiled
 def _redo_close_pairs(
-    recipe: Recipe, X: Rows, batch: Array, Z: Rows, chosen: Array, buffer: Array
+    recipe: KernelCoefficients, X: Rows, batch: Array, Z: Rows, chosen: Array, buffer: Array
 ) -> None:
     """Recompute the marked RBF values from the differences of the coordinates."""
     lanes = strip_length(buffer)
@@ -289,7 +291,7 @@ def _laplace(decay: float, n_rows: int, n_vectors: int, buffer: Array) -> None:
 
 
 @compiled
-def _dot_kernel(recipe: Recipe, n_rows: int, shifts: Array, buffer: Array) -> None:
+def _dot_kernel(recipe: KernelCoefficients, n_rows: int, shifts: Array, buffer: Array) -> None:
     """Turn dot products into polynomial or sigmoid values."""
     lanes = strip_length(buffer)
     for at in range(0, n_rows * lanes, line_length(buffer)):

@@ -18,7 +18,7 @@ from riskbound._kernels.given import CalledGram, seems_definite
 from riskbound._kernels.gram import ComputedGram, Gram
 from riskbound._kernels.kernel import NAMES, Kernel
 from riskbound._kernels.originals import originals
-from riskbound._kernels.rows import Frame, Rows
+from riskbound._kernels.rows import Rows, RowTransform
 from riskbound._kernels.stored import StoredGram
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.threads import blocks, usable_cores
@@ -148,7 +148,7 @@ class KernelData:
 
     @cached_property
     def _rows(self) -> Rows:
-        return Frame.around(self.X, Kernel(self.name)).rows(self.X)
+        return RowTransform.around(self.X, Kernel(self.name)).rows(self.X)
 
     @cached_property
     def _originals(self) -> Array | None:

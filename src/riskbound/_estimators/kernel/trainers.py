@@ -13,7 +13,7 @@ from scipy import sparse
 from riskbound._functions.linear import LinearFunction
 from riskbound._kernels.gram import ComputedGram, Gram
 from riskbound._kernels.kernel import Kernel
-from riskbound._kernels.rows import Frame
+from riskbound._kernels.rows import RowTransform
 from riskbound._kernels.stored import CachedGram, StoredGram
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.types import Array, Features
@@ -221,7 +221,9 @@ class LinearTrainer(Trainer):
             centre = X.mean(axis=0, dtype=np.float64)
             X = X - centre
         kernel = Kernel("linear")
-        trainer = DualTrainer(ComputedGram(kernel, Frame.around(X, kernel).rows(X)), self._memory)
+        trainer = DualTrainer(
+            ComputedGram(kernel, RowTransform.around(X, kernel).rows(X)), self._memory
+        )
         part = trainer.train(formulation, task._replace(rows=np.arange(len(task.rows))), warm, stop)
         w = part.coef @ X[part.support]
         intercept = part.intercept if centre is None else part.intercept - float(w @ centre)

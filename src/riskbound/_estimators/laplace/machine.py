@@ -11,7 +11,7 @@ from riskbound._estimators.ridge.landmarks import FEWEST_LANDMARKS, TOL, KernelF
 from riskbound._functions.expansion import KernelExpansion
 from riskbound._kernels.gram import ComputedGram
 from riskbound._kernels.projection import Projector
-from riskbound._kernels.rows import Frame
+from riskbound._kernels.rows import RowTransform
 from riskbound._matrices.partitions import Partition
 from riskbound._runtime.types import Array
 from riskbound._solvers.laplace.sample_fit import KERNEL, Hyperparameters
@@ -112,7 +112,7 @@ class ExactProblem:
         self._basis = machine.basis(rows, np.average(Y, axis=0, weights=weights))
         self.centred = Y - self._basis.intercept
         vectors, alpha = self._basis.vectors, machine.alpha
-        gram = ComputedGram(KERNEL, Frame.around(vectors, KERNEL).rows(vectors))
+        gram = ComputedGram(KERNEL, RowTransform.around(vectors, KERNEL).rows(vectors))
         while True:
             try:
                 self.factor = KernelFactor(gram, weights, alpha, may_stop=len(rows) > _QUICK_ROWS)

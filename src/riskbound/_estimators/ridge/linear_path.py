@@ -18,7 +18,7 @@ from riskbound._runtime.errors import InputError
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.ridge.leave_one_out import LeaveOneOut
-from riskbound._solvers.ridge.moments import Moments, accumulate
+from riskbound._solvers.ridge.moments import CrossMoments, sum_moments
 from riskbound._solvers.ridge.problem import LeastSquares
 from riskbound._solvers.ridge.solver import RidgeSolver, is_direct, is_tall
 from riskbound._solvers.ridge.tall import NormalEquations
@@ -114,7 +114,7 @@ class RidgeFolds(Path):
         return RidgeSolver(problem, DualEquations(problem, shared[np.ix_(rows, rows)]))
 
     @cached_property
-    def _shared(self) -> list[Moments] | Array | None:
+    def _shared(self) -> list[CrossMoments] | Array | None:
         """Each fold's training moments, or XX' for all the rows, or nothing."""
         if not is_direct(self._whole):
             return None
@@ -122,7 +122,7 @@ class RidgeFolds(Path):
             return row_products(self._whole)
         return self._training_moments() if self._keeps and len(self._folds) > 2 else None
 
-    def _training_moments(self) -> list[Moments] | None:
+    def _training_moments(self) -> list[CrossMoments] | None:
         """Sums over the other folds' rows, if no row is held out twice or trained on twice.
 
         Subtracting a fold from the total instead would leave an outlier's rounding error behind.
@@ -132,7 +132,7 @@ class RidgeFolds(Path):
         always_in = task.weights - sum(held)
         if always_in.min() < 0 or any(part.min() < 0 or not part.any() for part in held):
             return None
-        parts = [accumulate(task.problem(part)) for part in [*held, always_in] if part.any()]
+        parts = [sum_moments(task.problem(part)) for part in [*held, always_in] if part.any()]
         before = list(running_totals(parts, operator.add))
         after = list(running_totals(parts[::-1], operator.add))[::-1]
         inner = [left + right for left, right in zip(before, after[2:], strict=False)]

@@ -36,7 +36,7 @@ _SHORTEST_STEP = 2.0**-30
 _MOST_IDLE = 3
 
 
-class _Iterate:
+class _WeightedCuts:
     """Weights on cuts in rising order, with their margins z, row weights u and objective."""
 
     def __init__(
@@ -58,7 +58,7 @@ def solve(
     cuts: Cuts, signs: Array, costs: Array, penalty: float, start: Array | None, stop: Stop
 ) -> Solution:
     """Labels are -1 and +1. `start`, like the solution's `coef`, is an array of STUMP records."""
-    point = _Iterate(np.empty(0, np.intp), np.empty(0), np.zeros(len(signs)), costs, penalty)
+    point = _WeightedCuts(np.empty(0, np.intp), np.empty(0), np.zeros(len(signs)), costs, penalty)
     if start is not None:
         warm = _located(cuts, start, signs, costs, penalty)
         point = warm if warm is not None and warm.objective < point.objective else point
@@ -81,19 +81,19 @@ def solve(
 
 def _located(
     cuts: Cuts, stumps: Array, signs: Array, costs: Array, penalty: float
-) -> _Iterate | None:
+) -> _WeightedCuts | None:
     found = [(cuts.find(feature, threshold), a) for feature, threshold, a in stumps.tolist()]
     kept = [(cut, weight) for cut, weight in found if cut is not None]
     if not kept:
         return None
     chosen, place = np.unique([cut for cut, _ in kept], return_inverse=True)
     weights = np.bincount(place, [weight for _, weight in kept])
-    return _Iterate(
+    return _WeightedCuts(
         chosen, weights, signs * CutMatrix(cuts, chosen).scores(weights), costs, penalty
     )
 
 
-def _violators(cuts: Cuts, point: _Iterate, edges: Array, penalty: float) -> Array:
+def _violators(cuts: Cuts, point: _WeightedCuts, edges: Array, penalty: float) -> Array:
     """The cuts to add: distinct as functions of the rows, and each the worst in its stretch."""
     violating = np.abs(edges) > penalty
     violating[point.cuts] = False
@@ -114,13 +114,13 @@ def _violators(cuts: Cuts, point: _Iterate, edges: Array, penalty: float) -> Arr
 
 def _newton_step(
     cuts: Cuts,
-    point: _Iterate,
+    point: _WeightedCuts,
     working: Array,
     edges: Array,
     signs: Array,
     costs: Array,
     penalty: float,
-) -> _Iterate:
+) -> _WeightedCuts:
     """With each stump's sign fixed, the penalty is linear and the sizes must stay non-negative."""
     require_memory(40 * len(working) ** 2, f"A model of {len(working):,} stumps", "Raise alpha.")
     weights = np.zeros(len(working))
@@ -137,7 +137,7 @@ def _newton_step(
     step = 1.0
     while step >= _SHORTEST_STEP:
         trial = weights + step * move
-        moved = _Iterate(working, trial, signs * chosen.scores(trial), costs, penalty)
+        moved = _WeightedCuts(working, trial, signs * chosen.scores(trial), costs, penalty)
         if moved.objective <= point.objective - step * gain / 10 + allowance:
             return moved
         step /= 2

@@ -20,7 +20,7 @@ from riskbound._runtime.types import Array
 from riskbound._solvers.dual.newton import factor_cost, newton_steps
 from riskbound._solvers.dual.problem import DualProblem, KKTStatus, kkt_status
 from riskbound._solvers.dual.selection import select
-from riskbound._solvers.dual.smo import KernelBlock, optimise, padded
+from riskbound._solvers.dual.smo import KernelBlock, optimise, pad_rows
 from riskbound._solvers.solution import Reason, Stop
 
 # A working set is small enough for its block to cost little beside the update of the residuals.
@@ -154,7 +154,11 @@ class WorkingSetRound:
         members = self._working_set(state)
         if not len(members):
             return False
-        rows, box, after = padded(self._rows[members]), self._box.take(members), self._beta[members]
+        rows, box, after = (
+            pad_rows(self._rows[members]),
+            self._box.take(members),
+            self._beta[members],
+        )
         whole = len(members) == len(self._active)
         tile = self._gram.block(rows, rows) if self._tile is None else self._tile
         self._tile = tile if whole else None

@@ -41,7 +41,7 @@ class KernelBlock(NamedTuple):
     missing: Array = np.empty(0, dtype=bool)
 
 
-def padded(rows: Array) -> Array:
+def pad_rows(rows: Array) -> Array:
     """Repeat a row until the loops over them can run in whole lines."""
     return np.concatenate([rows, rows[:1].repeat(-len(rows) % PADDING)])
 

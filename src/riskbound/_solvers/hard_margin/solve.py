@@ -18,7 +18,7 @@ import numpy as np
 from riskbound._functions.linear import LinearFunction
 from riskbound._kernels.gram import ComputedGram, Gram
 from riskbound._kernels.kernel import Kernel
-from riskbound._kernels.rows import Frame
+from riskbound._kernels.rows import RowTransform
 from riskbound._matrices.design import Recoding, as_matrix
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.hard_margin.active_set import ActiveSet, Overlap, Plane
@@ -70,7 +70,7 @@ def solve_linear(X: Features, signs: Array, stop: Stop) -> MarginSolution:
     width = matrix.layout.width
     if width > _MOST_COORDINATES and width * len(signs) > _MOST_VALUES:
         kernel, features = Kernel("linear"), matrix.features()
-        gram = ComputedGram(kernel, Frame.around(features, kernel).rows(features))
+        gram = ComputedGram(kernel, RowTransform.around(features, kernel).rows(features))
         found = solve_kernel(gram, np.arange(len(signs)), signs, stop)
         w = matrix.take(found.support).rmatvec(found.coef)[:-1]
     else:

@@ -10,7 +10,7 @@ import numpy as np
 from riskbound._kernels.evaluate import Pairing
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.projection import Projector
-from riskbound._kernels.rows import Frame
+from riskbound._kernels.rows import RowTransform
 from riskbound._matrices.partitions import Partition
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
@@ -43,7 +43,7 @@ class SampleFit:
         self._X -= train.X.mean(axis=0)
         U = self._project(self._X)
         rows, index = (
-            Frame(None, np.zeros(U.shape[1]), True).rows(U).in_float32(),
+            RowTransform(None, np.zeros(U.shape[1]), True).rows(U).in_float32(),
             np.arange(len(U)),
         )
         self._U = rows.values.reshape(U.shape)

@@ -60,7 +60,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
             polished = _polish(problem, envelope, at, direction, sums, max(stop.tol, _ROUNDING))
             if polished is not None and (solution := monitor.record(polished)) is not None:
                 return solution
-        step = line_search.search(problem, envelope, at, direction, slope)
+        step = line_search.step_length(problem, envelope, at, direction, slope)
         at = at.moved(direction, step)
         settled = -slope * max(step, 1.0) / 2 <= _INNER * min(slack, _INNER * rest)
         if (settled or step == 0) and slack > stop.tol * monitor.objective / 2:
@@ -117,7 +117,7 @@ def _sharpen(
     if problem.shards.keeps_state:
         problem.shards.total(recentre, predictor, at)
     envelope = Envelope(envelope.loss, factor * envelope.sharpness)
-    return envelope, at.moved(direction, line_search.search(problem, envelope, at, direction))
+    return envelope, at.moved(direction, line_search.step_length(problem, envelope, at, direction))
 
 
 def reset(shard: Shard, loss: Loss) -> Array:

@@ -22,7 +22,7 @@ _HEAVY = 1e4
 _MOST_HEAVY = 256
 
 
-def cholesky(hessian: Array, spare: float = 1.0) -> Inverse:
+def cholesky_inverse(hessian: Array, spare: float = 1.0) -> Inverse:
     """Invert a positive semidefinite matrix, which is overwritten; `spare` fills a zero pivot."""
     diagonal = hessian.diagonal()
     diagonal = np.where(diagonal > 0, diagonal, spare)
@@ -50,7 +50,7 @@ def through_columns(matrix: Array, l2: float, width: int, spare: float) -> Inver
     ridge = np.full(len(matrix), l2)
     ridge[width - 1 :: width] = 0
     np.fill_diagonal(matrix, matrix.diagonal() + ridge)
-    return cholesky(matrix, spare)
+    return cholesky_inverse(matrix, spare)
 
 
 class RowSpace:
@@ -84,7 +84,7 @@ class RowSpace:
         inner *= roots[:, None] / l2
         inner *= roots
         np.fill_diagonal(inner, inner.diagonal() + 1)
-        solve_inner = cholesky(inner) if len(rows) else np.copy
+        solve_inner = cholesky_inverse(inner) if len(rows) else np.copy
         edge = self.edge.dense_rows(rows, roots)
         solved_edge = solve_inner(edge)
         solve_border = through_columns(edge.T @ solved_edge, l2, len(self.border), spare)

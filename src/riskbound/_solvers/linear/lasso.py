@@ -12,7 +12,7 @@ from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.linear.envelope import clip
-from riskbound._solvers.linear.factors import cholesky
+from riskbound._solvers.linear.factors import cholesky_inverse
 
 _ROUNDS = 30
 _SWEEPS_A_ROUND = 10
@@ -42,7 +42,7 @@ def _step_on_support(
     support = np.flatnonzero((x != 0) | (thresholds == 0))
     block, now, limits = hessian[support][:, support], x[support], thresholds[support]
     steepness = slope[support] + limits * np.sign(now)
-    step = -cholesky(block.copy())(steepness)
+    step = -cholesky_inverse(block.copy())(steepness)
     reach = np.full(len(now), np.inf)
     np.divide(-now, step, out=reach, where=(now * step < 0) & (limits > 0))
     first = min(1.0, reach.min())

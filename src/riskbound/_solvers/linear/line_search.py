@@ -41,7 +41,7 @@ def derivatives_along(
     return np.array([surrogate.along(shard, at, direction, step) for step in steps])
 
 
-def search(
+def step_length(
     problem: Problem,
     surrogate: Surrogate,
     at: Iterate,

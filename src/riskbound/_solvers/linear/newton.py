@@ -68,7 +68,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
             ):
                 at, sums = ahead, there
                 continue
-        step = line_search.search(problem, surrogate, at, direction, slope)
+        step = line_search.step_length(problem, surrogate, at, direction, slope)
         if 0 < step < _SHORT and full_steps:
             step, full_steps = 1.0, full_steps - 1
             monitor.reset_progress()

@@ -40,7 +40,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
         w, change = at.values[..., :-1], direction.values[..., :-1]
         signs = np.sign(np.where(w == 0, change, w))
         slope = np.vdot(gradient, direction.values) + problem.penalty.l1 * np.vdot(signs, change)
-        at = at.moved(direction, line_search.search(problem, surrogate, at, direction, slope))
+        at = at.moved(direction, line_search.step_length(problem, surrogate, at, direction, slope))
 
 
 def _direction(problem: Problem, surrogate: Surrogate, at: Iterate, gradient: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from riskbound._kernels.gram import ComputedGram, Gram
 from riskbound._kernels.kernel import Kernel
-from riskbound._kernels.rows import Frame
+from riskbound._kernels.rows import RowTransform
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.memory import available_bytes
 from riskbound._runtime.threads import blocks, parallel_map
@@ -138,7 +138,7 @@ def refined_fit(
     least = max(_LEAST_ROWS, _LEAST_ROWS_PER_TARGET * Y.shape[1], _LEAST_ROWS_PER_FEATURE * width)
     if not kernel.definite or n_rows < least or 4 * n_rows**2 > available_bytes():
         return None
-    rows = Frame.around(X, kernel).rows(X)
+    rows = RowTransform.around(X, kernel).rows(X)
     gram = ComputedGram(kernel, rows)
     trace = weights.sum() * kernel.largest(float(rows.squares.max()))
     if gram.rough is gram or not alpha > _LEAST_ALPHA * trace:

@@ -12,7 +12,7 @@ import numpy as np
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
 from riskbound._solvers.ridge.factors import ShiftedSystem
-from riskbound._solvers.ridge.moments import accumulate
+from riskbound._solvers.ridge.moments import sum_moments
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, add_up, column_dots
 
 # Below these, a pass over the rows costs more than float32 saves.
@@ -39,7 +39,7 @@ def suits(problem: LeastSquares) -> bool:
 
 def solve(problem: LeastSquares, alpha: float, tol: float) -> RidgeFit | None:
     """None if float32 is too coarse for this problem. `alpha` is positive."""
-    moments = accumulate(problem, np.float32)
+    moments = sum_moments(problem, np.float32)
     if not (np.isfinite(moments.xx).all() and np.isfinite(moments.xy).all()):
         return None
     factor = ShiftedSystem(moments.xx).factor(alpha)

@@ -13,7 +13,7 @@ _DENSE_ENOUGH = 0.03
 
 
 @dataclass(frozen=True)
-class Moments:
+class CrossMoments:
     """Weighted means, and weighted sums of products about them; `yy` is one number a target.
 
     Without an intercept the means are zero, and the sums are about the origin.
@@ -26,13 +26,13 @@ class Moments:
     xy: Array
     yy: Array
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: "CrossMoments") -> "CrossMoments":
         """Chan, Golub and LeVeque's update, which never subtracts large numbers."""
         weight = self.weight + other.weight
         share = other.weight / weight
         dx, dy = other.x_mean - self.x_mean, other.y_mean - self.y_mean
         between = self.weight * share
-        return Moments(
+        return CrossMoments(
             weight,
             self.x_mean + share * dx,
             self.y_mean + share * dy,
@@ -42,13 +42,13 @@ class Moments:
         )
 
 
-def accumulate(problem: LeastSquares, precision: type = np.float64) -> Moments:
+def sum_moments(problem: LeastSquares, precision: type = np.float64) -> CrossMoments:
     """One pass over the rows. Whatever their type, a block's products are taken in `precision`."""
     d, targets = problem.n_features, problem.centred_targets
     with np.errstate(over="ignore", invalid="ignore"):
         sums = _products(problem, np.column_stack([np.ones(problem.n_rows), targets]), precision)
         offset = sums[:, d] / problem.total if problem.intercept else np.zeros(d)
-        return Moments(
+        return CrossMoments(
             problem.total,
             problem.shift + offset,
             problem.target_shift + problem.mean(problem.Y - problem.target_shift),

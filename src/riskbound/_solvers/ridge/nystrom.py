@@ -22,7 +22,7 @@ from riskbound._kernels.gram import ComputedGram
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.originals import originals
 from riskbound._kernels.projection import Projector
-from riskbound._kernels.rows import Frame, Rows
+from riskbound._kernels.rows import Rows, RowTransform
 from riskbound._matrices.partitions import Partition, Partitions, StreamedPartitions
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.memory import require_memory
@@ -72,7 +72,7 @@ def fit_nystrom(
     Raises OutOfTime if the time limit passes before the first. A `sample` of other rows improves
     the preconditioner.
     """
-    frame = Frame.around(basis.vectors, basis.kernel)
+    frame = RowTransform.around(basis.vectors, basis.kernel)
     landmarks = basis.vectors[np.unique(originals(frame.rows(basis.vectors)))]
     count = landmarks.shape[0]
     require_memory(8 * count**2, f"A kernel fit on {count:,} landmarks", "Use fewer landmarks.")
@@ -98,7 +98,7 @@ class _Pass:
 
     kernel: Kernel
     projector: Projector | None
-    frame: Frame
+    frame: RowTransform
     landmarks: Rows
     targets: Targets
     kept: dict[int, list[tuple[slice, Array]]] | None = None

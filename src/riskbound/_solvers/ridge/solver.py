@@ -9,7 +9,7 @@ from riskbound._runtime.types import Array
 from riskbound._solvers.ridge import mixed_precision, tall
 from riskbound._solvers.ridge.factors import CholeskyFactor
 from riskbound._solvers.ridge.iterative import ConjugateGradients
-from riskbound._solvers.ridge.moments import accumulate
+from riskbound._solvers.ridge.moments import sum_moments
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit
 from riskbound._solvers.ridge.singular import SingularDecomposition
 from riskbound._solvers.ridge.tall import NormalEquations
@@ -50,7 +50,7 @@ class RidgeSolver:
         if self._equations is None:
             require_memory(32 * problem.order**2, "Least squares", "Use fewer columns.")
             self._equations = (
-                NormalEquations(accumulate(problem))
+                NormalEquations(sum_moments(problem))
                 if is_tall(problem)
                 else DualEquations(problem, row_products(problem))
             )

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskbound._runtime.types import Array
 from riskbound._solvers.ridge.factors import Factor, ShiftedSystem
-from riskbound._solvers.ridge.moments import Moments
+from riskbound._solvers.ridge.moments import CrossMoments
 from riskbound._solvers.ridge.problem import (
     LeastSquares,
     RidgeFit,
@@ -27,7 +27,7 @@ _CANCELLED = 1e-6
 class NormalEquations:
     """Needs only the moments, so the rows may be in another place or already gone."""
 
-    def __init__(self, moments: Moments) -> None:
+    def __init__(self, moments: CrossMoments) -> None:
         check_no_overflow(np.append(moments.xx.diagonal(), moments.yy))
         self.moments = moments
         self.system = ShiftedSystem(moments.xx)
