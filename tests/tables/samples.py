@@ -3,10 +3,13 @@
 import csv
 import datetime
 import io
+import json
 
 import numpy as np
 
-from riskbound._tables.encode.encoder import Encoder
+from riskbound._runtime.serialise import from_record, to_record
+from riskbound._tables.encode.base import ColumnEncoder
+from riskbound._tables.encode.encoder import COLUMN_ENCODERS, Encoder
 from riskbound._tables.read.options import ReadOptions
 from riskbound._tables.read.reader import read_table
 
@@ -80,3 +83,16 @@ class Trained:
 def column_of(cells, name="x", **options):
     """`Trained` on one input column."""
     return Trained({name: cells, "y": range(len(cells))}, **options)
+
+
+REGISTRIES = {ColumnEncoder: COLUMN_ENCODERS}
+
+
+def state_of(item):
+    """The record and the arrays that a model file would hold."""
+    record, arrays = to_record(item, REGISTRIES)
+    return json.loads(json.dumps(record, allow_nan=False)), arrays
+
+
+def reloaded(item):
+    return from_record(type(item), *state_of(item), REGISTRIES)

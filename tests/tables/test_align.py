@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ from riskbound._runtime.errors import InputError
 from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.layout import Layout
 from riskbound._tables.read.reader import read_table
-from tests.tables.samples import features, read
+from tests.tables.samples import features, read, reloaded
 
 X = np.array([[3.0, 0, 5], [0, 2, 7], [4, 6, 0], [1, 0, 0]])
 Y = [1, 0, 1, 0]
@@ -36,7 +34,7 @@ def test_a_wrong_number_of_unnamed_columns_is_refused(tmp_path):
 
 def test_the_training_file_settles_what_one_row_cannot(tmp_path):
     train = read(tmp_path, "Unit price;colour;y\n1,5;red;a\n-1;blue;b\n", missing=("-1",))
-    like = Layout.from_json(json.loads(json.dumps(train.layout("y").to_json())))
+    like = reloaded(train.layout("y"))
     assert like == train.layout("y")
     table = read(tmp_path, "COLOUR;unit_price\n-1;1,234\n", like)
     assert table.column("Unit price")[0] == 1.234
@@ -91,9 +89,7 @@ def test_a_matrix_of_another_width_is_refused():
         read_table(sparse.csr_array(X[:, :2]), like=like)
 
 
-@pytest.mark.parametrize(
-    "change", [{"names": "ab"}, {"header": 1}, {"decimal": ";"}, {"names": [1]}]
-)
+@pytest.mark.parametrize("change", [{"names": ("a", "a")}, {"decimal": ";"}])
 def test_a_damaged_layout_is_refused(change):
     with pytest.raises(InputError, match="damaged"):
-        Layout.from_json(Layout(("a", "b"), "b", True).to_json() | change)
+        Layout(**{"names": ("a", "b"), "target": "b", "header": True} | change)

@@ -6,10 +6,22 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from riskbound._runtime.errors import InputError
+from riskbound._runtime.serialise import from_record
 from riskbound._tables.encode.base import CellWarnings
 from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.read.reader import read_table
-from tests.tables.samples import NAMES, as_csv, clinic, features, fit_encoder, kinds, read
+from tests.tables.samples import (
+    NAMES,
+    REGISTRIES,
+    as_csv,
+    clinic,
+    features,
+    fit_encoder,
+    kinds,
+    read,
+    reloaded,
+    state_of,
+)
 
 RNG = np.random.default_rng(0)
 MEASURED = [f"{value:.3f}" for value in RNG.normal(size=40)]
@@ -191,7 +203,7 @@ def test_each_row_is_encoded_alike_alone_and_in_company(table):
 
 def test_encoding_held_out_rows_teaches_the_encoder_nothing(table, tmp_path):
     def state():
-        fields, arrays = encoder.to_state()
+        fields, arrays = state_of(encoder)
         return json.dumps(fields), {name: array.tobytes() for name, array in arrays.items()}
 
     rows = clinic(6, seed=1)
@@ -216,8 +228,7 @@ def test_coefficients_in_the_users_units_give_the_same_scores():
 
 def test_the_state_is_plain_and_restores_the_encoder(table):
     encoder = fit_encoder(table)
-    state, arrays = encoder.to_state()
-    restored = Encoder.from_state(json.loads(json.dumps(state, allow_nan=False)), arrays)
+    restored = reloaded(encoder)
     np.testing.assert_array_equal(features(table, restored), features(table, encoder))
     assert restored.describe() == encoder.describe()
     assert [entry["missing"] for entry in encoder.describe()] == [0, 0, 1, 1, 0, 1, 0]
@@ -228,16 +239,20 @@ def test_a_state_of_the_first_format_still_encodes_alike():
     categories |= {"other_slot": 1, "missing_slot": 2, "missing": 1}
     date = {"column": "d", "fill": 0.0, "centre": 1.0, "scale": 2.0, "missing": 0}
     parts = [
-        {"part": "numbers", "columns": ["x"]},
-        {"part": "categories", "keep_case": False, "boolean": False} | categories,
-        {"part": "dates", "cycles": ["day of the week"], "day_first": True} | date,
-        {"part": "words", "column": "t", "words": ["cat", "dog"], "missing": 0},
-        {"part": "left out", "column": "id", "kind": "identifier", "missing": 0},
-        {"part": "sparse", "counts": False},
+        {"type": "numbers", "columns": ["x"]},
+        {"type": "categories", "keep_case": False, "boolean": False} | categories,
+        {"type": "dates", "cycles": ["day of the week"], "day_first": True} | date,
+        {"type": "words", "column": "t", "words": ["cat", "dog"], "missing": 0},
+        {"type": "left out", "column": "id", "kind": "identifier", "missing": 0},
+        {"type": "sparse", "counts": False},
     ]
     arrays = {"0.fill": [3.0], "0.centre": [1.0], "0.scale": [4.0], "0.missing": [1]}
     arrays |= {"3.weights": [3.0, 4.0], "5.indices": [1], "5.centre": [0.0], "5.scale": [2.0]}
-    encoder = Encoder.from_state({"columns": list("xcdt"), "sparse": False, "parts": parts}, arrays)
+    for name in arrays:
+        position, field = name.split(".")
+        parts[int(position)][field] = {"array": name}
+    record = {"columns": list("xcdt"), "sparse": False, "parts": parts}
+    encoder = from_record(Encoder, record, {k: np.array(v) for k, v in arrays.items()}, REGISTRIES)
     table = read_table(sparse.csr_array([[0, 6]]))
     for name, cell in {"x": None, "c": "a", "d": "08/01/1970", "t": "Dog, cat!"}.items():
         table = table.with_column(name, [cell])
@@ -247,10 +262,13 @@ def test_a_state_of_the_first_format_still_encodes_alike():
 @pytest.mark.parametrize("one_offs", [3, 60])
 def test_no_string_that_one_row_had_is_saved(one_offs):
     mail = [f"secret{i}@example.org" for i in range(one_offs)] + ["none given", "refused"] * 20
+    mail[-1] = "REFUSED"
     notes = [f"the note of secret{i}" for i in range(len(mail))]
     encoder = fitted({"mail": mail, "note": notes})
     assert kinds(encoder) == {"mail": "category", "note": "text"}
-    assert "secret" not in json.dumps([encoder.to_state()[0], encoder.describe()])
+    saved = json.dumps([state_of(encoder)[0], encoder.describe(), encoder.notes])
+    assert "secret" not in saved
+    assert "REFUSED" not in saved
 
 
 @pytest.mark.parametrize("form", ["2024-01-{:02}", "Q1 20{:02}", "Jan-{:02}"])

@@ -1,4 +1,3 @@
-import json
 from string import ascii_letters
 
 import numpy as np
@@ -15,7 +14,7 @@ from riskbound._tables.encode.target import (
     time_order,
 )
 from riskbound._tables.read.reader import read_table
-from tests.tables.samples import as_csv, read
+from tests.tables.samples import as_csv, read, reloaded
 
 
 @pytest.fixture
@@ -81,7 +80,7 @@ def test_a_known_class_is_never_missing():
 def test_classes_are_named_as_written(column, cells, names):
     classes = ClassNames.fit(column(cells))
     assert repr(classes.names) == repr(tuple(names))
-    assert ClassNames.from_json(json.loads(json.dumps(classes.to_json()))) == classes
+    assert repr(reloaded(classes)) == repr(classes)
     codes = classes.encode(column(cells)).codes
     assert set(codes[~missing_rows(column(cells))]) == set(range(len(names)))
 

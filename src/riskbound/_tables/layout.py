@@ -1,9 +1,8 @@
 """What a model remembers of its training file, in order to read later files the same way."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
-from riskbound._tables.state import from_fields, require
+from riskbound._tables.state import require
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,3 @@ class Layout:
     def inputs(self) -> tuple[str, ...]:
         """The columns other than the target."""
         return tuple(name for name in self.names if name != self.target)
-
-    def to_json(self) -> dict[str, Any]:
-        """Plain values for the model file."""
-        return asdict(self) | {"names": list(self.names), "missing": list(self.missing)}
-
-    @classmethod
-    def from_json(cls, state: Any) -> "Layout":
-        """The inverse of `to_json`; raises InputError if the state is not one that it wrote."""
-        return from_fields(cls, state, {})

@@ -1,6 +1,6 @@
 """The encoder: learns from the training rows how to turn any rows into features."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,11 +21,11 @@ from riskbound._tables.encode.dropped import DroppedColumn
 from riskbound._tables.encode.numbers import NumberEncoder
 from riskbound._tables.encode.sparse import SparseEncoder
 from riskbound._tables.encode.text import TextEncoder
-from riskbound._tables.state import from_fields, require, to_fields
 from riskbound._tables.table import Table
 from riskbound._tables.wording import quoted
 
-_PARTS: dict[str, type[ColumnEncoder]] = {
+#: By the names that they are saved under.
+COLUMN_ENCODERS: dict[str, type[ColumnEncoder]] = {
     part.tag: part
     for part in (
         NumberEncoder,
@@ -56,7 +56,7 @@ class Encoder:
     columns: tuple[str, ...]
     sparse: bool
     parts: tuple[ColumnEncoder, ...] = ()
-    #: What fitting noticed about the columns. Prediction does not need it.
+    #: What fitting noticed about the columns. It names columns and fill codes, and no other cell.
     remarks: tuple[str, ...] = ()
 
     @classmethod
@@ -147,28 +147,6 @@ class Encoder:
         centres, scales = zip(*(part.centres_and_scales() for part in self.parts), strict=True)
         unscaled = np.asarray(coef, dtype=np.float64) / np.concatenate(scales)
         return LinearFunction(unscaled, intercept - unscaled @ np.concatenate(centres))
-
-    def to_state(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        """Plain values and named arrays, for the model file."""
-        arrays: dict[str, Array] = {}
-        parts = [
-            {"part": part.tag} | to_fields(part, arrays, f"{position}.")
-            for position, part in enumerate(self.parts)
-        ]
-        return {"columns": list(self.columns), "sparse": self.sparse, "parts": parts}, arrays
-
-    @classmethod
-    def from_state(cls, state: Any, arrays: Mapping[str, Array]) -> "Encoder":
-        """The inverse of `to_state`; raises InputError if the state is not one that it wrote."""
-        require(isinstance(state, dict) and isinstance(state.get("parts"), list), "no encoder")
-        parts = []
-        for position, fields in enumerate(state["parts"]):
-            tag = str(fields.get("part")) if isinstance(fields, dict) else ""
-            require(tag in _PARTS, f"the kind of column {quoted(tag)} is not known")
-            parts.append(from_fields(_PARTS[tag], fields, arrays, f"{position}."))
-        encoder = replace(from_fields(cls, state | {"parts": []}, {}), parts=tuple(parts))
-        require(encoder.width > 0, "the encoder has no features")
-        return encoder
 
     def _is_mostly_zero(self, table: Table) -> bool:
         if self.width < _LEAST_SPARSE_WIDTH:

@@ -28,7 +28,7 @@ from riskbound._tables.read.spellings import (
     merge_untidy,
 )
 from riskbound._tables.read.units import numbers_of_one_unit
-from riskbound._tables.state import from_fields, require
+from riskbound._tables.state import require
 from riskbound._tables.table import Table
 from riskbound._tables.wording import quoted
 
@@ -248,15 +248,6 @@ class ClassNames:
                 f"The classes are {listing(map(quoted, self.names))}."
             )
         return code
-
-    def to_json(self) -> list[str | int | float | bool]:
-        """The names, for the model file."""
-        return list(self.names)
-
-    @classmethod
-    def from_json(cls, state: Any) -> "ClassNames":
-        """The inverse of `to_json`; raises InputError if the state is not one that it wrote."""
-        return from_fields(cls, {"names": state}, {})
 
     def match(self, label: str) -> int:
         """The position of the only class that the label can be a spelling of, or NO_MATCH."""

@@ -17,7 +17,7 @@ from riskbound._runtime.files import PathLike, atomic_write
 from riskbound._runtime.serialise import Registries, from_record, to_record
 from riskbound._runtime.types import Array
 from riskbound._tables.encode.base import ColumnEncoder
-from riskbound._tables.encode.encoder import _PARTS
+from riskbound._tables.encode.encoder import COLUMN_ENCODERS
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec
 from riskbound._workflow.guarantees.guarantee import Guarantee
 from riskbound._workflow.guarantees.registry import GUARANTEES
@@ -27,7 +27,11 @@ from riskbound._workflow.model.record import Details, Summary
 
 FORMAT = 2
 _NAME = "riskbound"
-_REGISTRIES: Registries = {ColumnEncoder: _PARTS, Function: FUNCTIONS, Guarantee: GUARANTEES}
+_REGISTRIES: Registries = {
+    ColumnEncoder: COLUMN_ENCODERS,
+    Function: FUNCTIONS,
+    Guarantee: GUARANTEES,
+}
 
 
 @dataclass(frozen=True)
