@@ -15,6 +15,7 @@ from riskbound._functions.expansion import KernelExpansion
 from riskbound._functions.onnx.graph import Graph
 from riskbound._functions.stumps import StumpSum
 from riskbound._kernels.kernel import NAMES, Kernel
+from riskbound._workflow.families.registry import FAMILIES
 
 TEXT = "tensor(string)"
 
@@ -169,17 +170,28 @@ def refusal(capsys, *arguments):
     return capsys.readouterr().err
 
 
-def test_dates_and_text_are_refused_by_name(capsys):
+@pytest.mark.parametrize(
+    "family", [name for name in FAMILIES if "regression" in FAMILIES[name].tasks]
+)
+def test_dates_are_fed_as_unix_time(family):
+    random = np.random.default_rng(0)
+    seconds = random.integers(-500 * 86_400, 500 * 86_400, 240)
+    sent = pl.Series(1000 * seconds).cast(pl.Datetime("ms")).scatter([3, 50, 90, 130], None)
+    waves = np.sin(seconds / 86_400 * 2 * np.pi) + np.cos(seconds / 604_800 * 2 * np.pi)
+    frame = pl.DataFrame({"sent": sent, "day": sent.dt.date(), "y": waves + seconds / 4e7})
+    model = riskbound.fit(frame, model=family)
+    inputs = {name: frame[name].dt.epoch("s").cast(float).to_numpy() for name in ("sent", "day")}
+    assert_alike(model, frame, exported(model).run(None, inputs))
+
+
+def test_text_is_refused_by_name(capsys):
     random = np.random.default_rng(0)
     words = ["late", "parcel", "broken", "thanks", "great", "refund", "never", "again", "quick"]
     frame = table(None).with_columns(
-        sent=np.datetime64("2020-01-01") + random.integers(0, 900, 240),
         remark=pl.Series([" ".join(random.choice(words, 8)) for _ in range(240)]),
     )
     riskbound.fit(frame, target="y", model="ridge").save("model")
-    message = refusal(capsys)
-    assert "'sent' (date)" in message
-    assert "'remark' (text)" in message
+    assert "'remark' (text)" in refusal(capsys)
 
 
 def test_another_format_and_a_missing_extra_are_refused(capsys, monkeypatch):

@@ -9,6 +9,7 @@ from riskbound._functions.onnx.graph import DOUBLE, Graph
 from riskbound._runtime.errors import InputError, listing
 from riskbound._tables.encode.base import CellWarnings, ColumnEncoder
 from riskbound._tables.encode.categories import NO_FEATURE, CategoryEncoder
+from riskbound._tables.encode.dates import CYCLE_DAYS, DateEncoder
 from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.encode.numbers import NumberEncoder
 from riskbound._tables.encode.sparse import SparseEncoder
@@ -32,7 +33,7 @@ def add_features(graph: Graph, encoder: Encoder, missing: Sequence[str] = ()) ->
     parts = [part for part in encoder.parts if part.width]
     if refused := [reason for part in parts if (reason := _refusal(part))]:
         raise InputError(
-            f"ONNX cannot hold the encoding of {listing(refused)}. It takes numbers and "
+            f"ONNX cannot hold the encoding of {listing(refused)}. It takes numbers, dates and "
             "categories: fit again with --drop or --categorical for each column named."
         )
     used = {column for part in parts for column in part.inputs}
@@ -51,7 +52,7 @@ def _refusal(part: ColumnEncoder) -> str | None:
         return f"the numbered features (indices from {_WIDEST_FEATURES:,} up)" if wide else None
     if isinstance(part, CategoryEncoder) and part.serials:
         return f"the column {quoted(part.column)} (names with serial numbers)"
-    if isinstance(part, NumberEncoder | CategoryEncoder):
+    if isinstance(part, NumberEncoder | CategoryEncoder | DateEncoder):
         return None
     return listing(f"the column {quoted(one['name'])} ({one['kind']})" for one in part.describe())
 
@@ -61,20 +62,47 @@ def _encode(graph: Graph, part: ColumnEncoder, missing: Sequence[str]) -> str:
         return _numbers(graph, part, missing)
     if isinstance(part, CategoryEncoder):
         return _categories(graph, part, missing)
+    if isinstance(part, DateEncoder):
+        return _dates(graph, part)
     assert isinstance(part, SparseEncoder)
     rows = graph.input(FEATURES, np.float64, int(part.indices[-1]) + 1)
     return _standardised(graph, graph.columns(rows, part.indices), part)
 
 
-def _standardised(graph: Graph, values: str, part: NumberEncoder | SparseEncoder) -> str:
+def _standardised(
+    graph: Graph, values: str, part: NumberEncoder | DateEncoder | SparseEncoder
+) -> str:
     return graph.apply("Div", graph.apply("Sub", values, part.centre), part.scale)
+
+
+def _present(graph: Graph, values: str) -> str:
+    # NaN fails the comparison, as do the infinite and huge values that also count as missing.
+    return graph.apply("Less", graph.apply("Abs", values), np.nextafter(LARGEST_NUMBER, np.inf))
+
+
+def _dates(graph: Graph, part: DateEncoder) -> str:
+    """The input is Unix time, because ONNX has neither dates nor a way to parse them."""
+    seconds = graph.apply("Unsqueeze", part.column, [1])
+    present = _present(graph, seconds)
+    days = graph.apply("Where", present, graph.apply("Div", seconds, 86_400.0), float(part.fill))
+    features = [_standardised(graph, days, part)]
+    for cycle in part.cycles:
+        turn = graph.apply("Mod", graph.apply("Div", days, CYCLE_DAYS[cycle]), 1.0, fmod=1)
+        turn = graph.apply(
+            "Where", graph.apply("Less", turn, 0.0), graph.apply("Add", turn, 1.0), turn
+        )
+        # Older runtimes have Sin in float64, but not Cos.
+        angles = graph.apply("Add", graph.apply("Mul", turn, 2 * np.pi), [0, np.pi / 2])
+        features.append(graph.apply("Where", present, graph.apply("Sin", angles), 0.0))
+    if part.missing:
+        features.append(graph.apply("Cast", graph.apply("Not", present), to=DOUBLE))
+    return graph.apply("Concat", *features, axis=1)
 
 
 def _numbers(graph: Graph, part: NumberEncoder, missing: Sequence[str]) -> str:
     columns = [graph.apply("Unsqueeze", column, [1]) for column in part.columns]
     values = graph.apply("Concat", *columns, axis=1)
-    # NaN fails the comparison, as do the infinite and huge values that also count as missing.
-    present = graph.apply("Less", graph.apply("Abs", values), np.nextafter(LARGEST_NUMBER, np.inf))
+    present = _present(graph, values)
     codes = numbers(pl.Series(missing, dtype=pl.String).str.replace(",", ".", literal=True))
     for code in codes[~np.isnan(codes)]:
         present = graph.apply(

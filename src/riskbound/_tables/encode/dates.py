@@ -15,7 +15,7 @@ from riskbound._tables.state import require
 from riskbound._tables.table import Table
 from riskbound._tables.wording import plural
 
-_CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
+CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
 # Spreadsheets count days from the end of 1899; a date that lost its format shows that count.
 _SPREADSHEET_1970 = 25_569
 _SPREADSHEET_RANGE = (10_000, 80_000)
@@ -41,7 +41,7 @@ class DateEncoder(ColumnEncoder):
     last_year: int = DateStyle.last_year
 
     def __post_init__(self) -> None:
-        require(self.scale > 0 and set(self.cycles) <= set(_CYCLE_DAYS), "a date column")
+        require(self.scale > 0 and set(self.cycles) <= set(CYCLE_DAYS), "a date column")
 
     @classmethod
     def fit(cls, name: str, dates: ParsedDates) -> "DateEncoder":
@@ -50,7 +50,7 @@ class DateEncoder(ColumnEncoder):
         present = dates.days[~np.isnan(dates.days)]
         cycles = tuple(
             cycle
-            for cycle, days in _CYCLE_DAYS.items()
+            for cycle, days in CYCLE_DAYS.items()
             if spread.high - spread.low >= 2 * days and np.ptp(present % days) > days / 100
         )
         missing = len(dates.days) - len(present)
@@ -90,7 +90,7 @@ class DateEncoder(ColumnEncoder):
         days[absent] = self.fill
         features = [(days - self.centre) / self.scale]
         for cycle in self.cycles:
-            angle = 2 * np.pi * (days / _CYCLE_DAYS[cycle] % 1)
+            angle = 2 * np.pi * (days / CYCLE_DAYS[cycle] % 1)
             features += [np.where(absent, 0, wave(angle)) for wave in (np.sin, np.cos)]
         return np.column_stack([*features, absent][: self.width])
 
