@@ -170,9 +170,7 @@ def refusal(capsys, *arguments):
     return capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    "family", [name for name in FAMILIES if "regression" in FAMILIES[name].tasks]
-)
+@pytest.mark.parametrize("family", [one.name for one in FAMILIES if "regression" in one.tasks])
 def test_dates_are_fed_as_unix_time(family):
     random = np.random.default_rng(0)
     seconds = random.integers(-500 * 86_400, 500 * 86_400, 240)

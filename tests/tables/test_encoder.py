@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -274,3 +275,17 @@ def test_no_string_that_one_row_had_is_saved(one_offs):
 @pytest.mark.parametrize("form", ["2024-01-{:02}", "Q1 20{:02}", "Jan-{:02}"])
 def test_dates_that_never_repeat_are_a_feature(form):
     assert kinds(fitted({"when": [form.format(i) for i in range(1, 25)]})) == {"when": "date"}
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_a_few_rows_of_a_frame_are_encoded_as_they_are_among_many(rows):
+    frame = pd.DataFrame(clinic(60), columns=NAMES).assign(
+        big=np.arange(60) + 2**60, half=np.float32(0.1), ward=pd.Categorical([1, 2, 3] * 20)
+    )
+    encoder = fitted(frame, categorical=["big"])
+    frame.loc[1, ["site", "income"]], frame.loc[2, "site"] = None, " eu"
+    X = encoder.transform(read_table(frame)).X
+    for start in range(4):
+        few = frame.iloc[start : start + rows]
+        for data in (few, few.to_dict("records")):
+            np.testing.assert_array_equal(features(read_table(data), encoder), X[start:][:rows])

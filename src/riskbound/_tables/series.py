@@ -1,5 +1,6 @@
 """One column from any of the caller's containers, without needing PyArrow."""
 
+import math
 import sys
 from datetime import timezone
 from typing import Any
@@ -11,16 +12,23 @@ from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
 from riskbound._tables.wording import quoted
 
+#: Up to this many rows, plain Python is quicker than the fixed cost of a call to Polars or pandas.
+FEW_ROWS = 32
+SIMPLE_TYPES = {pl.String, pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Boolean}
+_PYTHON_TYPES = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean}
+
 
 def as_series(values: Any, name: str) -> pl.Series:
     """One column, such as the caller's labels, from any one-dimensional container."""
     if isinstance(values, pl.Series):
         return values.alias(name)
+    if isinstance(values, list) and (series := _from_plain(values, name)) is not None:
+        return series
     kind = getattr(values, "dtype", None)
     if is_category(values) or (
         hasattr(values, "iloc") and values.ndim == 1 and not isinstance(kind, np.dtype)
     ):
-        cells = np.asarray(values.astype(object))
+        cells = np.asarray(getattr(values, "array", values).astype(object))
         if isinstance(zone := getattr(kind, "tz", None), timezone) and zone.utcoffset(None):
             # Polars would turn a fixed offset into UTC, and text keeps it.
             cells = np.array([_plain(cell) and str(cell) for cell in cells], dtype=object)
@@ -46,7 +54,7 @@ def as_series(values: Any, name: str) -> pl.Series:
 
 def is_category(values: Any) -> bool:
     """Whether pandas holds these values as categories."""
-    return str(getattr(values, "dtype", None)) == "category"
+    return getattr(getattr(values, "dtype", None), "name", None) == "category"
 
 
 def literal(series: pl.Series) -> pl.Series:
@@ -57,7 +65,9 @@ def literal(series: pl.Series) -> pl.Series:
 
 def simplified(series: pl.Series) -> pl.Series:
     """A column as numbers, text, categories, booleans or dates. Times become seconds."""
-    kind, cells = series.dtype, series.alias("")
+    if type(kind := series.dtype) in SIMPLE_TYPES:
+        return series
+    cells = series.alias("")
     if isinstance(kind, pl.Duration):
         cells = cells.dt.total_microseconds() / 1e6
     elif kind == pl.Time:
@@ -75,8 +85,23 @@ def simplified(series: pl.Series) -> pl.Series:
     return cells.alias(series.name)
 
 
+def _from_plain(values: list[Any], name: str) -> pl.Series | None:
+    """The series, if all the values are of one of Python's basic types."""
+    kinds = set(map(type, values))
+    if len(kinds) != 1 or (kind := kinds.pop()) not in _PYTHON_TYPES:
+        return None
+    if (kind is float and any(map(math.isnan, values))) or (
+        kind is int and max(map(abs, values)) >= 2**63
+    ):
+        return None
+    return pl.Series(name, values, _PYTHON_TYPES[kind])
+
+
 def _from_objects(cells: Array, name: str) -> pl.Series:
-    values = [_plain(cell) for cell in cells.tolist()]
+    values = cells.tolist()
+    if (plain := _from_plain(values, name)) is not None:
+        return plain
+    values = [_plain(cell) for cell in values]
     kinds = {type(value) for value in values} - {type(None)}
     if kinds == {int, float}:
         return pl.Series(name, values, dtype=pl.Float64, strict=False)

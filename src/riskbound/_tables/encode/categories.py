@@ -35,6 +35,7 @@ from riskbound._tables.read.spellings import (
     key,
     merge_untidy,
 )
+from riskbound._tables.series import FEW_ROWS
 from riskbound._tables.state import require
 from riskbound._tables.table import Table
 from riskbound._tables.wording import plural, quoted
@@ -151,14 +152,28 @@ class CategoryEncoder(ColumnEncoder):
         rows = np.flatnonzero(slots != NO_FEATURE)
         return SparseEntries(rows, slots[rows].astype(np.int64), np.ones(len(rows)))
 
+    def write(self, table: Table, tally: CellWarnings, out: Array) -> None:
+        if len(table) <= FEW_ROWS and not self.serials:
+            # Cells that are spelled as in training need no more than a look-up.
+            slots = [self._by_spelling.get(cell) for cell in table.text(self.column).to_list()]
+            if None not in slots:
+                for row, slot in enumerate(slots):
+                    if slot != NO_FEATURE:
+                        out[row, slot] = 1
+                return
+        super().write(table, tally, out)
+
     def pack(self, table: Table, kept: Array, tally: CellWarnings) -> list[Column]:
         return [Column(0, self._slots(table, kept, tally) + 1, one_hot=True)] if self.width else []
 
     def _slots(self, table: Table, kept: Array | bool, tally: CellWarnings) -> Array:
         cells = table.text(self.column)
         cells = without_serials(cells) if self.serials else cells
-        examples, index = distinct(cells)
-        spellings = as_text(cells[examples]).to_list()
+        index = np.arange(len(cells))
+        if len(cells) > FEW_ROWS:
+            examples, index = distinct(cells)
+            cells = cells[examples]
+        spellings = as_text(cells).to_list()
         answers = np.array([self._slot(text, table.decimal) for text in spellings], np.int16)
         if (unseen := answers == _UNSEEN).any():
             if self.levels:

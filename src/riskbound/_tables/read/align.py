@@ -26,6 +26,8 @@ class Aligner:
             return self._from_block(table)
         if self.like.first_index is not None:
             return self._to_block(table)
+        if table.header and self.like.header and set(table.names) <= set(self.like.names):
+            return table
         found = {table.find(name): name for name in self.like.names}
         found.pop(None, None)
         if table.header and (self.like.header or set(found.values()) - {self.like.target}):

@@ -117,6 +117,8 @@ def date_share(series: pl.Series) -> float:
 
 def clear_orders(table: Table) -> dict[str, bool]:
     """Whether the day comes first, for each column in which many dates agree and none differs."""
+    if len(table) < _CLEAR_DATES:
+        return {}
     start, orders = re.compile(_EITHER_ORDER), {}
     for head in table.frame.head(_FIRST_ROWS).iter_columns():
         if head.dtype == pl.String and any(map(start.match, filter(None, head.to_list()))):

@@ -8,6 +8,7 @@ from riskbound._runtime.errors import InputError
 from riskbound._tables.layout import Layout
 from riskbound._tables.read.numbers import GRAMMAR, bare_numbers, missing_cells
 from riskbound._tables.read.units import without_units
+from riskbound._tables.series import FEW_ROWS
 from riskbound._tables.table import Table
 from riskbound._tables.wording import quoted
 
@@ -77,7 +78,11 @@ def settle_decimal(table: Table, given: str | None, like: Layout | None) -> Tabl
     if given is not None:
         return replace(table, decimal=given)
     usual = like.decimal if like is not None and like.separator == table.separator else None
-    names = [name for name, kind in table.frame.schema.items() if kind == pl.String]
+    names = [
+        name
+        for name, kind in zip(table.names, table.frame.dtypes, strict=True)
+        if type(kind) is pl.String
+    ]
     if usual != "," and table.separator != ";" and not _has_comma(table, names):
         return table
     found = _Evidence(table, names)
@@ -93,6 +98,8 @@ def settle_decimal(table: Table, given: str | None, like: Layout | None) -> Tabl
 
 
 def _has_comma(table: Table, names: list[str]) -> bool:
+    if len(table) <= FEW_ROWS:
+        return any("," in cell for row in table.frame.rows() for cell in row if type(cell) is str)
     text = [table.frame.get_column(name).alias("") for name in names]
     return bool(text) and pl.concat(text, rechunk=False).str.contains(",", literal=True).any()
 

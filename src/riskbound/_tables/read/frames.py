@@ -1,5 +1,6 @@
 """Tables that are already in memory: pandas and Polars frames, arrays and sparse matrices."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,14 @@ from riskbound._runtime.errors import InputError
 from riskbound._tables.limits import check_columns, check_room
 from riskbound._tables.read.cleaning import distinct_names
 from riskbound._tables.read.numbers import LARGEST_NUMBER
-from riskbound._tables.series import as_series, is_category, literal, simplified
+from riskbound._tables.series import (
+    FEW_ROWS,
+    SIMPLE_TYPES,
+    as_series,
+    is_category,
+    literal,
+    simplified,
+)
 from riskbound._tables.table import Origin, Table, numbered_names, row_numbers
 
 
@@ -25,10 +33,9 @@ def from_memory(data: Any, name: str = "the data") -> Table:
     if hasattr(data, "iloc") and data.ndim == 2:
         check_columns(data.shape[1], name)
         names, notes = distinct_names([str(label) for label in data.columns])
-        columns = [as_series(data.iloc[:, i], label) for i, label in enumerate(names)]
-        declared = [
-            name for name, kind in zip(names, data.dtypes, strict=True) if str(kind) == "category"
-        ]
+        kinds = list(data.dtypes)
+        columns = _pandas_columns(data, names, kinds)
+        declared = [n for n, kind in zip(names, kinds, strict=True) if hasattr(kind, "categories")]
         table = from_frame(pl.DataFrame(columns), origin).noting(*notes)
         return replace(table, categorical=frozenset(declared))
     data = _one_record(data)
@@ -50,19 +57,43 @@ def from_memory(data: Any, name: str = "the data") -> Table:
 
 def from_frame(frame: pl.DataFrame, origin: Origin, first_row: int = 1) -> Table:
     """Reduce Polars' many types to numbers, text, categories, booleans and dates."""
-    columns = [part for series in frame.get_columns() for part in _unpacked(series, origin)]
-    check_columns(len(columns), origin.name)
-    names, notes = distinct_names([series.name for series in columns])
-    simple = pl.DataFrame({n: simplified(s) for s, n in zip(columns, names, strict=True)})
-    timed = [n for s, n in zip(columns, names, strict=True) if s.dtype in (pl.Duration, pl.Time)]
+    if all(type(kind) in SIMPLE_TYPES for kind in frame.dtypes):
+        check_columns(frame.width, origin.name)
+        names, notes = distinct_names(frame.columns)
+        simple, timed = frame.clone(), []
+        if names != frame.columns:
+            simple.columns = names
+    else:
+        columns = [part for series in frame.get_columns() for part in _unpacked(series, origin)]
+        check_columns(len(columns), origin.name)
+        names, notes = distinct_names([series.name for series in columns])
+        named = dict(zip(names, columns, strict=True))
+        simple = pl.DataFrame({name: simplified(series) for name, series in named.items()})
+        timed = [name for name, series in named.items() if series.dtype in (pl.Duration, pl.Time)]
+    places = row_numbers(frame.height, first_row)
     return Table(
-        simple,
-        row_numbers(frame.height, first_row),
-        origin,
-        notes=tuple(notes),
-        typed=True,
-        in_seconds=frozenset(timed),
+        simple, places, origin, notes=tuple(notes), typed=True, in_seconds=frozenset(timed)
     )
+
+
+def _pandas_columns(data: Any, names: list[str], kinds: list[Any]) -> list[pl.Series]:
+    """Taking a column costs pandas as much as a short frame's text and numbers do all together."""
+    if not 0 < len(data) <= FEW_ROWS:
+        return [as_series(cells, n) for n, (_, cells) in zip(names, data.items(), strict=True)]
+    # NumPy is slow to name a type, so its types are known by their letters.
+    letters = [kind.char if isinstance(kind, np.dtype) else kind.name for kind in kinds]
+    if len(data) == 1 and "str" in letters:  # Without text, a row would turn integers into floats.
+        row = data.iloc[0].tolist()
+        cells = [[cell.item() if isinstance(cell, np.generic) else cell] for cell in row]
+    else:
+        cells = data.to_numpy(dtype=object).T.tolist()
+    columns = []
+    for i, (name, letter) in enumerate(zip(names, letters, strict=True)):
+        listed = letter in ("str", "l", "?") or (
+            letter == "d" and not any(map(math.isnan, cells[i]))
+        )
+        columns.append(as_series(cells[i] if listed else data.iloc[:, i], name))
+    return columns
 
 
 def _unpacked(series: pl.Series, origin: Origin) -> list[pl.Series]:
