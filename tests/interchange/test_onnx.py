@@ -176,6 +176,7 @@ def test_dates_are_fed_as_unix_time(family):
     seconds = random.integers(-500 * 86_400, 500 * 86_400, 240)
     sent = pl.Series(1000 * seconds).cast(pl.Datetime("ms")).scatter([3, 50, 90, 130], None)
     waves = np.sin(seconds / 86_400 * 2 * np.pi) + np.cos(seconds / 604_800 * 2 * np.pi)
+    waves += random.normal(0, 0.2, 240)
     frame = pl.DataFrame({"sent": sent, "day": sent.dt.date(), "y": waves + seconds / 4e7})
     model = riskbound.fit(frame, model=family)
     inputs = {name: frame[name].dt.epoch("s").cast(float).to_numpy() for name in ("sent", "day")}

@@ -30,8 +30,11 @@ def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
 
 def distinct_names(written: Sequence[str]) -> tuple[list[str], list[str]]:
     """A name of its own for each column, and a note if some were repeated."""
+    wanted = [" ".join(name.split()) for name in written]
+    if "" not in wanted and len(set(wanted)) == len(wanted):
+        return wanted, []
     numbered = numbered_names(len(written))
-    wanted = [" ".join(name.split()) or numbered[i] for i, name in enumerate(written)]
+    wanted = [name or numbered[i] for i, name in enumerate(wanted)]
     taken, seen, names = set(wanted), Counter[str](), []
     for name in wanted:
         seen[name] += 1
