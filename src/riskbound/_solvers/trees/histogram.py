@@ -15,7 +15,9 @@ from riskbound._solvers.trees.state import GROUP, SUMS
 
 # Rows far enough ahead to arrive from memory before they are needed.
 _AHEAD = 16
-_CACHED_CELLS = 2**20
+# Rows are far apart if they span more bins than this, and are under half of those in their span.
+_CACHED_CELLS = 2**21
+_SPARSE = 2
 _BLOCK_ROWS = 2048
 
 
@@ -39,37 +41,36 @@ def accumulate(
 ) -> None:
     """Add the rows `order[start:stop]` to a histogram, given their bins and their own four sums."""
     width, base = by_row.shape[1], slot * histograms.shape[1]
-    # Four columns at a time, whose histograms stay in the fastest cache while a block passes.
+    # Rows that lie far apart in a large table come slowly from memory. Each is fetched ahead, and
+    # summed whole while the next ones arrive.
+    span = np.int64(item(order, stop - 1)) - item(order, start) if stop > start else 0
+    far = span * width > _CACHED_CELLS and span > _SPARSE * (stop - start)
+    n_by_row, ahead = (n_columns, stop - _AHEAD) if far else (n_columns & 3, 0)
     for first in range(start, stop, _BLOCK_ROWS):
         last = first + _BLOCK_ROWS if first + _BLOCK_ROWS < stop else stop
-        for j in range(0, n_columns - 3, 4):
+        for at in range(first, last if n_by_row else first):
+            if at < ahead:
+                soon = np.int64(item(order, at + _AHEAD))
+                prefetch(row_sums, SUMS * soon)
+                prefetch(by_row, width * soon)
+                prefetch(by_row, width * soon + width - 1)
+            row = np.int64(item(order, at))
+            sums = load(row_sums, SUMS * row, SUMS)
+            for j in range(n_by_row):
+                own_bin = item(by_row, width * row + columns[j].index)
+                _add(histograms, base + columns[j].offset, own_bin, sums)
+        # Otherwise four columns go at a time, whose histograms stay in the fastest cache.
+        for j in range(n_by_row, n_columns, 4):
             a, b, c, d = columns[j], columns[j + 1], columns[j + 2], columns[j + 3]
             from_a, from_b, from_c, from_d = a.index, b.index, c.index, d.index
-            to_a, to_b, to_c, to_d = (
-                a.offset + base,
-                b.offset + base,
-                c.offset + base,
-                d.offset + base,
-            )
-            ahead = stop - _AHEAD if j == 0 and by_row.size > _CACHED_CELLS else 0
+            to_a, to_b, to_c, to_d = a.offset, b.offset, c.offset, d.offset
             for at in range(first, last):
-                if at < ahead:
-                    soon = np.int64(item(order, at + _AHEAD))
-                    prefetch(row_sums, SUMS * soon)
-                    prefetch(by_row, width * soon)
-                    prefetch(by_row, width * soon + width - 1)
                 row = np.int64(item(order, at))
                 sums, bins = load(row_sums, SUMS * row, SUMS), width * row
-                _add(histograms, to_a, item(by_row, bins + from_a), sums)
-                _add(histograms, to_b, item(by_row, bins + from_b), sums)
-                _add(histograms, to_c, item(by_row, bins + from_c), sums)
-                _add(histograms, to_d, item(by_row, bins + from_d), sums)
-        for j in range(n_columns & -4, n_columns):
-            from_a, to_a = columns[j].index, columns[j].offset + base
-            for at in range(first, last):
-                row = np.int64(item(order, at))
-                sums = load(row_sums, SUMS * row, SUMS)
-                _add(histograms, to_a, item(by_row, width * row + from_a), sums)
+                _add(histograms, base + to_a, item(by_row, bins + from_a), sums)
+                _add(histograms, base + to_b, item(by_row, bins + from_b), sums)
+                _add(histograms, base + to_c, item(by_row, bins + from_c), sums)
+                _add(histograms, base + to_d, item(by_row, bins + from_d), sums)
 
 
 @compiled(inline=True, allocates=False, internal=True)
