@@ -32,9 +32,10 @@ def folds(n_rows, count=3):
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
 
 
-def fitted(X, y, n_classes=0, weights=None, splits=None, work=LITTLE_WORK):
+def fitted(X, y, n_classes=0, weights=None, splits=None, work=LITTLE_WORK, **options):
     weights = np.ones(len(y)) if weights is None else weights
-    return fit_ensemble(X, y, weights, CATEGORIES, n_classes, splits or folds(len(y)), 0, work)
+    splits = splits or folds(len(y))
+    return fit_ensemble(X, y, weights, CATEGORIES, n_classes, splits, 0, work, **options)
 
 
 def assert_same(one, other):
@@ -75,13 +76,29 @@ def test_threads_do_not_change_the_trees(n_rows, count):
         assert_same(fitted(X, y, 3, splits=folds(n_rows)[:count]).function, alone.function)
 
 
+def test_a_refit_learns_from_rows_that_no_fold_trains_on():
+    X, y = table(900)
+    X[:, 0], y = np.arange(900), y + 10 * (np.arange(900) >= 800)
+    past = [(np.arange(400), np.arange(400, 600)), (np.arange(600), np.arange(600, 800))]
+    averaged, refitted = (fitted(X, y, splits=past, refit=one).function for one in (False, True))
+    assert averaged.scores(X[800:]).mean() < 2 < 8 < refitted.scores(X[800:]).mean()
+
+
+def test_the_absolute_error_gives_the_median():
+    X, _ = table(3000)
+    noise = np.random.default_rng(0).lognormal(size=3000)
+    scores = fitted(X, 5 * (X[:, 0] > 0) + noise, absolute=True).function.scores(X)[:, 0]
+    # The noise has a median of 1 and a mean of 1.65.
+    assert np.median(np.abs(scores - 5 * (X[:, 0] > 0) - 1)) < 0.2
+
+
 def test_noise_stops_early_and_a_deadline_leaves_a_model():
     X, y = table(300)
     noise = np.random.default_rng(5).normal(size=300)
     assert fitted(X, noise, work=None).settings["trees"] < 300
     with time_limit(0):
         fit = fitted(X, y, work=None)
-    assert 3 <= fit.settings["trees"] <= 6
+    assert 3 <= fit.settings["trees"] <= 9
     assert np.isfinite(fit.out_of_fold).all()
 
 

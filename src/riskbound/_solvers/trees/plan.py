@@ -33,12 +33,19 @@ _LEAF_WISE = TreeSettings(
     columns_per_split=0.7,
     noise=1.5,
 )
+# Smooth, nearly additive functions are learnt best by small trees that differ much.
+_SHALLOW = replace(_SYMMETRIC, max_depth=4, subsample=0.5, noise=2.5)
+
 _MOST_ROUNDS = 1200
+# On a cluster, each level of each tree is a round trip.
+_MOST_STREAMED_ROUNDS = 400
 _LEAST_ROUNDS = 20
 # A few rows are often separable, and their loss would fall for ever.
 _ROUNDS_A_ROW = 5
 # When the budget allows fewer rounds the steps grow, up to this many times.
 _MOST_HASTE = 5
+# A step of reweighted least squares is shorter than Newton's.
+_ABSOLUTE_HASTE = 2
 # All the leaves of a model hold at most this many values, of four bytes.
 _MOST_VALUES = 4_000_000
 # A tree on a wide table looks at about this many columns, or a tenth of them if that is more.
@@ -59,13 +66,14 @@ class Shape(NamedTuple):
 class Plan(NamedTuple):
     """One kind of tree, and the most rounds that it gets on each fold."""
 
+    name: str
     settings: TreeSettings
     rounds: int
 
 
 def default_work(n_rows: int, n_columns: int, n_outputs: int) -> float:
     """The operations that a table is worth. One takes about a nanosecond."""
-    return 4e9 + n_rows * (1500 * min(n_columns, 100) + 10_000 * min(n_outputs, 30))
+    return 4.5e9 + n_rows * (1000 * min(n_columns, 100) + 10_000 * min(n_outputs, 30))
 
 
 def most_bins(n_rows: int, n_columns: int) -> int:
@@ -73,25 +81,39 @@ def most_bins(n_rows: int, n_columns: int) -> int:
     return 255 if n_columns <= 30 or n_rows > 50_000 else 63 if n_columns <= 200 else 31
 
 
-def plans(shape: Shape, work: float, symmetric_only: bool = False) -> list[Plan]:
-    """The kinds of tree to grow, which share the work equally."""
+def plans(shape: Shape, work: float, *, streamed: bool, absolute: bool) -> list[Plan]:
+    """The kinds of tree to grow, which share the work in proportion to the cost of a round."""
     # Each fourfold of the rows, beyond the panel's, supports one more level.
     deeper = min(2, max(0, round(math.log(max(1, shape.training_rows) / 8000, 4))))
-    kinds = [replace(_SYMMETRIC, max_depth=_SYMMETRIC.max_depth + deeper)]
-    if not symmetric_only:
-        kinds.append(replace(_LEAF_WISE, max_leaves=_LEAF_WISE.max_leaves << deeper))
-    found = []
-    for kind in kinds:
-        share = min(kind.columns_per_tree, max(0.1, _ENOUGH_COLUMNS / shape.columns))
-        least = min(kind.min_samples_leaf, max(1, shape.training_rows // 20))
-        kind = replace(kind, columns_per_tree=share, min_samples_leaf=least)
-        values = kind.most_leaves(shape.training_rows) * shape.outputs
-        affordable = min(work / round_work(shape, kind), _MOST_VALUES / values)
-        rounds = int(max(_LEAST_ROUNDS, min(_MOST_ROUNDS, affordable / shape.folds / len(kinds))))
-        haste = min(_MOST_HASTE, math.sqrt(_MOST_ROUNDS / rounds))
-        rounds = min(rounds, _LEAST_ROUNDS + _ROUNDS_A_ROW * shape.training_rows)
-        found.append(Plan(replace(kind, learning_rate=kind.learning_rate * haste), rounds))
-    return found
+    kinds = {"symmetric": replace(_SYMMETRIC, max_depth=_SYMMETRIC.max_depth + deeper)}
+    if not streamed:
+        kinds["leaf_wise"] = replace(_LEAF_WISE, max_leaves=_LEAF_WISE.max_leaves << deeper)
+    if not streamed and not deeper and shape.outputs == 1:
+        kinds["shallow"] = _SHALLOW
+    most_columns, most_in_leaf = (
+        max(0.1, _ENOUGH_COLUMNS / shape.columns),
+        max(1, shape.training_rows // 20),
+    )
+    for name, kind in kinds.items():
+        kinds[name] = replace(
+            kind,
+            columns_per_tree=min(kind.columns_per_tree, most_columns),
+            min_samples_leaf=min(kind.min_samples_leaf, most_in_leaf),
+        )
+    values = shape.outputs * sum(kind.most_leaves(shape.training_rows) for kind in kinds.values())
+    affordable = min(
+        work / sum(round_work(shape, kind) for kind in kinds.values()), _MOST_VALUES / values
+    )
+    most = _MOST_STREAMED_ROUNDS if streamed else _MOST_ROUNDS
+    rounds = int(max(_LEAST_ROUNDS, min(most, affordable / shape.folds)))
+    haste = min(
+        _MOST_HASTE, math.sqrt(_MOST_ROUNDS / rounds) * (_ABSOLUTE_HASTE if absolute else 1)
+    )
+    rounds = min(rounds, _LEAST_ROUNDS + _ROUNDS_A_ROW * shape.training_rows)
+    return [
+        Plan(name, replace(kind, learning_rate=kind.learning_rate * haste), rounds)
+        for name, kind in kinds.items()
+    ]
 
 
 def round_work(shape: Shape, settings: TreeSettings) -> float:
