@@ -32,8 +32,8 @@ def excess(model, X, y, weights=None):
     }
     optimum = build[name]().fit(X, y, weights).objective_
     (member,) = model._contents.predictor.members
-    scores = member.function.scores(X) * member.scale + member.shift
-    norm = np.sum((member.function.coef * member.scale) ** 2)
+    scores = member.function.scores(X) * member.link.scale + member.link.shift
+    norm = np.sum((member.function.coef * member.link.scale) ** 2)
     if name == "ridge":
         return (weights @ (y - scores[:, 0]) ** 2 + params["alpha"] * norm) / optimum - 1
     if not model.classes:

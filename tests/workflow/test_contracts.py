@@ -15,10 +15,11 @@ from riskbound._runtime.serialise import from_record, to_record
 from riskbound._workflow.evaluation.fingerprint import row_hashes
 from riskbound._workflow.evaluation.observe import observe
 from riskbound._workflow.families.registry import FAMILIES
-from riskbound._workflow.families.target import TargetTransform
+from riskbound._workflow.families.transform import TargetTransform
 from riskbound._workflow.guarantees.guarantee import Guarantee
 from riskbound._workflow.guarantees.registry import GUARANTEES
 from riskbound._workflow.options import FitOptions
+from riskbound._workflow.search.blend import row_losses
 from riskbound._workflow.sources.registry import SOURCES
 from tests import synthetic
 
@@ -36,14 +37,15 @@ def trained(family, task):
     transform = TargetTransform.of(source.prepared.training, source.prepared.metric)
     data = transform.apply(source.prepared.training)
     candidate = family.tune(data, data.folds(), None)
-    return data, candidate, family.fit_all(source, candidate, transform)
+    return data, candidate, family.fit_all(source, candidate)
 
 
 @pytest.mark.parametrize(("family", "task"), PAIRS, ids=lambda each: getattr(each, "title", each))
 def test_family(family, task):
     data, candidate, fitted = trained(family, task)
     constant = data.y.mean() * (1 - data.y.mean()) if data.n_classes else 1
-    assert candidate.loss < 0.85 * constant
+    losses = row_losses(candidate.output(candidate.scores), candidate.tested.y, "mse")
+    assert losses.mean() < 0.85 * constant
     assert sorted(candidate.tested.positions()) == list(range(len(data)))
     assert fitted.rows == len(data)
     assert FUNCTIONS[fitted.function.kind] is type(fitted.function)
@@ -53,7 +55,7 @@ def test_family(family, task):
     assert scores.std() == pytest.approx(candidate.scores.std(), rel=0.5)
 
 
-@pytest.mark.parametrize("kind", sorted(set(FUNCTIONS) - {"trees"}))
+@pytest.mark.parametrize("kind", FUNCTIONS)
 def test_function(kind):
     fits = (trained(*pair) for pair in PAIRS)
     data, _, fitted = next(fit for fit in fits if fit[2].function.kind == kind)

@@ -48,10 +48,13 @@ def test_held_out_rows_leave_no_trace_in_the_model(tmp_path, make, options):
 
     assert models[0].certificate != models[1].certificate
     assert models[0].summary["params"] == models[1].summary["params"]
+    assert models[0].summary["cross_validation"] == models[1].summary["cross_validation"]
     assert models[0].summary["threshold"] == models[1].summary["threshold"]
     for number, model in enumerate(models):
         # With the findings made alike, the files must agree in every array and every word.
-        findings = {"summary": models[0].summary, "details": models[0]._contents.details}
+        first, own = models[0]._contents, model._contents.predictor
+        findings = {"summary": first.summary, "details": first.details}
+        findings["predictor"] = replace(own, guarantees=first.predictor.guarantees)
         model_file.write(replace(model._contents, **findings), tmp_path / str(number))
     assert (tmp_path / "0").read_bytes() == (tmp_path / "1").read_bytes()
 

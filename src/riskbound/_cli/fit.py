@@ -41,10 +41,16 @@ def command(
     target: Target = None,
     task: Task = None,
     model: Annotated[
-        str, _option("NAME", "auto, svm, linear-svm, logistic, ridge, kernel-ridge or adaboost.")
-    ] = "auto",
+        list[str] | None,
+        _option(
+            "NAME",
+            "auto, logistic, ridge, linear-svm, trees, laplace, svm, kernel-ridge or adaboost; "
+            "repeat to blend.",
+        ),
+    ] = None,
     metric: Annotated[
-        str | None, _option("NAME", "What to minimise: error, balanced-error or mse.")
+        str | None,
+        _option("NAME", "What to minimise: error, balanced-error, log-loss, mse or mae."),
     ] = None,
     positive: Annotated[str | None, _option("LABEL", "The positive class of two.")] = None,
     group: Annotated[
@@ -99,7 +105,7 @@ def command(
         options = FitOptions(
             target=target,
             task=task,
-            model=model,
+            model=tuple(model or ["auto"]),
             metric=metric,
             positive=positive,
             group=group,

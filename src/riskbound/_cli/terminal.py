@@ -3,13 +3,14 @@
 import json
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from riskbound._runtime.errors import escape_controls
-from riskbound._runtime.progress import COMPILING, listening
+from riskbound._runtime.progress import COMPILING, hearing_forecasts, listening
 
 
 def say(text: str) -> None:
@@ -53,18 +54,31 @@ def progress() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+    class Forecast:
+        """Rich formats it anew at each refresh, so that the seconds count down."""
+
+        result, end = "", 0.0
+
+        def hear(self, result: str, seconds: float) -> None:
+            self.result, self.end = result, time.monotonic() + seconds
+
+        def __str__(self) -> str:
+            left = self.end - time.monotonic()
+            return "; ".join(filter(None, [f"about {left:.0f} s left" * (left >= 1), self.result]))
+
     bar = Progress(
         BarColumn(bar_width=24),
         TimeElapsedColumn(),
+        TextColumn("{task.fields[forecast]!s}", markup=False),
         TextColumn("{task.description}", markup=False),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
     )
-    task = bar.add_task("Starting", total=1.0)
+    task = bar.add_task("Starting", total=1.0, forecast=(forecast := Forecast()))
 
     def show(step: str, done: float | None) -> None:
         bar.update(task, description=escape_controls(step), completed=done)
 
-    with bar, listening(show):
+    with bar, listening(show), hearing_forecasts(forecast.hear):
         yield

@@ -32,8 +32,8 @@ _WIDE = (11.1, 2.6)
 def draw(summary: Record, details: Record, wide_margins: bool) -> dict[str, Axes]:
     """Every figure that the record has data for, by name."""
     held_out, figures = details["held_out"], {}
-    if len(details["path"]["candidates"]) > 1:
-        figures["path"] = _path(details["path"], summary["params"])
+    if (path := details["path"]) is not None and len(path["candidates"]) > 1:
+        figures["path"] = _path(path, path["chosen"])
     if details["learning_curve"] is not None:
         figures["learning"] = _learning(details["learning_curve"])
     if "roc" in held_out:

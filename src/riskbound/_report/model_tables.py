@@ -14,6 +14,7 @@ _SCORE_NAMES = {
     "error": "Error",
     "balanced_error": "Balanced error",
     "auc": "AUC",
+    "log_loss": "Log loss",
     "precision": "Precision",
     "recall": "Recall",
     "rmse": "RMSE",
@@ -39,6 +40,7 @@ class Family:
     bar: Bar
     settings: str
     rows: int
+    weight: str
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,10 @@ def scores(summary: Record) -> dict[str, str]:
 
 
 def families(details: Record) -> list[Family]:
-    """The chosen family first, and then those that stayed in the race longest."""
+    """The model's members first, by weight."""
     rates = is_share(details["loss_name"])
     entries = [entry for entry in details["comparisons"] if entry["loss"] is not None]
-    entries.sort(key=lambda entry: (not entry["chosen"], -entry["rows"], entry["loss"]))
+    entries.sort(key=lambda entry: (-entry["weight"], -entry["rows"], entry["loss"]))
     longest = max((entry["loss"] for entry in entries), default=0) or 1
     return [
         Family(
@@ -114,11 +116,12 @@ def families(details: Record) -> list[Family]:
                 entry["title"],
                 _measure(entry["loss"], rates),
                 entry["loss"] / longest,
-                "main" if entry["chosen"] else "other",
+                "main" if entry["weight"] else "other",
                 _measure(entry["spread"], rates) if entry["spread"] else "",
             ),
             describe(entry["params"]),
             entry["rows"],
+            f"{entry['weight']:.0%}" if entry["weight"] else "",
         )
         for entry in entries
     ]

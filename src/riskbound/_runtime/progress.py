@@ -11,6 +11,7 @@ Listener: TypeAlias = Callable[[str, float | None], None]
 COMPILING = "Compiling the solvers for this processor (first run only)"
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_forecasts: ContextVar[Callable[[str, float], None] | None] = ContextVar("forecasts", default=None)
 
 
 @contextmanager
@@ -21,6 +22,22 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def hearing_forecasts(listener: Callable[[str, float], None]) -> Iterator[None]:
+    """Send the block's forecasts to `listener`: the result so far, and the seconds still needed."""
+    token = _forecasts.set(listener)
+    try:
+        yield
+    finally:
+        _forecasts.reset(token)
+
+
+def forecast(result: Callable[[], str], seconds: float) -> None:
+    """Say how the job stands. `result` is worked out only if someone listens."""
+    if (listener := _forecasts.get()) is not None:
+        listener(result(), seconds)
 
 
 def announce(step: str, done: float | None = None) -> None:

@@ -19,7 +19,7 @@ def fit(
     *,
     target: Column | None = None,
     task: str | None = None,
-    model: str = "auto",
+    model: str | Sequence[str] = "auto",
     metric: str | None = None,
     positive: Any = None,
     group: Column | None = None,
@@ -54,10 +54,11 @@ def fit(
         default is the last.
     task : {"classification", "regression"}, optional
         By default text, codes, or up to 20 whole numbers that are no count, are classes.
-    model : {"auto", "svm", "linear-svm", "logistic", "ridge", "kernel-ridge", "adaboost"}
-        "auto" compares the families by cross-validation.
-    metric : {"error", "balanced-error", "mse"}, optional
-        What the tuning minimises.
+    model : str or list of str, default="auto"
+        "logistic", "ridge", "linear-svm", "trees", "laplace", "svm", "kernel-ridge" or "adaboost".
+        Several are blended, and "auto" blends those that pay for their time.
+    metric : {"error", "balanced-error", "log-loss", "mse", "mae"}, optional
+        What the model should minimise.
     positive : label, optional
         Which of two classes the threshold, coefficients and ROC curve speak of.
     group, time, weight : str or int, optional
@@ -100,7 +101,8 @@ def fit(
     (143, True)
     """
     given: dict[str, Any] = {k: value for k, value in locals().items() if k not in ("data", "y")}
-    given |= {"drop": _columns(drop), "categorical": _columns(categorical)}
+    given |= {"drop": _as_tuple(drop), "categorical": _as_tuple(categorical)}
+    given["model"] = _as_tuple(model) or ("auto",)
     given["reading"] = ReadOptions(**reading)
     options = FitOptions(**given)
     source = [describe_source(data)]
@@ -113,7 +115,7 @@ def fit(
     return run_fit(data, options, source)
 
 
-def _columns(columns: Column | Sequence[Column] | None) -> tuple[Column, ...]:
+def _as_tuple(columns: Column | Sequence[Column] | None) -> tuple[Column, ...]:
     if columns is None:
         return ()
     return (columns,) if isinstance(columns, str | int) else tuple(columns)

@@ -21,7 +21,7 @@ Column: TypeAlias = str | int
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 CLASSES, QUANTITIES = frozenset({CLASSIFICATION}), frozenset({REGRESSION})
-METRICS = {CLASSIFICATION: ("error", "balanced-error"), REGRESSION: ("mse",)}
+METRICS = {CLASSIFICATION: ("error", "balanced-error", "log-loss"), REGRESSION: ("mse", "mae")}
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class FitOptions:
 
     target: Column | None = None
     task: str | None = None
-    model: str = "auto"
+    model: tuple[str, ...] = ("auto",)
     metric: str | None = None
     positive: Any = None
     group: Column | None = None

@@ -22,6 +22,8 @@ _LEAK_OF_QUANTITY = 0.02
 
 # Below this AUC, or R^2, a model has found next to nothing.
 _USELESS_AUC, _USELESS_R2 = 0.6, 0.02
+# A class is rare below this share of an equal part.
+_RARE = 0.6
 
 
 def check_columns(prepared: PreparedData) -> None:
@@ -87,12 +89,13 @@ def _advice(evaluation: Evaluation, n_classes: int) -> str:
         useless = scores["auc"] < _USELESS_AUC
     else:
         useless = evaluation.certificate.metric == "balanced-error"
-    if useless:
-        if evaluation.certificate.period:
-            return " What held in the earlier rows may not hold in the latest."
+    if useless and not evaluation.certificate.period:
         return " The columns may say little about the target."
-    if not n_classes or evaluation.certificate.metric == "balanced-error":
-        return ""
+    counts = [other.rows for other in evaluation.others if other.metric == "class-error"]
+    rare = n_classes and min(counts) < _RARE * sum(counts) / n_classes
+    if useless or not rare or evaluation.certificate.metric == "balanced-error":
+        period = evaluation.certificate.period
+        return " What held in the earlier rows may not hold in the latest." if period else ""
     ranks = f" It does rank the rows (AUC {scores['auc']:.2f})." if "auc" in scores else ""
     return f"{ranks} If a rare class is what matters, try --metric balanced-error."
 

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from riskbound._functions.expansion import KernelExpansion
 from riskbound._runtime.version import __version__
 from riskbound._workflow.diagnostics.held_out import held_out_figures
@@ -11,21 +13,23 @@ from riskbound._workflow.diagnostics.learning_curve import learning_curve
 from riskbound._workflow.diagnostics.margin_bounds import theoretical_bounds
 from riskbound._workflow.evaluation.certify import Evaluation
 from riskbound._workflow.evaluation.outcomes import Outcomes
+from riskbound._workflow.families.family import Candidate, Params
 from riskbound._workflow.model.predictor import Predictor
 from riskbound._workflow.model.record import (
-    Comparison,
     Details,
+    FamilyResult,
+    MemberRecord,
     PathPoint,
     RegularisationPath,
     Summary,
 )
 from riskbound._workflow.model.wording import verdict
 from riskbound._workflow.options import FitOptions
+from riskbound._workflow.search.blend import standard_error
 from riskbound._workflow.search.cross_validation import cross_validated_scores
 from riskbound._workflow.search.learn import LearntModel
 from riskbound._workflow.sources.prepare import PreparedData
 
-_LOSS_NAMES = {"error": "error", "balanced-error": "balanced error", "mse": "mean squared error"}
 # The cell that a warning quotes may be a held-out row's, or a person's, so it is not saved.
 _QUOTED_CELL = re.compile(r"""(?<=\(first: )(['"]).*?\1 in """)
 
@@ -39,7 +43,19 @@ def summarise(
     warnings: list[str],
 ) -> Summary:
     """The object that --json prints."""
-    winner, classes, positive = learnt.search.winner, prepared.classes, prepared.positive
+    classes, positive, fits = (
+        prepared.classes,
+        prepared.positive,
+        [each.fitted for each in learnt.chosen],
+    )
+    members: list[MemberRecord] = [
+        {
+            "family": each.family.name,
+            "weight": weight,
+            "settings": _settings(each, fitted.params or each.params),
+        }
+        for each, fitted, weight in learnt.chosen
+    ]
     result: dict[str, Any] = {} if evaluation is None else evaluation.to_json()
     label = threshold = None
     if classes is not None and positive is not None and learnt.decision is not None:
@@ -51,14 +67,15 @@ def summarise(
         "classes": None if classes is None else list(classes.names),
         "positive": label,
         "threshold": threshold,
-        "model": winner.family.name,
-        "params": winner.family.reported(winner.params, learnt.transform.scale),
+        "model": members[0]["family"] if len(members) == 1 else "blend",
+        "params": members[0]["settings"] if len(members) == 1 else {},
+        "members": members,
         "rows": {
-            "train": learnt.fitted.rows,
+            "train": max(fitted.rows for fitted in fits),
             "holdout": 0 if outcomes is None else len(outcomes.truth),
         },
-        "duality_gap": learnt.fitted.gap,
-        "converged": learnt.fitted.converged,
+        "duality_gap": max((each.gap for each in fits if each.gap is not None), default=None),
+        "converged": all(fitted.converged for fitted in fits),
         "baseline": result.get("baseline"),
         "certificate": result.get("certificate"),
         "other_certificates": result.get("other_certificates", []),
@@ -76,11 +93,11 @@ def summarise(
 
 
 def _notes(prepared: PreparedData, learnt: LearntModel) -> list[str]:
-    function, notes = learnt.fitted.function, list(learnt.fitted.notes)
-    if isinstance(function, KernelExpansion):
+    notes = [note for each in learnt.chosen for note in each.fitted.notes]
+    functions = [each.fitted.function for each in learnt.chosen]
+    if counts := [each.vectors.shape[0] for each in functions if isinstance(each, KernelExpansion)]:
         notes.append(
-            f"The model file contains {function.vectors.shape[0]:,} training rows, encoded, as "
-            "its support vectors."
+            f"The model file contains {max(counts):,} training rows, encoded, as support vectors."
         )
     if (weight := prepared.roles.weight) is not None:
         notes.append(f"{weight!r} weights the training only; the certificate counts each row once.")
@@ -97,34 +114,33 @@ def fit_details(
     source: list[str],
 ) -> Details:
     """Everything else that the report shows. `source` is the command's words for the data."""
-    winner, function, training = learnt.search.winner, learnt.fitted.function, prepared.training
-    loss_name = "Brier score" if training.n_classes else _LOSS_NAMES["mse"]
-    whole = learnt.fitted.rows == len(training)
+    training, (first, *others), title = prepared.training, learnt.chosen, _title(learnt)
+    plain = not others and first.candidate.inputs is None and first.fitted.rows == len(training)
     return {
         "source": source[-1],
         "command": options.command(source),
         "version": __version__,
-        "title": winner.family.title,
+        "title": title,
         "target_by_default": options.target is None
         and prepared.train.block is None
         and source != ["DATA"],
         "uncertified": prepared.uncertified,
-        "verdict": verdict(summary, winner.family.title, prepared.uncertified),
+        "verdict": verdict(summary, title, prepared.uncertified),
         "assumptions": [] if outcomes is None else _assumptions(outcomes),
         "columns": [*prepared.encoder.describe(), *_role_columns(prepared)],
-        "loss_name": loss_name,
+        "loss_name": learnt.comparison.loss_name,
         "comparisons": _comparisons(learnt),
         "path": _path(learnt),
-        "learning_curve": learning_curve(
-            winner, learnt.transform.scale**2, _LOSS_NAMES[prepared.metric]
-        ),
+        "learning_curve": learning_curve(learnt),
         "held_out": {}
         if outcomes is None
         else held_out_figures(outcomes, training.n_classes, prepared.positive),
         "influence": permutation_importance(
             predictor.output, training.X, prepared.encoder.feature_columns
         ),
-        "theory": theoretical_bounds(function, training, options.confidence) if whole else [],
+        "theory": theoretical_bounds(first.fitted.function, training, options.confidence)
+        if plain
+        else [],
     }
 
 
@@ -169,34 +185,54 @@ def _role_columns(prepared: PreparedData) -> list[dict[str, Any]]:
     ]
 
 
-def _comparisons(learnt: LearntModel) -> list[Comparison]:
-    unit = learnt.transform.scale**2
+def _title(learnt: LearntModel) -> str:
+    if len(learnt.chosen) == 1:
+        return learnt.chosen[0].candidate.title
+    *first, last = (f"{each.title} ({weight:.0%})" for each, _, weight in learnt.chosen)
+    return f"a blend of {', '.join(first)} and {last}"
+
+
+def _settings(candidate: Candidate, params: Params) -> Params:
+    logged = {"target": "log"} if candidate.transform.origin is not None else {}
+    return candidate.family.reported(params, candidate.transform.scale) | logged
+
+
+def _comparisons(learnt: LearntModel) -> list[FamilyResult]:
+    comparison = learnt.comparison
+    losses = [comparison.losses(alone) for alone in np.eye(len(learnt.weights))]
     return [
         {
             "model": candidate.family.name,
-            "title": candidate.family.title,
+            "title": candidate.title,
             "rows": len(candidate.sample),
-            "params": candidate.family.reported(candidate.params, learnt.transform.scale),
-            "loss": unit * candidate.loss,
-            "spread": unit * float(candidate.losses.std()) / len(candidate.losses) ** 0.5,
-            "chosen": candidate is learnt.search.winner,
+            "params": _settings(candidate, candidate.params),
+            "loss": float(own.mean()),
+            "spread": standard_error(own),
+            "weight": float(weight),
         }
-        for candidate in learnt.search.candidates
+        for candidate, own, weight in zip(
+            comparison.candidates, losses, learnt.weights, strict=True
+        )
     ]
 
 
-def _path(learnt: LearntModel) -> RegularisationPath:
-    winner, scale = learnt.search.winner, learnt.transform.scale
+def _path(learnt: LearntModel) -> RegularisationPath | None:
+    """Of the heaviest member that has one, in the units of the target that it was given."""
+    candidate = next((each for each, *_ in learnt.chosen if each.path is not None), None)
+    if candidate is None or (path := candidate.path) is None:
+        return None
+    scale = candidate.transform.scale
+
+    def shown(params: Params) -> Params:
+        reported = candidate.family.reported(params, scale)
+        return {name: reported[name] for name in params}
+
     points: list[PathPoint] = [
         {
-            "params": {
-                name: value
-                for name, value in winner.family.reported(point["params"], scale).items()
-                if name in point["params"]
-            },
-            "loss": scale**2 * point["loss"],
-            "spread": scale**2 * point["spread"],
+            "params": shown(each["params"]),
+            "loss": scale**2 * each["loss"],
+            "spread": scale**2 * each["spread"],
         }
-        for point in winner.path["candidates"]
+        for each in path["candidates"]
     ]
-    return {**winner.path, "candidates": points}
+    return {**path, "title": candidate.title, "chosen": shown(path["chosen"]), "candidates": points}

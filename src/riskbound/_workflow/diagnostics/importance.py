@@ -7,9 +7,9 @@ from scipy import sparse
 
 from riskbound._runtime.types import Array, Features
 
-_ROWS = 200
+_ROWS = 128
 # Only the columns that move most with the score are shuffled, since each costs a prediction.
-_SHUFFLED = 40
+_SHUFFLED = 30
 _SHOWN = 15
 
 

@@ -125,7 +125,9 @@ def _evaluation(
         misses = np.abs(counted.truth - spec.guess)
         baseline = float(np.quantile(misses, chief.coverage or 1, method="inverted_cdf"))
     else:
-        scores = classification_scores(rows.truth, rows.predicted, rows.margins, spec.positive)
+        scores = classification_scores(
+            rows.truth, rows.predicted, rows.margins, rows.chances, spec.positive
+        )
         baseline = float(np.mean(counted.truth != spec.guess))
     if chief.metric == "balanced-error":
         baseline = 1 - 1 / sum(other.metric == "class-error" for other in others)

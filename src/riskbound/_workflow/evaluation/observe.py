@@ -14,7 +14,7 @@ from riskbound._tables.table import Table
 from riskbound._tables.wording import plural, quoted
 from riskbound._workflow.evaluation.fingerprint import row_hashes
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec, Outcomes, PredictedBatch
-from riskbound._workflow.evaluation.scores import margins_of
+from riskbound._workflow.evaluation.scores import chances_of, margins_of
 from riskbound._workflow.model.predictor import Predictor
 from riskbound._workflow.sources.dependence.find import Dependence, find_dependence
 from riskbound._workflow.sources.roles import Roles, labelled_rows, warn_unlabelled
@@ -87,13 +87,14 @@ def _observe(
 ) -> Outcomes:
     table, predicted, nothing = batch.table, batch.predicted, np.empty(0)
     if predictor.classes is None or predictor.decision is None:
-        truth, margins = target_numbers(table, spec.target), nothing
+        truth, margins, chances = target_numbers(table, spec.target), nothing, nothing
     else:
         n_classes = len(predictor.classes.names)
         labels = predictor.classes.encode(table.column(spec.target))
         notes.update(dict.fromkeys(labels.notes))
         truth = np.where(labels.codes < 0, n_classes, labels.codes)
         margins = margins_of(predictor.decision.log_odds(batch.output), truth)
+        chances = chances_of(batch.output, truth)
         truth, predicted = (
             each.astype(np.min_scalar_type(n_classes)) for each in (truth, predicted)
         )
@@ -105,7 +106,7 @@ def _observe(
     kept = {
         name: array for each in predictor.guarantees for name, array in each.observe(batch).items()
     }
-    return Outcomes(truth, predicted, margins, hashes, units, weights, kept, dependence)
+    return Outcomes(truth, predicted, margins, chances, hashes, units, weights, kept, dependence)
 
 
 def _untrained(outcomes: Outcomes, spec: EvaluationSpec, places: Array) -> Outcomes:

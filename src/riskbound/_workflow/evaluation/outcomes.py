@@ -45,14 +45,15 @@ class Outcomes:
     """A few numbers for each labelled row, so that the rows themselves can be let go.
 
     `truth` and `predicted` are class indices or quantities; an unseen label is one past the last
-    class. `margins` is the true class's lead over its best rival, in log odds. `units` is shared by
-    the rows of one subject, or by copies. An array that does not apply is empty. `kept` has what
-    the guarantees asked for, by name.
+    class. `margins` is the true class's lead over its best rival, in log odds, and `chances` its
+    probability. `units` is shared by the rows of one subject, or by copies. An array that does not
+    apply is empty. `kept` has what the guarantees asked for, by name.
     """
 
     truth: Array
     predicted: Array
     margins: Array
+    chances: Array
     hashes: Array
     units: Array
     weights: Array

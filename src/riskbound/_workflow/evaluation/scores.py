@@ -15,8 +15,14 @@ def margins_of(scores: Array, truth: Array) -> Array:
     return np.asarray(own - rival)
 
 
+def chances_of(probabilities: Array, truth: Array) -> Array:
+    """The probability of each row's true class, which is 0 for a class that the model lacks."""
+    own = np.take_along_axis(probabilities, truth[:, None].clip(max=probabilities.shape[1] - 1), 1)
+    return np.where(truth < probabilities.shape[1], own[:, 0], 0).astype(np.float32)
+
+
 def classification_scores(
-    truth: Array, predicted: Array, margins: Array, positive: int | None
+    truth: Array, predicted: Array, margins: Array, chances: Array, positive: int | None
 ) -> dict[str, float]:
     """`positive` is a class index if there are two classes, and else None."""
     wrong, counts = truth != predicted, np.bincount(truth, minlength=2)
@@ -24,6 +30,7 @@ def classification_scores(
     scores = {
         "error": float(wrong.mean()),
         "balanced_error": float(np.mean(errors[counts > 0] / counts[counts > 0])),
+        "log_loss": -float(np.log(chances.clip(1e-15)).mean(dtype=np.float64)),
     }
     if positive is None:
         return scores

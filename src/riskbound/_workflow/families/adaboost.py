@@ -13,9 +13,7 @@ class _AdaBoost(EstimatorFamily):
     def sits_out(self, source: Source, automatic: bool) -> str | None:
         if len(source.prepared.training) < len(source):
             return "it needs every column sorted in memory, so it cannot be combined with --stream"
-        return (
-            "the text is too wide" if automatic and source.prepared.training.is_wide_text else None
-        )
+        return "boosted trees do the same and more" if automatic else None
 
 
 GINI_STUMPS, LEAST_ERROR_STUMPS = (

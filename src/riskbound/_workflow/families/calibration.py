@@ -11,12 +11,16 @@ from riskbound._workflow.sources.training import Dataset
 # How firmly the classes' slopes are held to their mean, in rows' worth of evidence.
 _SHRINKAGE = 1.0
 _SMALLEST_SLOPE = 1e-3
-_MOST_SCORES = 2**17
+_MOST_SCORES, _MOST_CALIBRATED = 2**17, 2**18
 _SLOPES = np.geomspace(0.1, 25, 11)
 
 
-def fit_calibration(scores: Array, tested: Dataset, *, pairwise: bool) -> Calibration:
-    """The slopes under which the tested rows' classes are likeliest."""
+def fit_calibration(
+    scores: Array, tested: Dataset, *, pairwise: bool = False, offsets: bool = False
+) -> Calibration:
+    """The slopes, and perhaps the offsets, under which the tested rows' classes are likeliest."""
+    some = slice(_MOST_CALIBRATED // tested.n_classes)
+    scores, tested = scores[some], tested.take(some)
     n_classes, n_rows = tested.n_classes, len(tested)
     each = class_scores(scores, n_classes, pairwise)
     behind = np.asfortranarray(each - each.max(axis=1, keepdims=True))
@@ -28,14 +32,20 @@ def fit_calibration(scores: Array, tested: Dataset, *, pairwise: bool) -> Calibr
     targets[np.arange(n_rows), tested.y] = 1 - doubt
     penalty = (_SHRINKAGE * (np.eye(n_classes) - 1 / n_classes) + 1e-6 * np.eye(n_classes)) / n_rows
 
-    def loss(slopes: Array) -> tuple[float, Array]:
-        logs = log_softmax(slopes * behind, axis=1)
+    def loss(point: Array) -> tuple[float, Array]:
+        slopes, shifts = point.reshape(2, -1)
+        logs = log_softmax(slopes * behind + shifts, axis=1)
         value = slopes @ penalty @ slopes / 2 - np.sum(weights @ (targets * logs))
-        return float(value), penalty @ slopes + weights @ ((np.exp(logs) - targets) * behind)
+        errors = np.exp(logs) - targets
+        return float(value), np.append(
+            penalty @ slopes + weights @ (errors * behind), weights @ errors
+        )
 
-    limits = [(_SMALLEST_SLOPE, None)] * n_classes
-    found = minimize(loss, np.ones(n_classes), jac=True, bounds=limits, tol=1e-9)
-    return Calibration(pairwise, found.x / unit, np.zeros(n_classes))
+    limits = [(_SMALLEST_SLOPE, None)] * n_classes + [
+        (None, None) if offsets else (0, 0)
+    ] * n_classes
+    found = minimize(loss, np.repeat([1.0, 0.0], n_classes), jac=True, bounds=limits, tol=1e-8)
+    return Calibration(pairwise, found.x[:n_classes] / unit, found.x[n_classes:])
 
 
 def brier_losses(probabilities: Array, codes: Array) -> Array:

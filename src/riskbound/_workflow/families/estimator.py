@@ -18,6 +18,7 @@ from riskbound._selection.tune import tune
 from riskbound._workflow.families.calibration import fit_calibration, tempered_brier
 from riskbound._workflow.families.family import Candidate, Family, Fitted, Params
 from riskbound._workflow.model.record import RegularisationPath
+from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.training import Dataset
 
 # Kernel ridge on this many rows estimates the noise; an SVR's tube is a share of that wide.
@@ -44,6 +45,9 @@ class EstimatorFamily(Family):
         gap = float(gap) if math.isfinite(gap) else None
         return Fitted(estimator._function, len(data), gap, converged, warnings)
 
+    def folds(self, data: Dataset) -> list[Fold]:
+        return data.folds(few=True)
+
     def tune(self, data: Dataset, folds: list[Fold], previous: Candidate | None) -> Candidate:
         def score(fold: Fold, result: FoldResult) -> float:
             return -self.fold_loss(
@@ -54,6 +58,8 @@ class EstimatorFamily(Family):
         starts = None if previous is None else previous.params
         tuning = tune(self.build({}), sample, folds, score, starts=starts, label=self.title)
         path: RegularisationPath = {
+            "title": self.title,
+            "chosen": tuning.best.params,
             "axis": list(tuning.best.params)[-1],
             "loss_name": self.loss_name(data),
             "rows": len(data),
@@ -88,7 +94,7 @@ class EstimatorFamily(Family):
         every = {**params, **{name: self.settings[name] for name in self.shown}}
         return every | {name: every[name] * scale for name in ("C", "epsilon") if name in every}
 
-    def adapted(self, data: Dataset) -> Family:
+    def adapted(self, data: Dataset, options: FitOptions, alone: bool) -> Family:
         """Narrow an SVR's tube on a nearly noiseless target, where it would limit the accuracy."""
         if "epsilon" not in self.settings or out_of_time():
             return self
@@ -96,7 +102,10 @@ class EstimatorFamily(Family):
 
         pilot = data.head(_PILOT_ROWS)
         with time_limit(_PILOT_TIME * seconds_left()):
-            noise = math.sqrt(KERNEL_RIDGE.tune(pilot, pilot.folds(), None).loss)
+            found = KERNEL_RIDGE.tune(pilot, pilot.folds(), None)
+        noise = math.sqrt(
+            np.average((found.scores[:, 0] - found.tested.y) ** 2, None, found.tested.weights)
+        )
         epsilon = float(f"{max(_TUBE_SHARE * noise, _NARROWEST_TUBE):.1g}")
         return replace(
             self, settings={**self.settings, "epsilon": min(epsilon, self.settings["epsilon"])}

@@ -4,25 +4,44 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from riskbound._estimators.path import Fold
 from riskbound._functions.decision import Calibration
+from riskbound._functions.feature_map import FeatureMap
 from riskbound._functions.function import Function
 from riskbound._matrices.partitions import join
+from riskbound._runtime.deadline import seconds_left
+from riskbound._runtime.threads import thread_count
 from riskbound._runtime.types import Array
-from riskbound._workflow.families.calibration import brier_losses, fit_calibration
-from riskbound._workflow.families.target import TargetTransform
+from riskbound._workflow.families.calibration import fit_calibration
+from riskbound._workflow.families.transform import TargetTransform
+from riskbound._workflow.model.member import Link, Member
 from riskbound._workflow.model.record import RegularisationPath
+from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.source import Source
 from riskbound._workflow.sources.training import Dataset
 
 Params: TypeAlias = dict[str, Any]
+#: "onehot" is the encoder's features. "compact" has a few linear scores in place of words.
+#: "ordinal" has those too, a code for each category, and NaN for a missing number.
+Encoding: TypeAlias = Literal["onehot", "compact", "ordinal"]
 
 # Streamed rows are gathered up to this many values, 1 GB, for a family that needs them in memory.
 _GATHERED_VALUES = 2**27
+# Counted work runs at about this share of the threads' full speed.
+_BUSY_SHARE = 0.7
+
+
+class Unsuited(Exception):
+    """A family finds that it cannot use these rows. The message says why."""
+
+
+def affordable(seconds: float) -> float:
+    """So many seconds of counted work, or as many as the time limit leaves to the threads."""
+    return min(seconds, _BUSY_SHARE * max(seconds_left(), 0) * thread_count())
 
 
 @dataclass(frozen=True)
@@ -35,13 +54,16 @@ class Fitted:
     converged: bool = True
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: The settings, if the fit chose others than it was given.
+    params: Params | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """A family's best settings, with their (tested, outputs) out-of-fold `scores` on one sample.
 
-    `path` has the settings that were tried, with losses of the transformed target.
+    `path` has the settings that were tried, and `fitted` the fit on the whole sample if the search
+    made one. The search fills in how the sample was made: `transform` and `inputs`.
     """
 
     family: "Family"
@@ -49,8 +71,17 @@ class Candidate:
     folds: list[Fold]
     params: Params
     scores: Array
-    path: RegularisationPath
+    path: RegularisationPath | None = None
     converged: bool = True
+    fitted: Fitted | None = None
+    transform: TargetTransform = field(default_factory=TargetTransform)
+    inputs: FeatureMap | None = None
+    #: Whether the median of a quantity is wanted, and not its mean.
+    median: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.family.title + " on a log scale" * (self.transform.origin is not None)
 
     @cached_property
     def tested(self) -> Dataset:
@@ -64,22 +95,21 @@ class Candidate:
         return self.family.calibrate(self.scores, self.tested) if self.sample.n_classes else None
 
     @cached_property
-    def output(self) -> Array:
-        """Out-of-fold probabilities, or predictions of the transformed target."""
+    def link(self) -> Link:
+        if self.sample.n_classes:
+            return Link()
+        return self.transform.link(self.scores, self.tested, self.median)
+
+    def output(self, scores: Array) -> Array:
+        """The probabilities, or the quantities in the target's own units, for such scores."""
         return (
-            self.scores if self.calibration is None else self.calibration.probabilities(self.scores)
+            self.link(scores)
+            if self.calibration is None
+            else self.calibration.probabilities(scores)
         )
 
-    @cached_property
-    def losses(self) -> Array:
-        """Each tested row's Brier score or squared error, times its relative weight."""
-        y, weights = self.tested.y, self.tested.weights
-        losses = brier_losses(self.output, y) if self.calibration else (y - self.output[:, 0]) ** 2
-        return np.asarray(losses * weights / weights.mean())
-
-    @property
-    def loss(self) -> float:
-        return float(self.losses.mean())
+    def member(self, function: Function, weight: float) -> Member:
+        return Member(function, self.calibration, self.link, self.inputs, weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +122,9 @@ class Family(ABC):
     name: str
     title: str
     tasks: frozenset[str]
+    encoding: ClassVar[Encoding] = "onehot"
+    #: Whether `tune` keeps to a budget by itself, and so needs no smaller samples first.
+    budgeted: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, data: Dataset, params: Params) -> Fitted:
@@ -105,23 +138,29 @@ class Family(ABC):
         """Why it should not run on this source, if so; `automatic` unless --model names it."""
         return None
 
-    def adapted(self, data: Dataset) -> "Family":
-        """The family with any fixed settings suited to these rows."""
+    def adapted(self, data: Dataset, options: FitOptions, alone: bool) -> "Family":
+        """The family with its fixed settings suited to this fit, in which it may be `alone`."""
         return self
+
+    def cost(self, data: Dataset) -> float:
+        """Roughly the seconds that one core takes to tune it, from counted operations."""
+        return 0.1 + 2e-7 * data.X.size * max(1, data.n_classes - 1)
+
+    def folds(self, data: Dataset) -> list[Fold]:
+        """The folds to tune on."""
+        return data.folds()
 
     def tune(self, data: Dataset, folds: list[Fold], previous: Candidate | None) -> Candidate:
         """Choose the settings. `previous` is the result on a smaller sample."""
-        path: RegularisationPath = {
-            "axis": "",
-            "loss_name": "",
-            "rows": len(data),
-            "candidates": [],
-        }
-        return self.retest(Candidate(self, data, folds, {}, np.empty(0), path), data, folds)
+        return self.retest(Candidate(self, data, folds, {}, np.empty(0)), data, folds)
+
+    def fit_fold(self, data: Dataset, fold: Fold, params: Params) -> Fitted:
+        """Fit a fold's training rows. Its test rows may decide when to stop."""
+        return self.fit(data.take(fold.train), params)
 
     def retest(self, candidate: Candidate, data: Dataset, folds: list[Fold]) -> Candidate:
         """The candidate's settings alone, on these rows."""
-        fits = [self.fit(data.take(fold.train), candidate.params) for fold in folds]
+        fits = [self.fit_fold(data, fold, candidate.params) for fold in folds]
         scores = [
             fit.function.scores(data.X[fold.test]) for fit, fold in zip(fits, folds, strict=True)
         ]
@@ -138,8 +177,10 @@ class Family(ABC):
         """An approximation to use instead, if the candidate cannot be fitted on all the rows."""
         return None
 
-    def fit_all(self, source: Source, candidate: Candidate, transform: TargetTransform) -> Fitted:
+    def fit_all(self, source: Source, candidate: Candidate) -> Fitted:
         """Fit the candidate on the source's training rows, or on as many as memory holds."""
+        if len(candidate.sample) == len(source):
+            return candidate.fitted or self.fit(candidate.sample, candidate.params)
         data = source.prepared.training
         if len(data) < len(source):
             step = -(-source.rows.stats.stored // _GATHERED_VALUES)
@@ -151,7 +192,11 @@ class Family(ABC):
                 )
             )
             data = Dataset(some.X, some.y, data.n_classes, some.weights).reshuffled(0)
-        fitted = self.fit(transform.apply(data), candidate.params)
+        if candidate.inputs is not None:
+            data = replace(
+                data, X=candidate.inputs(data.X), n_categories=candidate.sample.n_categories
+            )
+        fitted = self.fit(candidate.transform.apply(data), candidate.params)
         if len(data) == len(source):
             return fitted
         note = (

@@ -1,4 +1,4 @@
-"""RBF kernel machines, and the Nyström features that stand in for them on many rows."""
+"""RBF kernel machines, and their approximations for many rows."""
 
 import math
 from collections.abc import Mapping
@@ -14,8 +14,8 @@ from riskbound._estimators.ridge.kernel import KernelRidge
 from riskbound._runtime.types import Features
 from riskbound._workflow.families.estimator import EstimatorFamily
 from riskbound._workflow.families.family import Candidate, Family, Fitted
-from riskbound._workflow.families.linear import LINEAR_SVC, LINEAR_SVR, RIDGE, LinearFamily
-from riskbound._workflow.families.target import TargetTransform
+from riskbound._workflow.families.landmarks import on_landmarks
+from riskbound._workflow.families.linear import LINEAR_SVC, LINEAR_SVR, LinearFamily
 from riskbound._workflow.options import CLASSES, QUANTITIES
 from riskbound._workflow.sources.source import Source
 from riskbound._workflow.sources.training import Dataset
@@ -30,8 +30,9 @@ _EXACT_WORK = 1e12
 _ALWAYS_EXACT = 60_000
 # Kernel ridge decomposes a matrix for every fold and gamma, so its search grows as the rows cubed.
 _DECOMPOSED_ROWS = 1_500
-# It then factorises a matrix of all the rows: 1.2 GB for this many.
-_EXACT_RIDGE_ROWS = 12_000
+# It then factorises a matrix of all the rows, 1.2 GB for this many, or else spends these seconds
+# of counted work on landmarks.
+_EXACT_RIDGE_ROWS, _LANDMARK_WORK = 12_000, 100.0
 # The features of all the rows should take about 2 GB, within these limits on their number.
 _FEATURE_VALUES = 2**29
 _LANDMARKS = (256, 1024)
@@ -46,24 +47,26 @@ def _entry_cost(X: Features) -> float:
 
 @dataclass(frozen=True, eq=False)
 class _Kernel(EstimatorFamily):
+    def sits_out(self, source: Source, automatic: bool) -> str | None:
+        return "the Laplace kernel does as well in less time" if automatic else None
+
+    def cost(self, data: Dataset) -> float:
+        return 0.3 + 5e-9 * min(len(data), self.max_tuning_rows(data)) ** 2 * _entry_cost(data.X)
+
+
+@dataclass(frozen=True, eq=False)
+class _SVM(_Kernel):
     """`linear` is the family to fit on Nyström features."""
 
-    linear: LinearFamily = RIDGE
+    linear: LinearFamily = LINEAR_SVC
 
     def max_tuning_rows(self, data: Dataset) -> float:
         return math.sqrt(_SEARCH_WORK / _entry_cost(data.X))
 
-    def sits_out(self, source: Source, automatic: bool) -> str | None:
-        return (
-            "the text is too wide" if automatic and source.prepared.training.is_wide_text else None
-        )
-
-    def max_exact_rows(self, data: Dataset) -> float:
-        return max(_ALWAYS_EXACT, math.sqrt(_EXACT_WORK / _entry_cost(data.X)))
-
     def stand_in(self, candidate: Candidate, source: Source) -> Family | None:
         data = source.prepared.training
-        if len(source) <= min(len(data), self.max_exact_rows(data)):
+        exact = max(_ALWAYS_EXACT, math.sqrt(_EXACT_WORK / _entry_cost(data.X)))
+        if len(source) <= min(len(data), exact):
             return None
         landmarks = min(max(_FEATURE_VALUES // len(source), _LANDMARKS[0]), _LANDMARKS[1])
         settings = {**self.linear.settings, **{name: self.settings[name] for name in self.shown}}
@@ -77,12 +80,11 @@ class _KernelRidge(_Kernel):
     def max_tuning_rows(self, data: Dataset) -> float:
         return _DECOMPOSED_ROWS
 
-    def sits_out(self, source: Source, automatic: bool) -> str | None:
-        slow = automatic and len(source.prepared.training) > _DECOMPOSED_ROWS
-        return "there are too many rows" if slow else super().sits_out(source, automatic)
-
-    def max_exact_rows(self, data: Dataset) -> float:
-        return _EXACT_RIDGE_ROWS
+    def fit_all(self, source: Source, candidate: Candidate) -> Fitted:
+        if len(source) <= min(len(source.prepared.training), _EXACT_RIDGE_ROWS):
+            return super().fit_all(source, candidate)
+        like = self.fit(candidate.sample.head(_DECOMPOSED_ROWS), candidate.params)
+        return on_landmarks(source, candidate, like, _LANDMARK_WORK)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,19 +96,19 @@ class _Nystrom(LinearFamily):
         gamma, landmarks = given.pop("gamma"), given.pop("landmarks")
         return NystromModel(self.estimator(**given), gamma, landmarks)
 
-    def fit_all(self, source: Source, candidate: Candidate, transform: TargetTransform) -> Fitted:
+    def fit_all(self, source: Source, candidate: Candidate) -> Fitted:
         note = (
             f"The exact kernel would be too slow or too large on {len(source):,} rows, so Nyström "
             f"features on at most {self.settings['landmarks']:,} landmarks stand in for it. The "
             "duality gap refers to this approximation. The certificate is for the model as saved."
         )
-        return replace(super().fit_all(source, candidate, transform), notes=[note])
+        return replace(super().fit_all(source, candidate), notes=[note])
 
 
-KERNEL_SVC = _Kernel(
+KERNEL_SVC = _SVM(
     "svm", "kernel SVM (RBF)", CLASSES, SVC, {"decision_function_shape": "ovo"}, (), LINEAR_SVC
 )
-KERNEL_SVR = _Kernel(
+KERNEL_SVR = _SVM(
     "svm", "kernel SVR (RBF)", QUANTITIES, SVR, {"epsilon": 0.1}, ("epsilon",), LINEAR_SVR
 )
 KERNEL_RIDGE = _KernelRidge(

@@ -15,7 +15,6 @@ from riskbound._runtime.types import Array
 from riskbound._workflow.families.estimator import EstimatorFamily
 from riskbound._workflow.families.family import Candidate, Fitted
 from riskbound._workflow.families.partitioned import fit_partitions
-from riskbound._workflow.families.target import TargetTransform
 from riskbound._workflow.options import CLASSES, QUANTITIES
 from riskbound._workflow.sources.source import Source
 from riskbound._workflow.sources.training import Dataset
@@ -31,11 +30,11 @@ class LinearFamily(EstimatorFamily):
             return max(_TEXT_SEARCH_WORK * len(data) / (data.X.nnz * data.n_classes), 1_000)
         return math.inf
 
-    def fit_all(self, source: Source, candidate: Candidate, transform: TargetTransform) -> Fitted:
+    def fit_all(self, source: Source, candidate: Candidate) -> Fitted:
         if len(source) == len(source.prepared.training) and current_client() is None:
-            return super().fit_all(source, candidate, transform)
+            return super().fit_all(source, candidate)
         return fit_partitions(
-            self.build(candidate.params), candidate.sample, source.rows, transform
+            self.build(candidate.params), candidate.sample, source.rows, candidate.transform
         )
 
 
@@ -59,10 +58,17 @@ class _Logistic(LinearFamily):
         return Calibration(False, np.ones(tested.n_classes), np.zeros(tested.n_classes))
 
 
+@dataclass(frozen=True, eq=False)
+class _LinearSVM(LinearFamily):
+    def sits_out(self, source: Source, automatic: bool) -> str | None:
+        text = source.prepared.training.is_wide_text
+        return "it adds little beside the other linear model" if automatic and not text else None
+
+
 LOGISTIC = _Logistic("logistic", "logistic regression", CLASSES, LogisticRegression)
 RIDGE = LinearFamily("ridge", "ridge regression", QUANTITIES, Ridge)
-LINEAR_SVC = LinearFamily("linear-svm", "linear SVM", CLASSES, LinearSVC, {"loss": "hinge"})
+LINEAR_SVC = _LinearSVM("linear-svm", "linear SVM", CLASSES, LinearSVC, {"loss": "hinge"})
 # Targets are standardised, so epsilon is in standard deviations.
-LINEAR_SVR = LinearFamily(
+LINEAR_SVR = _LinearSVM(
     "linear-svm", "linear SVR", QUANTITIES, LinearSVR, {"epsilon": 0.1}, ("epsilon",)
 )

@@ -30,7 +30,7 @@ from riskbound._runtime.deadline import out_of_time, without_time_limit
 from riskbound._runtime.errors import collecting_warnings
 from riskbound._runtime.spill import Spill, require_scratch
 from riskbound._workflow.families.family import Fitted
-from riskbound._workflow.families.target import TargetTransform
+from riskbound._workflow.families.transform import TargetTransform
 from riskbound._workflow.sources.source import PartitionedRows
 from riskbound._workflow.sources.training import Dataset
 
@@ -46,13 +46,13 @@ def fit_partitions(
     with without_time_limit(), collecting_warnings():
         model.fit(sample.X, sample.y, sample.weights)
     if not isinstance(model, NystromModel):
-        return _solve(model, _placed(rows.partitions, stats), stats, transform)
+        return _solve(model, placed(rows.partitions, stats), stats, transform)
     width = model.features_.width
     stats = replace(stats, features=width, stored=stats.rows * width, sparse=False)
     if current_client() is None:
         require_scratch(4 * stats.stored, f"Approximating the kernel on {stats.rows:,} rows")
     with Spill() as spill:
-        pieces = _placed(rows.partitions.cut(PARTITION_VALUES // width), stats)
+        pieces = placed(rows.partitions.cut(PARTITION_VALUES // width), stats)
         features = pieces.derive(partial(_with_features, model.features_), spill)
         if out_of_time():
             return Fitted(model._function, len(sample), model.duality_gap_, model.converged_, [])
@@ -67,7 +67,7 @@ def _with_features(features: NystromFeatures, part: Partition) -> Partition:
     return Partition(features.transform(part.X), part.y, part.weights)
 
 
-def _placed(partitions: StreamedPartitions, stats: DatasetStats) -> Partitions:
+def placed(partitions: StreamedPartitions, stats: DatasetStats) -> Partitions:
     """On the cluster, if there is one."""
     if (client := current_client()) is None:
         return partitions

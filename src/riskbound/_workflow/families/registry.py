@@ -2,17 +2,19 @@
 
 from riskbound._estimators.parameters import check_choice
 from riskbound._runtime.errors import InputError
-from riskbound._workflow.families import adaboost, kernel, linear
+from riskbound._workflow.families import adaboost, kernel, laplace, linear, trees
 from riskbound._workflow.families.family import Family
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.source import Source
 
-# Simplest first, which is how ties are broken.
+# They run in this order: the simplest first, and then those that gain most for their time.
 FAMILIES: list[Family] = [
     linear.LOGISTIC,
     linear.RIDGE,
     linear.LINEAR_SVC,
     linear.LINEAR_SVR,
+    trees.TREES,
+    laplace.LAPLACE,
     kernel.KERNEL_SVC,
     kernel.KERNEL_SVR,
     kernel.KERNEL_RIDGE,
@@ -23,21 +25,24 @@ FAMILIES: list[Family] = [
 
 def check_model(options: FitOptions) -> None:
     """Refuse a name that no family has, before any data is read."""
-    check_choice("--model", options.model, _names(FAMILIES))
+    for name in options.model:
+        check_choice("--model", name, _names(FAMILIES))
 
 
 def families_for(source: Source, options: FitOptions) -> list[Family]:
     """The families that --model stands for on this source."""
     task, target = source.prepared.task, source.prepared.roles.target
     suited = [family for family in FAMILIES if task in family.tasks]
-    options.check_suits("--model", options.model, _names(suited), task, target)
-    if options.model == "auto":
-        return [family for family in suited if family.sits_out(source, automatic=True) is None]
-    named = [family for family in suited if family.name == options.model]
-    for family in named:
-        if reason := family.sits_out(source, automatic=False):
+    for name in options.model:
+        options.check_suits("--model", name, _names(suited), task, target)
+    chosen = []
+    for family in suited:
+        named = family.name in options.model
+        reason = family.sits_out(source, automatic=not named)
+        if reason and named:
             raise InputError(f"--model {family.name} does not suit this table: {reason}.")
-    return named
+        chosen += [family] * (not reason and (named or "auto" in options.model))
+    return chosen
 
 
 def _names(families: list[Family]) -> list[str]:

@@ -86,6 +86,12 @@ def _format_1_spec(record: dict[str, Any], sketch: Array) -> dict[str, Any]:
 
 def _update_format_1_findings(summary: dict[str, Any], details: dict[str, Any]) -> None:
     summary["cross_validation"] = details["uncertified"] = None
+    summary["members"] = [
+        {"family": summary["model"], "weight": 1.0, "settings": summary["params"]}
+    ]
+    details["path"] |= {"title": details["title"], "chosen": summary["params"]}
+    for family in details["comparisons"]:
+        family["weight"] = float(family.pop("chosen"))
     if summary["certificate"] is None:
         details["uncertified"] = "--refit trained on every row, so none was left to test on"
     if details["learning_curve"] is not None:

@@ -152,11 +152,12 @@ class Model:
     def _in_user_units(self) -> LinearFunction | None:
         predictor, summary = self._contents.predictor, self._contents.summary
         member, *others = predictor.members
-        if others or not isinstance(function := member.function, LinearFunction):
+        function, link = member.function, member.link
+        if others or link.origin is not None or not isinstance(function, LinearFunction):
             return None
         sign = -1 if summary["classes"] and summary["positive"] == summary["classes"][0] else 1
-        scale = sign * member.scale
-        intercept = scale * function.intercept + member.shift
+        scale = sign * link.scale
+        intercept = scale * function.intercept + link.shift
         return predictor.encoder.in_user_units(scale * function.coef, intercept)
 
     def _by_class(self, values: Array) -> Any:

@@ -9,14 +9,21 @@ from typing import Any, TypeAlias, TypedDict
 Label: TypeAlias = str | int | float | bool
 
 
+class MemberRecord(TypedDict):
+    family: str  # a --model name
+    weight: float
+    settings: dict[str, Any]
+
+
 class Summary(TypedDict):
     task: str  # "classification" or "regression"
     target: str
     classes: list[Label] | None
     positive: Label | None  # with two classes
     threshold: float | None  # with two classes: the positive one is predicted above this chance
-    model: str  # a --model name
-    params: dict[str, Any]
+    model: str  # a --model name, or "blend"
+    params: dict[str, Any]  # empty for a blend
+    members: list[MemberRecord]  # the heaviest first
     rows: dict[str, int]  # "train" and "holdout"
     duality_gap: float | None
     converged: bool
@@ -36,21 +43,23 @@ class PathPoint(TypedDict):
     spread: float  # its standard error
 
 
-class Comparison(TypedDict):
-    """One family's last search."""
+class FamilyResult(TypedDict):
+    """One family's best settings."""
 
     model: str
     title: str
-    rows: int  # fewer than the training rows if it was tuned, or dropped, on a sample
+    rows: int  # fewer than the training rows if it was tuned on a sample
     params: dict[str, Any]
-    loss: float  # in Details.loss_name, and comparable between families with equal rows
+    loss: float  # in Details.loss_name
     spread: float
-    chosen: bool
+    weight: float  # in the model
 
 
 class RegularisationPath(TypedDict):
-    """The chosen family's candidates."""
+    """The settings that one family tried."""
 
+    title: str
+    chosen: dict[str, Any]
     axis: str  # the parameter to put on the x axis; any other one separates the lines
     loss_name: str
     rows: int
@@ -98,15 +107,15 @@ class Details(TypedDict):
     source: str
     command: str  # repeats the run
     version: str
-    title: str  # the chosen family, in words
+    title: str  # the model, in words
     target_by_default: bool  # the last column was taken because none was named
     uncertified: str | None  # why there is no certificate
     verdict: list[str]  # the result in plain sentences
     assumptions: list[str]  # what the certificate rests on
     columns: list[dict[str, Any]]  # Encoder.describe(), and the columns that have another role
     loss_name: str  # of the comparisons
-    comparisons: list[Comparison]
-    path: RegularisationPath
+    comparisons: list[FamilyResult]
+    path: RegularisationPath | None
     learning_curve: LearningCurve | None
     held_out: HeldOut
     influence: dict[str, float]  # column: share of the change in score when it is shuffled

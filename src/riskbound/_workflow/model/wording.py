@@ -7,7 +7,7 @@ from riskbound._workflow.model.record import Details, Summary
 from riskbound.bounds._certificate import Certificate
 from riskbound.bounds._wording import percent, percent_up, plain, rounded_up
 
-_SCORE_NAMES = {"auc": "AUC", "r2": "R^2", "rmse": "RMSE"}
+_SCORE_NAMES = {"auc": "AUC", "log_loss": "log loss", "r2": "R^2", "rmse": "RMSE", "mae": "MAE"}
 _SHARE_NAMES = {"precision": "precision", "recall": "recall"}
 
 
@@ -23,7 +23,7 @@ def summary_lines(summary: Summary, details: Details) -> list[str]:
     lines = {
         "Target": f"{summary['target']} ({kind}{'; the last column' if by_default else ''})",
         "Rows": f"{rows['train']:,} to train, {rows['holdout']:,} held out",
-        "Model": f"{title}; {describe(summary['params'])}",
+        "Model": "; ".join(filter(None, [title, describe(summary["params"])])),
     }
     if summary["threshold"] is not None:
         lines["Threshold"] = (
@@ -117,7 +117,7 @@ def convergence(summary: Summary) -> str:
 
 def verdict(summary: Summary, title: str, uncertified: str | None) -> list[str]:
     """The opening of the report."""
-    model = f"The model is {title}, with {describe(summary['params'])}."
+    model = f"The model is {', with '.join(filter(None, [title, describe(summary['params'])]))}."
     gap = f"Duality gap: {convergence(summary)}."
     if summary["certificate"] is None or summary["baseline"] is None:
         guess = f"Estimate: {estimate(summary['cross_validation'] or {})}."

@@ -9,9 +9,10 @@ from riskbound._estimators.path import Fold
 from riskbound._runtime.types import Array, Features
 from riskbound._workflow.sources.split import make_folds
 
-# Rows at which the search drops from five folds to three, and from three to one split.
-_FIVE_FOLDS_UP_TO = 5_000
-_THREE_FOLDS_UP_TO = 60_000
+# Beyond this many rows there is one split, whose test part has a tenth of them or this many.
+_FIVE_FOLDS_UP_TO, _MOST_TESTED = 60_000, 20_000
+# A search with many fits a fold makes do with three folds beyond this many rows.
+_FEWER_FOLDS_FROM = 5_000
 # A sample keeps this many rows of every class, so that rare ones can still be learnt and scored.
 _ROWS_OF_EACH_CLASS = 10
 _WIDE_TEXT = 20_000
@@ -31,9 +32,16 @@ class Dataset:
     groups: Array | None = None
     times: Array | None = None
     index: Array | None = None
+    #: For each column of an ordinal X, its number of categories, or 0 for a number.
+    n_categories: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def n_outputs(self) -> int:
+        """The scores that a function gives each row."""
+        return self.n_classes if self.n_classes > 2 else 1
 
     @property
     def is_wide_text(self) -> bool:
@@ -49,6 +57,7 @@ class Dataset:
             None if self.groups is None else self.groups[rows],
             None if self.times is None else self.times[rows],
             self.positions()[rows],
+            self.n_categories,
         )
 
     def positions(self) -> Array:
@@ -100,13 +109,11 @@ class Dataset:
     def mean_loss(self, rows: Array | slice, predictions: Array) -> float:
         return float(np.average(self.losses(rows, predictions), weights=self.weights[rows]))
 
-    def folds(self) -> list[Fold]:
+    def folds(self, *, few: bool = False) -> list[Fold]:
         """Fewer folds as the rows grow, since each is then both dearer and less noisy."""
-        if len(self) <= _FIVE_FOLDS_UP_TO:
-            count = used = 5
-        elif len(self) <= _THREE_FOLDS_UP_TO:
-            count = used = 3
+        if len(self) > _FIVE_FOLDS_UP_TO:
+            count, used = max(10, len(self) // _MOST_TESTED), 1
         else:
-            count, used = 4, 1
+            count = used = 3 if few and len(self) > _FEWER_FOLDS_FROM else 5
         codes = self.y if self.n_classes else None
         return make_folds(count, used, codes, len(self), self.groups, self.times)
