@@ -56,7 +56,8 @@ def test_it_learns_and_its_out_of_fold_scores_are_honest(n_classes, worst):
 
     found = error(fit.function.scores(new_X), new_y)
     assert found < worst
-    assert found < error(fit.out_of_fold, y) < 2 * found
+    guessing = 1 - np.bincount(y).max() / len(y) if n_classes else y.var()
+    assert found < error(fit.out_of_fold, y) < guessing / 2
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
@@ -79,7 +80,7 @@ def test_threads_do_not_change_the_trees(n_rows, count):
 def test_a_refit_learns_from_rows_that_no_fold_trains_on():
     X, y = table(900)
     X[:, 0], y = np.arange(900), y + 10 * (np.arange(900) >= 800)
-    past = [(np.arange(400), np.arange(400, 600)), (np.arange(600), np.arange(600, 800))]
+    past = [(np.arange(600), np.arange(600, 800))]
     averaged, refitted = (fitted(X, y, splits=past, refit=one).function for one in (False, True))
     assert averaged.scores(X[800:]).mean() < 2 < 8 < refitted.scores(X[800:]).mean()
 

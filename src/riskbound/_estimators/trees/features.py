@@ -66,10 +66,10 @@ def _distinct(column: Any) -> tuple[list[Any], Array]:
     if hasattr(column, "factorize"):
         places, values = column.factorize(use_na_sentinel=False)
         return list(values), places
-    column = np.asarray(column)
+    column = np.ascontiguousarray(column)
     if column.dtype != object:
-        values, places = np.unique(column, return_inverse=True)
-        return values.tolist(), places
+        values = np.unique(column)
+        return values.tolist(), np.searchsorted(values, column)
     seen: dict[Any, int] = {}
     places = np.array([seen.setdefault(value, len(seen)) for value in column], np.intp)
     return list(seen), places

@@ -24,9 +24,11 @@ _LOOK_SHARE, _LEAST_STRIDE, _MOST_STRIDE = 0.1, 5, 50
 # A kind stops if it would still have this multiple of another's loss after twice its rounds.
 _FAR_BEHIND = 1.1
 _LEAST_ROUNDS_TO_JUDGE = 100
-# Weights are in these ratios. More even ones are kept unless others gain this share of the loss.
+# Weights are in these ratios. The most even are kept unless others gain this many standard errors.
 _RATIOS = (0, 1, 3)
-_CLEAR_GAIN = 0.002
+_CLEAR_GAIN = 0.5
+# Unbounded losses are clipped at this quantile, so that a few wild rows do not choose the weights.
+_CLIPPED_ABOVE = 0.99
 
 
 class FoldFit(NamedTuple):
@@ -103,7 +105,9 @@ def boost_in_step(kinds: Sequence[Kind], criterion: Criterion) -> None:
         kinds = [kind for kind in kinds if kind.goes_on(least_loss)]
 
 
-def kind_weights(scores: Array, targets: Array, weights: Array, criterion: Criterion) -> Array:
+def kind_weights(
+    scores: Array, targets: Array, weights: Array, criterion: Criterion, *, bounded: bool
+) -> Array:
     """Weights that add up to 1, for the kinds' out-of-fold scores, (kinds, outputs, rows)."""
     ratios = np.array([one for one in product(_RATIOS, repeat=len(scores)) if 1 in one])
     options = ratios / ratios.sum(axis=1, keepdims=True)
@@ -111,7 +115,11 @@ def kind_weights(scores: Array, targets: Array, weights: Array, criterion: Crite
     tested = ~np.isnan(scores[0, 0])
     scores = scores[:, :, tested] if scores.shape[1] > 1 else scores[:, 0, tested]
     targets, weights = targets[tested], weights[tested]
-    losses = np.array(
-        [weights @ criterion(np.tensordot(one, scores, 1), targets) for one in options]
-    )
-    return np.asarray(options[np.argmax(losses <= losses.min() * (1 + _CLEAR_GAIN))])
+    if not weights.any():
+        return np.asarray(options[0])
+    losses = np.array([criterion(np.tensordot(one, scores, 1), targets) for one in options])
+    if not bounded:
+        losses = losses.clip(max=np.quantile(losses[0, weights > 0], _CLIPPED_ABOVE))
+    excess = weights * (losses - losses[np.argmin(losses @ weights)])
+    standard_errors = excess.std(axis=1) / math.sqrt(len(weights))
+    return np.asarray(options[np.argmax(excess.mean(axis=1) <= _CLEAR_GAIN * standard_errors)])

@@ -1,7 +1,8 @@
 """Boosted trees that need no tuning.
 
 A few kinds of tree are boosted on every fold, each until the folds' pooled loss stops falling. The
-model is the average over the folds, with the kinds weighted by their out-of-fold scores.
+model is the average of the folds' trees and of a refit on all the rows, with the kinds weighted by
+their out-of-fold scores.
 """
 
 import math
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskbound._functions.trees import TreeEnsemble
-from riskbound._runtime.deadline import seconds_left, time_limit
+from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
 from riskbound._solvers.trees.assembly import assemble
@@ -34,6 +35,8 @@ from riskbound._solvers.trees.table import BinnedTable
 
 # A refit has more rows than a fold, which support this many times the rounds.
 _REFIT_ROUNDS = 1.15
+# The refit has seen every row, and the mean of the folds varies less. Together they beat either.
+_REFIT_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def fit_ensemble(
 
     `n_classes` is 0 for a quantity; otherwise y counts classes from 0. Each fold has the indices
     of its training and test rows. `work` bounds the counted operations; see `default_work`.
-    With `refit` the function is trained anew on all the rows, for the rounds that the folds chose.
+    With `refit` the function is the refit alone; otherwise a single fold's trees are not refitted.
     With `absolute` a quantity's absolute error is minimised.
     """
     table = _binned(X if weights.all() else X[weights > 0], len(X), n_categories, seed, [X])
@@ -170,7 +173,8 @@ def _fit(
     (n_rows, n_columns), n_outputs = table.bins.by_row.shape, math.prod(loss.outputs)
     n_training = sum(len(train) for train, _ in folds) // len(folds)
     n_bins = sum(column.n_bins for column in table.columns)
-    shape = Shape(n_rows, n_training, n_columns, n_bins, n_outputs, len(folds) + refit)
+    refit_weight = 1.0 if refit else _REFIT_WEIGHT if len(folds) > 1 else 0.0
+    shape = Shape(n_rows, n_training, n_columns, n_bins, n_outputs, len(folds) + (refit_weight > 0))
     seeds = np.random.default_rng(seed)
 
     def boosted(chosen: Sequence[Plan], folds: Sequence[tuple[Array, Array]]) -> list[Kind]:
@@ -197,24 +201,27 @@ def _fit(
     with time_limit(seconds_left() * share_of_time):
         kinds = boosted(plans(shape, work, streamed=streamed, absolute=absolute), folds)
     scores = np.array([kind.out_of_fold() for kind in kinds])
-    shares = kind_weights(scores, targets, weights, criterion)
+    shares = kind_weights(scores, targets, weights, criterion, bounded=n_classes > 0)
     out_of_fold = transform.shift + transform.scale * np.tensordot(shares, scores, 1)
     kinds, shares = list(compress(kinds, shares)), shares[shares > 0]
-    if refit:
+    models = [(kinds, 1.0)]
+    if refit_weight and not out_of_time():
         again = [
             kind.plan._replace(rounds=math.ceil(_REFIT_ROUNDS * kind.best_rounds)) for kind in kinds
         ]
         refitted = boosted(again, [(np.arange(n_rows), np.arange(0))])
         # If time ran out early in the refit, the folds' models are the better.
         if all(2 * kind.rounds >= kind.plan.rounds for kind in refitted):
-            kinds = refitted
+            models = [(kinds, 1 - refit_weight), (refitted, refit_weight)]
     parts = [
         (
             assemble(booster.trees, columns, start, transform.scale, n_outputs),
-            share / len(kind.fits),
+            weight * share / len(kind.fits),
         )
-        for kind, share in zip(kinds, shares, strict=True)
+        for model, weight in models
+        for kind, share in zip(model, shares, strict=True)
         for booster, _, columns, start in kind.fits
+        if weight
     ]
     function = TreeEnsemble.sum_of(*zip(*parts, strict=True))
     function = replace(function, baseline=function.baseline + transform.shift)
