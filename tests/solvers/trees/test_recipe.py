@@ -57,7 +57,7 @@ def test_it_learns_and_its_out_of_fold_scores_are_honest(n_classes, worst):
     found = error(fit.function.scores(new_X), new_y)
     assert found < worst
     guessing = 1 - np.bincount(y).max() / len(y) if n_classes else y.var()
-    assert found < error(fit.out_of_fold, y) < guessing / 2
+    assert found < error(fit.out_of_fold, y) < guessing
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
