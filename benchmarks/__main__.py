@@ -9,11 +9,12 @@ from fnmatch import fnmatch
 from benchmarks import results, tables
 from benchmarks.data import Unavailable
 from benchmarks.race import Race
-from benchmarks.whole_job import JOBS, run_job
-from benchmarks.worker import Failed
+from benchmarks.start_up import JOBS, run_job
+from benchmarks.sweep import SWEEP
+from benchmarks.worker import Failed, Worker
 from benchmarks.workloads import WORKLOADS
 
-_WORKLOADS = {workload.name: workload for workload in WORKLOADS}
+_WORKLOADS = {workload.name: workload for workload in [*WORKLOADS, *SWEEP]}
 TABLES = {name: one.table for name, one in _WORKLOADS.items()} | dict.fromkeys(JOBS, "job")
 
 
@@ -22,9 +23,7 @@ def _parser() -> argparse.ArgumentParser:
         "python -m benchmarks", description=__doc__, epilog=f"Rows: {', '.join(TABLES)}."
     )
     add = parser.add_argument
-    add(
-        "rows", nargs="*", help="names, patterns such as 'hinge-*', kernel, linear, boosting or job"
-    )
+    add("rows", nargs="*", help="names, patterns ('hinge-*'), kernel, linear, boosting, sweep, job")
     add("--save", action="store_true", help="merge the rows into benchmarks/results.json")
     add("--publish", action="store_true", help="only rewrite the docs from the saved results")
     add("--verbose", action="store_true", help="print every setting tried")
@@ -54,16 +53,17 @@ def _selected(patterns: list[str], parser: argparse.ArgumentParser) -> list[str]
     return list(dict.fromkeys(chosen))
 
 
-def _run(name: str, options: argparse.Namespace) -> bool:
+def _run(name: str, options: argparse.Namespace, workers: dict[str, Worker]) -> bool:
     """Measure and print one row; return whether riskbound's answer stood."""
     start = time.monotonic()
     if name in JOBS:
-        row = run_job(name, options.runs, options.alone)
+        row = run_job(name, options.runs)
     else:
         workload = _WORKLOADS[name]
         if options.alone and options.form:
             workload = replace(workload, ours=replace(workload.ours, form=options.form))
         race = Race(workload, options.fraction, options.runs, options.cut_off, options.verbose)
+        race.workers = workers if workload.table == "sweep" else None
         if options.alone:
             print(f"{name}: {race.alone(options.threads, options.check)}", flush=True)
             return True
@@ -84,15 +84,17 @@ def main() -> int:
 
         publish(results.Results.read(), list(TABLES))
         return 0
-    sound = True
+    sound, workers = True, {}
     for name in _selected(options.rows, parser):
         try:
-            sound &= _run(name, options)
+            sound &= _run(name, options, workers)
         except Unavailable as reason:
             print(f"{name}: skipped, {reason}", flush=True)
         except Failed as error:
             print(f"{name}: failed, {error}", flush=True)
             sound = False
+    for worker in workers.values():
+        worker.close()
     return 0 if sound else 1
 
 

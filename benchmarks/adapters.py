@@ -1,4 +1,4 @@
-"""LIBSVM, LIBLINEAR and Snap ML behind scikit-learn's interface.
+"""LIBSVM, LIBLINEAR, Snap ML and skglm behind scikit-learn's interface.
 
 `conversion_seconds_` is the time spent copying X into the library's own structures, which is
 taken off its clock.
@@ -33,7 +33,7 @@ class Liblinear(_Linear):
         start = time.perf_counter()
         posed = problem(y, sparse.csr_matrix(X), bias=1)
         self.conversion_seconds_ = time.perf_counter() - start
-        free = "-R" if self.solver in (0, 2) else ""
+        free = "-R" if self.solver in (0, 2, 6) else ""
         model = train(posed, f"-s {self.solver} -c {self.C} -e {self.tol} -B 1 {free} -q")
         weights = np.ctypeslib.as_array(model.w, (X.shape[1] + 1,))
         weights = weights * (1 if model.get_labels()[0] == 1 else -1)
@@ -65,6 +65,26 @@ class Snapml(_Linear):
         model.set_params(regularizer=1 / self.C, fit_intercept=True, n_jobs=self.n_jobs)
         model.set_params(tol=self.tol, max_iter=self.max_iter).fit(X, y)
         self.coef_, self.intercept_ = np.atleast_2d(model.coef_), np.ravel(model.intercept_)
+        return self
+
+
+class Skglm(_Linear):
+    """skglm's proximal Newton solver for L1 logistic regression. It reads X by columns."""
+
+    def __init__(self, C: float = 1, tol: float = 1e-4) -> None:
+        self.C, self.tol = C, tol
+
+    def fit(self, X: Any, y: np.ndarray) -> "Skglm":
+        from skglm import datafits, penalties, solvers
+
+        start = time.perf_counter()
+        X = X.tocsc() if sparse.issparse(X) else np.asfortranarray(X)
+        self.conversion_seconds_ = time.perf_counter() - start
+        # Its loss is a mean, and its tolerance bounds a gradient, so both follow the penalty.
+        alpha = 1 / (self.C * len(y))
+        solver = solvers.ProxNewton(max_iter=100, tol=self.tol * alpha, fit_intercept=True)
+        weights = solver.solve(X, 2.0 * y - 1, datafits.Logistic(), penalties.L1(alpha))[0]
+        self.coef_, self.intercept_ = weights[None, :-1], weights[-1:]
         return self
 
 

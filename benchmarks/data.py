@@ -28,7 +28,6 @@ _SOURCES = {
     "dense/Skin_NonSkin.txt.gz": _UCI + "00229/Skin_NonSkin.txt",
     "dense/cal_housing.data.gz": "https://ndownloader.figshare.com/files/5976036",
     "tables/adult.data.gz": _UCI + "adult/adult.data",
-    "tables/adult.test.gz": _UCI + "adult/adult.test",
     "dense/abalone.data": _UCI + "abalone/abalone.data",
     "tables/bank.csv": _UCI + "00222/bank.zip",
     "tables/ENB2012_data.xlsx": _UCI + "00242/ENB2012_data.xlsx",

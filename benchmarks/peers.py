@@ -1,6 +1,7 @@
 """The settings in which each peer is tried, the likely fastest first."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -15,6 +16,7 @@ PACKAGES = {
     "LIBSVM": ("libsvm", "libsvm-official"),
     "LIBLINEAR": ("liblinear", "liblinear-official"),
     "Snap ML": ("snapml", "snapml"),
+    "skglm": ("skglm", "skglm"),
 }
 
 _CACHE_MEGABYTES = 2048
@@ -41,11 +43,11 @@ def kernel_machines(
     """`forms` are intelex's; the others compute in float64, and LIBSVM only on sparse rows."""
     name = "SVR" if "epsilon" in params else "SVC"
     params = {**params, "cache_size": _CACHE_MEGABYTES}
-    ladder = _ladder(loosest, 1e-5)
+    ladder, storage = _ladder(loosest, 1e-5), forms[0][:-2]
     return [
         *[Setting("intelex", f"sklearnex.svm:{name}", form, params, ladder) for form in forms],
         Setting("LIBSVM", "benchmarks.adapters:Libsvm", "sparse64", params, ladder),
-        Setting("scikit-learn", f"sklearn.svm:{name}", "dense64", params, ladder),
+        Setting("scikit-learn", f"sklearn.svm:{name}", f"{storage}64", params, ladder),
     ]
 
 
@@ -88,6 +90,13 @@ def logistic(C: float, forms: Sequence[str], solvers: Sequence[str]) -> list[Set
     ]
 
 
+def l1_logistic(C: float, storage: str) -> list[Setting]:
+    return [
+        Setting("LIBLINEAR", _LIBLINEAR, "sparse64", {"solver": 6, "C": C}, _ladder(0.05)),
+        Setting("skglm", "benchmarks.adapters:Skglm", f"{storage}64", {"C": C}, _ladder(1)),
+    ]
+
+
 def softmax(
     C: float, forms: Sequence[str], solvers: Sequence[str], loosest: float
 ) -> list[Setting]:
@@ -104,12 +113,15 @@ def softmax(
     ]
 
 
-def ridge(alpha: float) -> list[Setting]:
-    return [
-        Setting(peer, f"{module}.linear_model:Ridge", form, {"alpha": alpha})
-        for peer, module in (("intelex", "sklearnex"), ("scikit-learn", "sklearn"))
-        for form in ("dense32", "dense64")
-    ]
+def ridge(alpha: float, forms: Sequence[str] = ("dense32", "dense64")) -> list[Setting]:
+    """On sparse rows intelex hands the fit to scikit-learn, which iterates."""
+    setting = Setting("scikit-learn", "sklearn.linear_model:Ridge", forms[0], {"alpha": alpha})
+    if forms[0].startswith("sparse"):
+        setting = replace(setting, ladder=_ladder(0.05))
+        solvers = ("sparse_cg", "lsqr")
+        return [replace(setting, form=f).having(solver=s) for s in solvers for f in forms]
+    intelex = replace(setting, contender="intelex", estimator="sklearnex.linear_model:Ridge")
+    return [replace(peer, form=form) for peer in (intelex, setting) for form in forms]
 
 
 def ridge_search() -> list[Setting]:

@@ -1,14 +1,16 @@
-"""Rewriting the generated parts of docs/benchmarks.md, and its chart, from the saved results."""
+"""Rewriting the generated parts of docs/benchmarks.md, and its charts, from the saved results."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from benchmarks import tables
+from benchmarks import sweep, tables
 from benchmarks.results import Results, Row
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
@@ -31,6 +33,7 @@ def publish(results: Results, order: Sequence[str], page: Path = PAGE) -> None:
             name: tables.speed([row for row in fits if row.table == name]) for name in _SPEED_TABLES
         },
         "job": tables.jobs([row for row in rows if row.table == "job"]),
+        "sweep": tables.sweep([row for row in rows if row.table == "sweep"]),
         "memory": tables.memory(fits),
         "growth": tables.growth(fits),
         "accuracy": tables.accuracy(fits),
@@ -41,6 +44,7 @@ def publish(results: Results, order: Sequence[str], page: Path = PAGE) -> None:
         text = f"{before}<!-- {name} -->\n\n{section}\n\n<!-- end -->{after}"
     (images := page.parent / "images").mkdir(exist_ok=True)
     _chart([row for row in fits if row.ratio]).savefig(images / "benchmarks.png", dpi=110)
+    _sweep_chart(results.rows).savefig(images / "sweep.png", dpi=110)
     page.write_text(text, encoding="utf-8")
 
 
@@ -81,4 +85,29 @@ def _chart(rows: Sequence[Row]) -> Figure:
     figure.legend(
         keys, ["met", "short", "target"], loc="outside lower right", ncols=3, frameon=False
     )
+    return figure
+
+
+def _sweep_chart(rows: dict[str, Row]) -> Figure:
+    """A cell for each shape and model: the ratio, over the peer's time."""
+    figure = Figure(figsize=(9, 6.5), layout="constrained")
+    ax = figure.subplots()
+    ratios = np.full((len(sweep.SHAPES), len(sweep.MODELS)), np.nan)
+    for i, shape in enumerate(sweep.SHAPES):
+        for j, model in enumerate(sweep.MODELS):
+            row = rows.get(f"sweep-{model}-{shape}")
+            if row is None or (seconds := row.seconds_to_beat) is None:
+                continue
+            ratios[i, j] = ratio = seconds / row.ours.seconds
+            above = "" if row.rival and row.peers[row.rival].counts else "> "
+            label = f"{above}{tables.figure(ratio)}x" if row.ours.counts else "failed"
+            ax.text(j, i - 0.12, label, ha="center", va="center", fontweight="bold")
+            ax.text(j, i + 0.27, f"{tables.figure(seconds)} s", ha="center", va="center", size=7)
+    ax.imshow(ratios.clip(1 / 8, 8), "RdBu", LogNorm(1 / 40, 40), aspect="auto")
+    ax.set_xticks(range(len(sweep.MODELS)), sweep.MODELS.values())
+    ax.set_yticks(range(len(sweep.SHAPES)), [shape.title for shape in sweep.SHAPES.values()])
+    ax.xaxis.tick_top()
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.set_xlabel("The fastest peer's time over ours, and that peer's time")
     return figure

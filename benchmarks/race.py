@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,13 +15,13 @@ from benchmarks.workloads import Workload
 # A peer is never stopped sooner than this.
 _SHORTEST_CUT_OFF = 1.0
 # The wait for a peer while no other has counted.
-_PATIENCE = 300.0
+_PATIENCE, _SWEEP_PATIENCE = 300.0, 2.0
 # A peer is run once if it takes this many seconds, or this multiple of the fastest time.
 _SLOW = 20.0
 _BEHIND = 1.5
 _SLOW_ASIDE = 2.0
 # Short fits are noisy, so they are repeated for this many seconds, up to this many times.
-_SAMPLING_SECONDS = 1.0
+_SAMPLING_SECONDS, _SWEEP_SAMPLING_SECONDS = 1.0, 0.1
 _MOST_RUNS = 15
 # An untimed fit at this gap sets the best objective, which the peers' loose fits would not.
 _TIGHT = 1e-6
@@ -51,13 +51,17 @@ def _next_rung(rung: int, count: int, excess: float) -> int:
 
 @dataclass
 class Race:
-    """`factor` scales the rows. A peer is stopped at `cut_off` times the fastest that counts."""
+    """`factor` scales the rows. A peer is stopped at `cut_off` times the fastest that counts.
+
+    The sweep's many short rows share `workers`, one for each contender, to spare their start-up.
+    """
 
     workload: Workload
     factor: float = 1
     runs: int = 3
     cut_off: float = 2
     verbose: bool = False
+    workers: dict[str, Worker] | None = None
     _our_answer: Any = field(default=None, init=False)
     _best: float = field(default=math.inf, init=False)
     _fastest: float = field(default=math.inf, init=False)
@@ -87,9 +91,10 @@ class Race:
         workload, task, one_thread = self.workload, self.workload.task, None
         with self._worker(task) as worker:
             ours = self._time(workload.ours, worker)
-            if not isinstance(task, tasks.Epochs):  # An epoch is sequential.
+            # An epoch is sequential.
+            if self.workers is None and not isinstance(task, tasks.Epochs):
                 one_thread = self._time(workload.ours.having(n_jobs=1), worker, aside=True).seconds
-            if isinstance(task, tasks.Minimisation):
+            if self.workers is None and isinstance(task, tasks.LinearFit | tasks.KernelFit):
                 self._score(worker.run(workload.ours.having(tol=_TIGHT)).answer)
         self._our_answer = ours.runs[0].answer
         ours.score = self._score(self._our_answer)
@@ -112,8 +117,14 @@ class Race:
             self._growth(ours),
         )
 
-    def _worker(self, task: tasks.Task, factor: float = 1) -> closing[Worker]:
-        return closing(Worker(task, self.workload.dataset, self.factor * factor))
+    def _worker(
+        self, task: tasks.Task, factor: float = 1, name: str = tasks.OURS
+    ) -> AbstractContextManager[Worker]:
+        worker = Worker(task, self.workload.dataset, self.factor * factor)
+        if self.workers is None:
+            return closing(worker)
+        self.workers.setdefault(name, worker).job = worker.job
+        return nullcontext(self.workers[name])
 
     def _time(self, setting: Setting, worker: Worker, aside: bool = False) -> _Trial:
         """A figure that is an `aside`, and sets no ratio, is not repeated if it is slow."""
@@ -123,8 +134,9 @@ class Race:
         return trial
 
     def _repeat(self, trial: _Trial, worker: Worker) -> None:
+        sampling = _SAMPLING_SECONDS if self.workers is None else _SWEEP_SAMPLING_SECONDS
         while len(trial.runs) < self.runs or (
-            len(trial.runs) < _MOST_RUNS and trial.seconds * len(trial.runs) < _SAMPLING_SECONDS
+            len(trial.runs) < _MOST_RUNS and trial.seconds * len(trial.runs) < sampling
         ):
             trial.runs.append(worker.run(trial.setting))
 
@@ -162,7 +174,8 @@ class Race:
         if not peers.installed(name):
             return Timing(note="not installed")
         limit = min(_PATIENCE, max(_SHORTEST_CUT_OFF, self.cut_off * self._fastest))
-        with self._worker(task) as worker:
+        limit = limit if self.workers is None else _SWEEP_PATIENCE
+        with self._worker(task, name=name) as worker:
             trials, stopped = self._screen(name, worker, limit)
             if counting := [trial for trial in trials if self._counts(trial)]:
                 chosen = min(counting, key=lambda trial: trial.seconds)
@@ -205,6 +218,8 @@ class Race:
                     # Its other settings need only be followed until they are slower than this.
                     limit = min(limit, 1.1 * run.seconds + 0.3)
                     break
+                if run.seconds > self._fastest and self.workers is not None:
+                    break
                 rung = _next_rung(rung, len(setting.ladder), self._excess(trial))
         return trials, stopped
 
@@ -225,7 +240,7 @@ class Race:
     def _memory_limit(self, run: Run) -> int:
         """The bytes that riskbound may add to the loaded data; 0 where no limit is stated."""
         data = self.data.stored_as(self.workload.ours.form)
-        if self.workload.table == "kernel":
+        if self.workload.table == "kernel" and "cache_size" in run.claims:
             return int(run.claims["cache_size"] * 2**20 + 3 * data.feature_bytes)
         if self.workload.table != "linear":
             return 0

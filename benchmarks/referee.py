@@ -11,6 +11,7 @@ from os import cpu_count
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 _BLOCK_ROWS = 128
@@ -49,16 +50,19 @@ def one_against_one(
         yield Machine(rows, values, intercept, classes[i], classes[j])
 
 
-def linear_objective(planes: Hyperplanes, X: Any, y: np.ndarray, loss: str, C: float) -> float:
-    """|w|^2 / 2 + C times the summed loss."""
+def linear_objective(
+    planes: Hyperplanes, X: Any, y: np.ndarray, loss: str, C: float, l1: bool = False
+) -> float:
+    """|w|^2 / 2, or |w|_1, plus C times the summed loss."""
     weights = planes.weights.astype(np.float64)
     scores = X @ weights.T + planes.intercepts
-    return float(np.sum(weights**2) / 2 + C * _losses(loss, scores, y).sum())
+    penalty = np.abs(weights).sum() if l1 else np.sum(weights**2) / 2
+    return float(penalty + C * _losses(loss, scores, y).sum())
 
 
 def _losses(loss: str, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     if loss == "squared":
-        return (scores - y) ** 2 / 2
+        return (scores - y.reshape(scores.shape)) ** 2 / 2
     if loss == "softmax":
         return np.logaddexp.reduce(scores, axis=1) - scores[np.arange(len(y)), y]
     margins = (2 * y - 1) * scores[:, 0]
@@ -69,7 +73,7 @@ def _losses(loss: str, scores: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def rbf_objective(
     machines: Sequence[Machine],
-    X: np.ndarray,
+    X: Any,
     y: np.ndarray,
     C: float,
     gamma: float,
@@ -91,18 +95,32 @@ def rbf_objective(
     return float(total)
 
 
-def _rbf_sum(X: np.ndarray, vectors: np.ndarray, coef: np.ndarray, gamma: float) -> np.ndarray:
-    scaled, offsets = 2 * gamma * vectors.T, gamma * np.sum(vectors**2, axis=1)
+def kernel_ridge_objective(
+    coef: np.ndarray, X: np.ndarray, y: np.ndarray, alpha: float, gamma: float
+) -> float:
+    """The summed squared error plus alpha |f|^2, where f has an RBF term for every row."""
+    values = _rbf_sum(X, X, coef, gamma)
+    return float(np.sum((y - values) ** 2) + alpha * coef @ values)
+
+
+def _rbf_sum(X: Any, vectors: Any, coef: np.ndarray, gamma: float) -> np.ndarray:
+    scaled, offsets = 2 * gamma * vectors.T, gamma * _squared_norms(vectors)
+    if is_sparse := sparse.issparse(X):
+        scaled = scaled.tocsr()
 
     def block(start: int) -> np.ndarray:
         rows = X[start : start + _BLOCK_ROWS]
-        exponents = rows @ scaled
+        exponents = (rows @ scaled).toarray() if is_sparse else rows @ scaled
         exponents -= offsets
-        exponents -= gamma * np.sum(rows**2, axis=1, keepdims=True)
+        exponents -= gamma * _squared_norms(rows)[:, None]
         return np.exp(exponents, out=exponents) @ coef
 
-    starts = range(0, len(X), _BLOCK_ROWS)
-    if len(X) * len(vectors) < 10**7:  # Not worth a pool.
+    starts = range(0, X.shape[0], _BLOCK_ROWS)
+    if X.shape[0] * len(coef) < 10**7:  # Not worth a pool.
         return np.concatenate([block(start) for start in starts])
     with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as pool:
         return np.concatenate(list(pool.map(block, starts)))
+
+
+def _squared_norms(X: Any) -> np.ndarray:
+    return np.ravel((X.multiply(X) if sparse.issparse(X) else X**2).sum(axis=1))

@@ -70,6 +70,13 @@ class Row:
         return None if self.rival is None else self.peers[self.rival].seconds / self.ours.seconds
 
     @property
+    def seconds_to_beat(self) -> float | None:
+        """The fastest time that counts or, if none does, the least that a peer was seen to need."""
+        counting = [peer.seconds for peer in self.peers.values() if peer.counts]
+        tried = [peer.seconds or peer.cut_off for peer in self.peers.values()]
+        return min(counting or filter(None, tried), default=None)
+
+    @property
     def verdict(self) -> str:
         if self.target is not None and self.ratio is None:
             return "no peer"

@@ -7,6 +7,7 @@ from benchmarks.results import Row, Timing
 
 # The most that ten times the rows may cost in time.
 _GROWTH_LIMIT = 12
+_NOTICEABLE = 0.1
 
 
 def figure(value: float | None) -> str:
@@ -88,17 +89,29 @@ def speed(rows: Sequence[Row]) -> str:
     )
 
 
-def jobs(rows: Sequence[Row]) -> str:
-    def noted(timing: Timing) -> str:
-        return "; ".join(filter(None, [f"{figure(timing.seconds)} s", timing.note]))
+def sweep(rows: Sequence[Row]) -> str:
+    """The count of cells won, and those lost to a peer that takes long enough to matter."""
+    ratios = {row.title: row.seconds_to_beat / row.ours.seconds for row in rows}
+    lost = [
+        f"- {row.title}: {figure(ratios[row.title])}x"
+        for row in rows
+        if ratios[row.title] < 1 and row.seconds_to_beat > _NOTICEABLE
+    ]
+    won = (
+        f"riskbound is the fastest in {sum(r >= 1 for r in ratios.values())} of {len(rows)} cells."
+    )
+    matter = f"Cells lost to a peer that takes over {_NOTICEABLE} s:"
+    return "\n".join([f"{won} {matter}", "", *lost]) if lost else f"{won} {matter} none."
 
+
+def jobs(rows: Sequence[Row]) -> str:
     return _markdown(
         ["job", "riskbound", "reference", "times the reference", "at most", "verdict"],
         (
             [
                 row.title,
-                noted(row.ours),
-                f"{row.rival}: {noted(row.peers[row.rival])}",
+                f"{figure(row.ours.seconds)} s",
+                f"{row.rival}: {figure(row.peers[row.rival].seconds)} s",
                 f"**{figure(1 / row.ratio)}**",
                 f"{1 / row.target:.0f}",
                 row.verdict,

@@ -67,12 +67,13 @@ class Minimisation(Task):
 class LinearFit(Minimisation):
     loss: str
     C: float
+    l1: bool = False
 
     def answer(self, model: Any, data: Data) -> referee.Hyperplanes:
         return referee.Hyperplanes(_dense(model.coef_), np.ravel(model.intercept_))
 
     def objective(self, answer: Any, data: Data) -> float:
-        return referee.linear_objective(answer, *data, self.loss, self.C)
+        return referee.linear_objective(answer, *data, self.loss, self.C, self.l1)
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,21 @@ class KernelFit(Minimisation):
         return list(referee.one_against_one(model.classes_, sizes, support, coef, intercepts))
 
     def objective(self, answer: Any, data: Data) -> float:
-        X, y = data.stored_as("dense64")
+        mostly_zero = sparse.issparse(data.X) and data.X.nnz < 0.05 * np.prod(data.X.shape)
+        X, y = data.stored_as("sparse64" if mostly_zero else "dense64")
         return referee.rbf_objective(answer, X, y, self.C, self.gamma, self.epsilon or 0)
+
+
+@dataclass(frozen=True)
+class KernelRidgeFit(Minimisation):
+    alpha: float
+    gamma: float
+
+    def answer(self, model: Any, data: Data) -> np.ndarray:
+        return np.ravel(model.dual_coef_).astype(np.float64)
+
+    def objective(self, answer: Any, data: Data) -> float:
+        return referee.kernel_ridge_objective(answer, *data, self.alpha, self.gamma)
 
 
 class Comparison(Task):

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import multiprocessing
 import os
+import pickle
 import re
 import time
 import traceback
@@ -45,20 +46,20 @@ class Run:
 
 
 class Worker:
-    """Runs settings of one contender on one data set, starting afresh after a cut-off."""
+    """Runs settings of one contender on its `job`, starting afresh after a cut-off."""
 
     def __init__(self, task: Task, dataset: Dataset, factor: float) -> None:
-        self._arguments = (task, dataset, factor)
+        self.job = (task, dataset, factor)
         self._process: Any = None
 
     def run(self, setting: Setting, limit: float | None = None) -> Run | None:
         """Time one call, or return None if it takes more than `limit` seconds."""
         if self._process is None:
             self._pipe, far_end = _CONTEXT.Pipe()
-            self._process = _CONTEXT.Process(target=_serve, args=(far_end, *self._arguments))
+            self._process = _CONTEXT.Process(target=_serve, args=(far_end,))
             self._process.start()
             far_end.close()
-        self._pipe.send(setting)
+        self._pipe.send((self.job, setting))
         self._receive()  # The clock has started.
         if not self._pipe.poll(limit):
             self.close()
@@ -89,11 +90,15 @@ class Worker:
             self._process = None
 
 
-def _serve(pipe: Connection, task: Task, dataset: Dataset, factor: float) -> None:
-    current = None
+def _serve(pipe: Connection) -> None:
+    current = last_job = None
     try:
         while True:
-            setting = pipe.recv()
+            job, setting = pipe.recv()
+            task, dataset, factor = job
+            # A task does not compare equal to its copy, but pickles alike.
+            if (stamp := pickle.dumps(job)) != last_job:
+                current, last_job = None, stamp
             if fresh := setting != current:
                 if current is None or current.form != setting.form:
                     data = dataset.load(factor).stored_as(setting.form)

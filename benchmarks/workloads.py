@@ -7,11 +7,14 @@ import numpy as np
 
 from benchmarks import peers, tasks
 from benchmarks.data import Dataset
+from benchmarks.generated import Generated
 from benchmarks.tasks import OURS, Setting
 
 # Growth is measured against this multiple of a set's rows. The second is for the long jobs.
 _TENFOLD = 10
 _FROM_A_TENTH = 0.1
+
+_EMBEDDINGS = Generated(12_000, 768, name="embeddings")
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Workload:
     name: str
     table: str
     title: str
-    dataset: Dataset
+    dataset: Dataset | Generated
     task: tasks.Task
     ours: Setting
     peers: Sequence[Setting]
@@ -29,19 +32,21 @@ class Workload:
     growth: float | None = None
 
 
-def _ours(estimator: str, form: str, **params: object) -> Setting:
+def ours(estimator: str, form: str, **params: object) -> Setting:
     return Setting(OURS, f"riskbound:{estimator}", form, params)
 
 
 def _rbf(
-    title: str, data: Dataset, target: float | None, loosest: float, **params: float
+    title: str, data: Dataset | Generated, target: float | None, loosest: float, **params: float
 ) -> Workload:
     """`loosest` starts the peers' ladder: the rung above it does not count on this problem."""
     regression = "epsilon" in params
     name = f"{'svr' if regression else 'rbf'}-{data.name}"
-    ours = _ours("SVR" if regression else "SVC", "dense64", **params)
-    rivals = peers.kernel_machines(params, loosest) if target else []
-    return Workload(name, "kernel", title, data, tasks.KernelFit(**params), ours, rivals, target)
+    form = {"news20": "sparse64", "embeddings": "dense32"}.get(data.name, "dense64")
+    model = ours("SVR" if regression else "SVC", form, **params)
+    forms = dict.fromkeys([f"{form[:-2]}32", form])
+    rivals = peers.kernel_machines(params, loosest, list(forms)) if target else []
+    return Workload(name, "kernel", title, data, tasks.KernelFit(**params), model, rivals, target)
 
 
 def _prediction(fit: Workload) -> Workload:
@@ -60,16 +65,31 @@ def _powers_of_two(first: int, last: int, step: int = 1) -> list[float]:
     return [2.0**power for power in range(first, last + 1, step)]
 
 
+def _kernel_ridge() -> Workload:
+    params = {"kernel": "rbf", "alpha": 1, "gamma": 1}
+    return Workload(
+        "kernel-ridge",
+        "kernel",
+        "kernel ridge, 6,000 x 10, alpha 1, gamma 1",
+        Generated(6000, 10),
+        tasks.KernelRidgeFit(1, 1),
+        ours("KernelRidge", "dense64", **params),
+        peers.scikit_learn("kernel_ridge:KernelRidge", params, ["dense32", "dense64"]),
+        3,
+    )
+
+
 def _kernel_rows() -> list[Workload]:
     spambase, fashion = Dataset("spambase"), Dataset("fashion", 10_000)
     fits = [
         _rbf("a9a, C 1, gamma 0.05", Dataset("a9a"), 3, 0.05, C=1, gamma=0.05),
         _rbf("cod-rna, C 8, gamma 0.125", Dataset("cod-rna"), 6, 0.1, C=8, gamma=0.125),
         _rbf(
-            "letter, 26 classes, C 16, gamma 0.125", Dataset("letter"), 5, 2e-4, C=16, gamma=1 / 8
+            "letter, 26 classes, C 16, gamma 0.125", Dataset("letter"), 6, 2e-4, C=16, gamma=1 / 8
         ),
-        _rbf("Fashion-MNIST, first 10,000, C 10, gamma 0.01", fashion, 2.5, 2e-3, C=10, gamma=0.01),
+        _rbf("Fashion-MNIST, first 10,000, C 10, gamma 0.01", fashion, 3, 2e-3, C=10, gamma=0.01),
     ]
+    text = Dataset("news20", 4000)
     housing = "SVR, California housing, C 4, gamma 0.25"
     searchers = peers.kernel_machines({}, 5e-3, forms=["dense32"])[::-1]
     search = Workload(
@@ -78,14 +98,17 @@ def _kernel_rows() -> list[Workload]:
         "search, spambase, 5 folds, 6 C x 5 gamma",
         spambase,
         tasks.Search({"C": _powers_of_two(-2, 8, 2), "gamma": _powers_of_two(-10, -2, 2)}),
-        _ours("SVC", "dense64"),
+        ours("SVC", "dense64"),
         [replace(peer, ladder=peer.ladder[:1]) for peer in searchers],
         10,
     )
     return [
         _rbf("spambase, C 10, gamma 1/57", spambase, 3, 0.01, C=10, gamma=1 / 57),
         *fits,
-        _rbf(housing, Dataset("housing"), 5, 0.05, C=4, gamma=0.25, epsilon=0.1),
+        _rbf(housing, Dataset("housing"), 6, 0.05, C=4, gamma=0.25, epsilon=0.1),
+        _rbf("embeddings, C 4, gamma 1", _EMBEDDINGS, 2, 0.02, C=4, gamma=1),
+        _rbf("news20 binary, 4,000 rows, C 4, gamma 0.5", text, 2.5, 0.01, C=4, gamma=0.5),
+        _kernel_ridge(),
         search,
         *map(_prediction, fits),
         _rbf("Skin, C 1, gamma 1/3", Dataset("skin"), None, 0.3, C=1, gamma=1 / 3),
@@ -99,9 +122,9 @@ def _storage(name: str) -> str:
 def _linear(loss: str, name: str, C: float, target: float, rivals: list[Setting]) -> Workload:
     form = f"{_storage(name)}64"
     if loss == "logistic":
-        ours = _ours("LogisticRegression", form, C=C)
+        model = ours("LogisticRegression", form, C=C)
     else:
-        ours = _ours("LinearSVC", form, C=C, loss=loss)
+        model = ours("LinearSVC", form, C=C, loss=loss)
     shown = {"skin": "Skin", "news20": "news20 binary"}.get(name, name)
     return Workload(
         f"{loss.replace('_', '-')}-{name}",
@@ -109,7 +132,7 @@ def _linear(loss: str, name: str, C: float, target: float, rivals: list[Setting]
         f"{loss.replace('_', ' ')}, {shown}, C {C}",
         Dataset(name),
         tasks.LinearFit(loss, C),
-        ours,
+        model,
         rivals,
         target,
         _TENFOLD,
@@ -123,11 +146,20 @@ def _linear_rows() -> list[Workload]:
     path = tasks.Search({"C": _powers_of_two(-10, 5)})
     large = [
         (
+            "l1-news20",
+            "L1 logistic, news20 binary, C 10",
+            Dataset("news20"),
+            tasks.LinearFit("logistic", 10, l1=True),
+            ours("LogisticRegression", "sparse64", C=10, l1_ratio=1),
+            peers.l1_logistic(10, "sparse"),
+            2,
+        ),
+        (
             "softmax-fashion",
             "softmax, Fashion-MNIST, first 20,000, C 0.1",
             Dataset("fashion", 20_000),
             tasks.LinearFit("softmax", 0.1),
-            _ours("LogisticRegression", "dense64", C=0.1),
+            ours("LogisticRegression", "dense64", C=0.1),
             peers.softmax(0.1, ["dense32"], newton[1:], loosest=2e-4),
             4,
         ),
@@ -136,7 +168,7 @@ def _linear_rows() -> list[Workload]:
             "search, hinge, a9a, 5 folds, 16 C",
             a9a,
             path,
-            _ours("LinearSVC", "sparse64", loss="hinge"),
+            ours("LinearSVC", "sparse64", loss="hinge"),
             peers.hinge_search(),
             10,
         ),
@@ -145,16 +177,34 @@ def _linear_rows() -> list[Workload]:
             "search, logistic, a9a, 5 folds, 16 C",
             a9a,
             path,
-            _ours("LogisticRegression", "sparse64"),
+            ours("LogisticRegression", "sparse64"),
             peers.logistic_search(),
-            2,
+            3,
+        ),
+        (
+            "ridge-news20",
+            "ridge, news20 binary",
+            Dataset("news20"),
+            tasks.LinearFit("squared", 1),
+            ours("Ridge", "sparse64", alpha=1),
+            peers.ridge(1, ["sparse32", "sparse64"]),
+            1.5,
+        ),
+        (
+            "ridge-embeddings",
+            "ridge, embeddings",
+            _EMBEDDINGS,
+            tasks.LinearFit("squared", 1),
+            ours("Ridge", "dense32", alpha=1),
+            peers.ridge(1, ["dense32"]),
+            1.2,
         ),
         (
             "ridge-fashion",
             "ridge, Fashion-MNIST, 60,000 rows, 10 targets",
             images,
             tasks.LinearFit("squared", 1),
-            _ours("Ridge", "dense64", alpha=1),
+            ours("Ridge", "dense64", alpha=1),
             peers.ridge(1),
             0.9,
         ),
@@ -163,7 +213,7 @@ def _linear_rows() -> list[Workload]:
             "ridge, the same, leave-one-out over 30 penalties",
             images,
             tasks.LeaveOneOut(np.logspace(-2, 4, 30).tolist()),
-            _ours("Ridge", "dense64"),
+            ours("Ridge", "dense64"),
             peers.ridge_search(),
             10,
         ),
@@ -175,7 +225,7 @@ def _linear_rows() -> list[Workload]:
         ],
         _linear("squared_hinge", "a9a", 1, 2, peers.squared_hinge(1)),
         _linear("logistic", "a9a", 1, 3, peers.logistic(1, ["dense32", "sparse64"], newton)),
-        _linear("logistic", "news20", 1, 1.2, peers.logistic(1, ["sparse32"], newton[1:])),
+        _linear("logistic", "news20", 1, 2, peers.logistic(1, ["sparse32"], newton[1:])),
         *[Workload(name, "linear", *rest, _FROM_A_TENTH) for name, *rest in large],
     ]
 
@@ -189,7 +239,7 @@ def _boosting(name: str, target: float) -> Workload:
         f"AdaBoost, 200 stumps, {name}",
         Dataset(name),
         tasks.Boosting(),
-        _ours("AdaBoostClassifier", f"{_storage(name)}64", **params),
+        ours("AdaBoostClassifier", f"{_storage(name)}64", **params),
         peers.scikit_learn("ensemble:AdaBoostClassifier", params, list(forms)),
         target,
     )
@@ -204,7 +254,7 @@ def _epochs(name: str) -> Workload:
         f"SGD, hinge, 20 epochs, {name}",
         Dataset(name),
         tasks.Epochs(),
-        _ours("SGDClassifier", forms[0], **params),
+        ours("SGDClassifier", forms[0], **params),
         peers.scikit_learn("linear_model:SGDClassifier", params, forms),
         1,
     )
