@@ -7,11 +7,14 @@ from riskbound._runtime.errors import warn
 
 
 def command(model: ModelFile, as_json: Json = False, report: Report = None) -> None:
-    """Print what a model file holds."""
-    from riskbound._workflow.model.model import load
+    """Print what a model file holds, with a linear model's coefficients."""
+    from riskbound._workflow.model import model_file
+    from riskbound._workflow.model.coefficients import coefficient_lines, coefficient_table
+    from riskbound._workflow.model.model import Model
 
     check_outputs([(report, REPORT)], [model])
-    loaded = load(model)
+    contents = model_file.read(model)
+    loaded = Model(contents)
     if report is not None:
         loaded.report(report)
     for message in loaded.summary["warnings"]:
@@ -20,3 +23,5 @@ def command(model: ModelFile, as_json: Json = False, report: Report = None) -> N
         say_json(loaded.summary)
     else:
         say(str(loaded))
+        if (table := coefficient_table(contents)) is not None:
+            say("\n".join(["", *coefficient_lines(table)]))

@@ -14,7 +14,12 @@ _MOST_CLASSES = 8
 _MOST_LETTERS = 30
 
 
-def render_page(summary: Mapping[str, Any], details: Mapping[str, Any]) -> str:
+def render_page(
+    summary: Mapping[str, Any],
+    details: Mapping[str, Any],
+    coefficients: Mapping[str, Any] | None = None,
+    effects: Mapping[str, Any] | None = None,
+) -> str:
     """A whole HTML document that refers to no other file."""
     confusion = model_tables.confusion(summary, details)
     wide_confusion = _needs_a_whole_line([str(label) for label, _ in confusion])
