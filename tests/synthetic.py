@@ -47,3 +47,21 @@ def visits(subjects=60, each=5, seed=0, column="patient"):
     label = rng.permutation(np.arange(subjects) % 2)[subject]
     features = pl.DataFrame(X, schema=[f"x{j}" for j in range(6)])
     return features.with_columns(pl.Series(column, 1000 + subject), pl.Series("label", label))
+
+
+def mixed(rows=500, seed=0, classes=0):
+    """A smooth part that suits a kernel, and steps by category and by absence that suit trees."""
+    rng = np.random.default_rng(seed)
+    u, v, w = rng.normal(size=(3, rows))
+    shop, absent = rng.integers(12, size=rows), rng.random(rows) < 0.15
+    y = np.sin(u + v) + 0.5 * u * v + (shop % 3 == 0) * (w > 0) * 2 - 1.5 * absent
+    y += 0.2 * rng.normal(size=rows)
+    return pl.DataFrame(
+        {
+            "u": u,
+            "v": v,
+            "w": np.where(absent, np.nan, w),
+            "shop": [f"shop {number}" for number in shop],
+            "y": np.digitize(y, [0, 1][: classes - 1]) if classes else y,
+        }
+    )

@@ -9,18 +9,17 @@ from scipy import sparse
 from scipy.special import expit
 
 import riskbound
-from riskbound._workflow.search import halving
 from tests import synthetic
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
 
 
-@pytest.mark.parametrize("name", ["svm", "linear-svm", "logistic", "adaboost"])
+@pytest.mark.parametrize("name", ["svm", "linear-svm", "logistic", "adaboost", "trees", "laplace"])
 def test_each_classifier_learns_and_its_probabilities_agree_with_its_labels(name):
     model, new = riskbound.fit(synthetic.clinic(400), model=name), synthetic.clinic(2000, seed=1)
     predicted, chances = model.predict(new), model.predict_proba(new)
     assert model.summary["model"] == name
-    assert (model.summary["duality_gap"] is None) == (name == "adaboost")
+    assert (model.summary["duality_gap"] is None) == (name in ("adaboost", "trees"))
     assert np.mean(predicted != new["outcome"].to_numpy()) < min(0.25, model.certificate.bound)
     assert np.array_equal(np.array(model.classes)[chances.argmax(axis=1)], predicted)
     assert chances.max(axis=1).mean() == pytest.approx(
@@ -42,18 +41,9 @@ def test_each_regressor_predicts_in_the_targets_units(name):
 
 def test_auto_takes_a_kernel_where_no_line_will_do():
     model = riskbound.fit(synthetic.rings())
-    assert model.summary["model"] == "svm"
+    assert model.summary["members"][0]["family"] == "laplace"
     assert model.certificate.observed < 0.05
     assert model.coefficients is None
-
-
-def test_race_drops_hopeless_families_on_a_sample(monkeypatch):
-    monkeypatch.setattr(halving, "_FIRST_ROWS", 200)
-    model = riskbound.fit(synthetic.rings(2000))
-    rows = {each["title"]: each["rows"] for each in model._contents.details["comparisons"]}
-    assert rows["logistic regression"] == 200
-    assert rows["kernel SVM (RBF)"] == 800
-    assert model.summary["rows"]["train"] == 1500
 
 
 def test_coefficients_are_in_the_users_units():

@@ -247,9 +247,9 @@ def test_the_latest_rows_of_a_sorted_file_are_held_out(step):
     assert model.certificate.observed == np.mean(model.predict(last) != last["y"].to_numpy())
 
 
-def test_auto_uses_nystrom_features_and_says_so(tmp_path, monkeypatch):
+def test_a_streamed_svm_uses_nystrom_features_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("riskbound._workflow.families.kernel._LANDMARKS", (40, 40))
-    model = fit(rings(2000), model="auto")
+    model = fit(rings(2000), model="svm")
     assert (model.summary["model"], model.summary["params"]["landmarks"]) == ("svm", 40)
     assert model.summary["rows"]["train"] > 1400
     assert model.summary["duality_gap"] <= 1e-4

@@ -13,6 +13,7 @@ from benchmarks.validity import slack
 from riskbound._workflow.model import model_file
 from riskbound._workflow.sources.split import held_out_count, split_rows
 from tests import dependent, synthetic
+from tests.synthetic import mixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
 
@@ -32,6 +33,8 @@ def most_misses(runs):
         (synthetic.clinic, {}),
         (synthetic.clinic, {"metric": "balanced-error", "model": "svm"}),
         (synthetic.houses, {}),
+        (synthetic.rings, {"model": ["trees", "laplace"]}),
+        (mixed, {}),
         (synthetic.rings, {"model": "adaboost"}),
     ],
 )
@@ -47,7 +50,7 @@ def test_held_out_rows_leave_no_trace_in_the_model(tmp_path, make, options):
     models = [riskbound.fit(data, seed=7, **options) for data in (table, spoilt)]
 
     assert models[0].certificate != models[1].certificate
-    assert models[0].summary["params"] == models[1].summary["params"]
+    assert models[0].summary["members"] == models[1].summary["members"]
     assert models[0].summary["cross_validation"] == models[1].summary["cross_validation"]
     assert models[0].summary["threshold"] == models[1].summary["threshold"]
     for number, model in enumerate(models):

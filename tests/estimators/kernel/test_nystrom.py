@@ -50,13 +50,12 @@ def test_the_path_equals_a_refit():
 
 
 @pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
-@pytest.mark.parametrize("name", ["svm", "kernel-ridge"])
-def test_fit_approximates_a_kernel_that_is_too_dear(name, monkeypatch):
-    for limit in ("_EXACT_WORK", "_ALWAYS_EXACT", "_EXACT_RIDGE_ROWS"):
+def test_fit_approximates_a_kernel_that_is_too_dear(monkeypatch):
+    for limit in ("_EXACT_WORK", "_ALWAYS_EXACT"):
         monkeypatch.setattr(kernel, limit, 100)
     monkeypatch.setattr(kernel, "_LANDMARKS", (60, 60))
     points = rings(400).drop("ring").to_numpy()
-    model = riskbound.fit(points, 1000 + 50 * np.hypot(*points.T), model=name)
+    model = riskbound.fit(points, 1000 + 50 * np.hypot(*points.T), model="svm")
     assert model.summary["params"]["landmarks"] == 60
     assert "gap refers to this approximation" in str(model)
     assert model.summary["scores"]["r2"] > 0.95

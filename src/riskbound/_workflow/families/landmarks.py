@@ -16,27 +16,30 @@ from riskbound._workflow.families.partitioned import placed
 from riskbound._workflow.families.transform import TargetTransform
 from riskbound._workflow.sources.source import Source
 
+# The solve takes its steps in float32, which cannot resolve a smaller penalty.
+_LEAST_ALPHA = 1e-3
+# A solve that is cut off at a larger gap may be worse than the fit on the sample.
+_USEFUL_GAP = 0.5
+
 
 def on_landmarks(source: Source, candidate: Candidate, like: Fitted, work: float) -> Fitted:
-    """`like` is the fit on a sample, which is kept if time runs out. `work` is in core seconds."""
+    """`like` is the fit on a sample, kept if the solve is cut off. `work` is in core seconds."""
     assert isinstance(like.function, KernelExpansion)
     data = source.prepared.training
     rows: Partition | Partitions = Partition(data.X, data.y, data.weights)
     if len(data) < len(source) or current_client() is not None:
         rows = placed(source.rows.partitions, source.rows.stats)
     targets = partial(_targets, candidate.transform, data.n_classes)
+    alpha = max(candidate.params["alpha"], _LEAST_ALPHA)
+    kept = replace(like, notes=[f"The {candidate.title} was fitted on {like.rows:,} of the rows."])
     try:
         fit = fit_on_landmarks(
-            rows,
-            len(source),
-            like.function,
-            data.X,
-            candidate.params["alpha"],
-            work,
-            targets=targets,
+            rows, len(source), like.function, data.X, alpha, work, targets=targets
         )
     except OutOfTime:
-        return like
+        return kept
+    if not fit.gap < _USEFUL_GAP:
+        return kept
     note = (
         f"The exact kernel would be too slow or too large on {len(source):,} rows, so it is "
         f"confined to {len(fit.function.coef[0]):,} landmarks. The duality gap refers to this "
@@ -49,6 +52,7 @@ def on_landmarks(source: Source, candidate: Candidate, like: Fitted, work: float
         gap=fit.gap,
         converged=fit.gap <= TOL,
         notes=[note],
+        params=candidate.params | {"alpha": alpha},
     )
 
 

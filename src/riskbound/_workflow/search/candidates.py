@@ -1,8 +1,10 @@
-"""Running the families in turn, within the time limit, on each scale of the target."""
+"""Running the families in turn, within the time limit."""
 
 import time
 from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from riskbound._runtime.cluster import current_client
 from riskbound._runtime.deadline import out_of_time, seconds_left, time_limit
@@ -10,6 +12,7 @@ from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.progress import announce, forecast
 from riskbound._runtime.threads import thread_count
 from riskbound._workflow.families.family import Candidate, Family, Unsuited
+from riskbound._workflow.families.linear import RIDGE
 from riskbound._workflow.families.transform import TargetTransform, log_origin
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.search.blend import Comparison
@@ -22,6 +25,7 @@ from riskbound._workflow.sources.training import Dataset
 _BAR = (0.05, 0.85)
 # Under a time limit a family's share follows its cost, but none is starved.
 _LEAST_SHARE = 0.1
+_PILOT_ROWS = 5_000
 
 
 def compare(families: list[Family], source: Source, options: FitOptions) -> Comparison:
@@ -31,16 +35,7 @@ def compare(families: list[Family], source: Source, options: FitOptions) -> Comp
     plain = TargetTransform.of(training, metric)
     weighted = plain.apply(training) if training.n_classes else training
     common = None if alone else training.folds()
-    origin = log_origin(training.y) if _may_take_logs(source) else None
-    transforms = [plain] + [TargetTransform.of(training, metric, origin)] * (origin is not None)
-    inputs = [Inputs(prepared.encoder, each.apply(training)) for each in transforms]
-    runs = [
-        (family, transform, own)
-        for family in families
-        for transform, own in zip(transforms, inputs, strict=True)
-        # Named alone, a linear model keeps its coefficients in the target's units.
-        if transform is plain or family.budgeted or not alone
-    ]
+    runs = _runs(families, source, plain, alone)
     costs = [family.cost(training) for family, *_ in runs]
     found: list[Candidate] = []
     start, cut_short = time.monotonic(), False
@@ -71,10 +66,42 @@ def compare(families: list[Family], source: Source, options: FitOptions) -> Comp
     return Comparison(found, weighted, metric)
 
 
-def _may_take_logs(source: Source) -> bool:
-    """The fits over partitions take the target as it is."""
-    training = source.prepared.training
-    return not training.n_classes and len(training) == len(source) and current_client() is None
+def _runs(
+    families: list[Family], source: Source, plain: TargetTransform, alone: bool
+) -> list[tuple[Family, TargetTransform, Inputs]]:
+    """Each family with the scale of the target that it gets.
+
+    A skewed quantity goes on a log scale if that helps ridge regression, judged in its own units.
+    Linear models are cheap enough to try both, but keep the target's units when named alone.
+    """
+    encoder, training, metric = (
+        source.prepared.encoder,
+        source.prepared.training,
+        source.prepared.metric,
+    )
+    scales = [plain]
+    # The fits over partitions take the target as it is.
+    local = len(training) == len(source) and current_client() is None
+    wanted = local and not training.n_classes and (not alone or families[0].budgeted)
+    if wanted and (origin := log_origin(training.y)) is not None:
+        scales.append(TargetTransform.of(training, metric, origin))
+        pilot = training.head(_PILOT_ROWS)
+        tried = [
+            replace(RIDGE.tune(each.apply(pilot), pilot.folds(), None), transform=each)
+            for each in scales
+        ]
+        comparison = Comparison(tried, training, metric)
+        losses = [comparison.losses(each).mean() for each in np.eye(2)]
+        scales = scales[:: -1 if losses[1] < losses[0] else 1]
+    inputs = {id(each): Inputs(encoder, each.apply(training)) for each in scales}
+    return [
+        (family, each, inputs[id(each)])
+        for family in families
+        # The target's own units come first, since they make the simplest model.
+        for each in (
+            sorted(scales, key=lambda one: one is not plain) if family is RIDGE else scales[:1]
+        )
+    ]
 
 
 def _best_so_far(found: list[Candidate], data: Dataset, metric: str) -> str:
