@@ -15,6 +15,7 @@ from riskbound import HistGradientBoostingClassifier as Classifier
 from riskbound import HistGradientBoostingRegressor as Regressor
 from riskbound import PathSearchCV
 from riskbound._runtime.errors import InputError
+from riskbound._solvers.trees import shard
 
 
 def data(n_rows=600, seed=0):
@@ -143,10 +144,15 @@ def test_a_fit_that_ran_out_of_time_carries_on_to_the_same_trees():
     assert_allclose(list(warm.staged_predict(X)), list(cold.staged_predict(X)), atol=1e-7)
 
 
+@pytest.mark.parametrize("rows_a_part", [5000, 10**6])
 @pytest.mark.parametrize("cuts", [[1], [0.5, 2]])
-def test_threads_do_not_change_the_trees(cuts):
-    X, y = data(50_000)
-    model = Classifier(max_iter=4, categorical_features=[3], subsample=0.8, random_state=0)
+def test_threads_do_not_change_the_trees(cuts, rows_a_part, monkeypatch):
+    monkeypatch.setattr(shard, "ROWS_A_PART", rows_a_part)
+    X, y = data(30_000)
+    X = np.hstack([X, X[:, ::-1] // 2, X])
+    model = Classifier(
+        max_iter=4, categorical_features=[3, 4, 11], subsample=0.8, max_features=0.7, random_state=0
+    )
     fits = [
         model.set_params(n_jobs=n).fit(X, np.digitize(y, cuts)).predict_proba(X) for n in (1, 6)
     ]

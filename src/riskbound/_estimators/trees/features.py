@@ -17,7 +17,7 @@ _FLOATS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite
 class FeatureCoder:
     """Numbers the categories of each categorical column from the commonest down.
 
-    A category that was not seen in training, and a negative number, count as missing.
+    The first call learns the categories. Any other, and a negative number, counts as missing.
     """
 
     def __init__(self, estimator: Any, X: Any) -> None:
@@ -25,26 +25,25 @@ class FeatureCoder:
         validate_data(estimator, X, skip_check_array=True)
         self.is_categorical = _which(estimator, X)
         self._codes: dict[int, dict[Any, int]] = {}
-        for feature in np.flatnonzero(self.is_categorical).tolist():
-            values, places = _distinct(_column(X, feature))
-            counts = np.bincount(places, minlength=len(values))
-            order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-            known = [values[at] for at in order if not _is_missing(values[at])]
-            self._codes[feature] = {value: code for code, value in enumerate(known)}
 
     def __call__(self, estimator: Any, X: Any) -> Array:
-        if not self._codes:
+        if not self.is_categorical.any():
             return np.asarray(validate_data(estimator, X, reset=False, **_FLOATS))
         X = _table(X)
         validate_data(estimator, X, reset=False, skip_check_array=True)
         coded = np.empty(X.shape, order="F")
         for feature in range(X.shape[1]):
             column = _column(X, feature)
-            if (codes := self._codes.get(feature)) is None:
+            if not self.is_categorical[feature]:
                 coded[:, feature] = check_array(column, ensure_2d=False, **_FLOATS)
-            else:
-                values, places = _distinct(column)
-                coded[:, feature] = np.array([codes.get(one, np.nan) for one in values])[places]
+                continue
+            values, places = _distinct(column)
+            if feature not in self._codes:
+                order = np.argsort(-np.bincount(places), kind="stable")
+                known = [values[at] for at in order if not _is_missing(values[at])]
+                self._codes[feature] = {value: code for code, value in enumerate(known)}
+            codes = self._codes[feature]
+            coded[:, feature] = np.array([codes.get(one, np.nan) for one in values])[places]
         return coded
 
 

@@ -52,9 +52,9 @@ class TreeBooster:
         self._width = n_outputs if vector_leaves else 1
         self._trees_a_round = n_outputs // self._width
         leaves = settings.most_leaves(stats.n_training)
-        seats, parts = rows.prepare(self._trees_a_round, leaves, self._width)
+        seats, threads = rows.prepare(self._trees_a_round, leaves, self._width)
         records = describe_columns(columns, stats.has_missing, monotonic)
-        self._growers = [Grower(records, settings, stats.n_training, parts) for _ in range(seats)]
+        self._growers = [Grower(records, settings, stats.n_training, threads) for _ in range(seats)]
 
     def add_round(self) -> None:
         seed = (self._seed << 30) + self._round * self._trees_a_round

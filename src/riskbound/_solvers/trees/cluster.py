@@ -15,8 +15,8 @@ from riskbound._matrices.shards import add
 from riskbound._runtime.scattered import Call, ScatteredData, sending
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
-from riskbound._solvers.trees.grower import Grower, advance
-from riskbound._solvers.trees.rows import run_step
+from riskbound._solvers.trees.grower import Grower, advance, search
+from riskbound._solvers.trees.rows import move_rows, sum_rows
 from riskbound._solvers.trees.shard import Criterion, RowStats, Shard
 from riskbound._solvers.trees.state import FINISH
 
@@ -62,7 +62,8 @@ class ClusterRows:
             if step["kind"] == FINISH:
                 return sums
             growth.histograms[step["slot"] :][: len(sums), : sums.shape[1]] = sums
-            advance(growth)
+            search(growth, 0, 0, step["n_columns"])
+            advance(growth, 1)
 
     def add(self, seat: int, output: int, values: Array) -> None:
         # It needs no answer, so it goes with the next order.
@@ -103,5 +104,6 @@ def _run_step(steps: Array, columns: Array, shard: Shard) -> Array:
     """The histograms that the step builds or, at the finish, the leaves' sums."""
     step, rows = steps[0], shard.seats[0]
     histograms = np.zeros((step["n_built"], step["size"]), np.int32)
-    run_step(rows, shard.gradients, step, columns, 0, histograms, 0, False)
+    move_rows(rows, shard.gradients, step, 0)
+    sum_rows(rows, step, 0, columns[: step["n_columns"]], histograms, 0, False)
     return rows.leaf_sums[0, :, : step["n_leaves"]].copy() if step["kind"] == FINISH else histograms

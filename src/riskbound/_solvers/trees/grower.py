@@ -16,8 +16,9 @@ from riskbound._runtime.lanes import load, store
 from riskbound._runtime.types import Array
 from riskbound._solvers.trees.binning import Column
 from riskbound._solvers.trees.histogram import cumulate, padded
-from riskbound._solvers.trees.splitting import SORTED_BINS, find_split, leaf_value
+from riskbound._solvers.trees.splitting import SORTED_BINS, find_split, leaf_value, note_sides
 from riskbound._solvers.trees.state import (
+    CANDIDATE,
     COLUMN,
     COUNT,
     FINISH,
@@ -41,6 +42,8 @@ HISTOGRAM_BYTES = 2**28
 _INTEGER_TOTAL = 2**30
 # With more rows than this each has few digits left, so they are rounded at random, without bias.
 _DITHER_FROM = 2**21
+# A thread earns its share of the columns from this many cells and bins a tree.
+_CELLS_A_THREAD = 100_000
 
 
 class GradientSums(NamedTuple):
@@ -62,6 +65,7 @@ class Growth(NamedTuple):
     columns: Array
     leaves: Array
     histograms: Array
+    candidates: Array  # (threads, 2): for each of the newest leaves
     gains: Array
     places: Array
     splits: Array  # (splits, 2): the leaf and the column
@@ -83,14 +87,16 @@ def describe_columns(
 
 
 class Grower:
-    """The memory for growing one tree at a time, on up to `parts` threads."""
+    """The memory for growing one tree at a time, on up to `threads` threads."""
 
-    def __init__(self, columns: Array, settings: TreeSettings, n_rows: int, parts: int) -> None:
+    def __init__(self, columns: Array, settings: TreeSettings, n_rows: int, threads: int) -> None:
         self.settings, self._dither = settings, float(n_rows > _DITHER_FROM)
         self._n_columns = math.ceil(settings.columns_per_tree * len(columns))
         widest = np.sort(-(-columns["n_bins"] // GROUP) * GROUP)[len(columns) - self._n_columns :]
-        stride = SUMS * (int(widest.sum()) + SORTED_BINS)
-        most = settings.most_leaves(n_rows)
+        most, n_bins = settings.most_leaves(n_rows), int(widest.sum())
+        worth = (n_rows * self._n_columns + most * n_bins) // _CELLS_A_THREAD
+        searchers = max(1, min(threads, self._n_columns // 2, worth))
+        stride = SUMS * (n_bins + searchers * SORTED_BINS)
         if settings.symmetric:
             # The last level needs no histograms.
             kept, most_built = most // 2, max(1, most // 4)
@@ -108,9 +114,10 @@ class Grower:
             all_columns=columns,
             columns=columns.copy(),
             leaves=np.zeros(most, LEAF),
-            histograms=_aligned_zeros(kept + 2 + (parts - 1) * most_built, stride),
-            gains=np.zeros(SORTED_BINS, np.float32),
-            places=np.zeros((len(columns), 256), np.int16),
+            histograms=_aligned_zeros(kept + 2 + (threads - 1) * most_built, stride),
+            candidates=np.zeros((searchers, 2), CANDIDATE),
+            gains=np.zeros((searchers, 2 * SORTED_BINS), np.float32),
+            places=np.zeros((2, len(columns), 256), np.int16),
             splits=np.zeros((most, 2), np.int32),
             sides=np.zeros((most, 256), np.uint8),
         )
@@ -192,7 +199,9 @@ def _begin(
     rules.l2, rules.min_hessian, rules.noise = l2, min_hessian, noise
     rules.category_smoothing, rules.n_splits = category_smoothing, 0
     step.kind, step.n_leaves, step.slot, step.n_built, step.built[0] = ROOT, 1, 0, 1, 0
-    step.output, step.n_columns, step.size = output, 0, 0
+    step.output, step.first, step.n_columns, step.size = output, 0, 0, 0
+    root = growth.leaves[0]
+    root.depth, root.slot, root.lower, root.upper = 0, 0, -np.inf, np.inf
     for j in range(len(every)):
         if random_bits(~seed, j) * (len(every) - j) >> 32 < n_columns - step.n_columns:
             columns[step.n_columns] = every[j]
@@ -202,8 +211,8 @@ def _begin(
 
 
 @compiled(allocates=False)
-def advance(growth: Growth) -> None:
-    """Take in the histograms that the last step summed, and write the next step."""
+def search(growth: Growth, part: int, low: int, high: int) -> None:
+    """Take in the last step's histograms of the columns from `low` to `high`, and scan them."""
     step, rules, leaves = growth.step[0], growth.rules[0], growth.leaves
     histograms, columns = growth.histograms, growth.columns
     first_new = step.n_leaves - step.count
@@ -213,21 +222,50 @@ def advance(growth: Growth) -> None:
             subtract = step.kind == SPLIT and step.n_built == step.count
             parent = leaves[step.first + i].slot if subtract else -1
             is_left = subtract and built < first_new
-            cumulate(histograms, step.slot + i, parent, is_left, columns, step.n_columns)
+            cumulate(histograms, step.slot + i, parent, is_left, columns[low:high])
     if step.kind == ROOT:
-        root = leaves[0]
-        store(root.sums, 0, load(histograms, padded(columns[0].n_bins) - SUMS, SUMS))
-        root.depth, root.slot, root.lower, root.upper = 0, 0, -np.inf, np.inf
+        # Any column has the totals, so every thread writes the same.
+        root, end = leaves[0], columns[low].offset + padded(columns[low].n_bins)
+        store(root.sums, 0, load(histograms, end - SUMS, SUMS))
         root.open = _may_split(root, step, rules)
-        step.first = 0
     count = step.n_leaves if rules.symmetric else 1
     for side in range(1 if rules.symmetric or step.kind == ROOT else 2):
-        first = first_new if side else step.first
-        leaves[first].gain = 0
+        first, best = first_new if side else step.first, growth.candidates[part, side]
+        best.gain = 0
         if rules.symmetric or leaves[first].open:
+            share, gains = (part, low, high), growth.gains[part]
             find_split(
-                histograms, leaves, first, count, columns, step, rules, growth.gains, growth.places
+                histograms,
+                leaves,
+                first,
+                count,
+                columns,
+                step,
+                rules,
+                share,
+                gains,
+                growth.places[side],
+                best,
             )
+
+
+@compiled(allocates=False)
+def advance(growth: Growth, parts: int) -> None:
+    """Choose among what the parts' searches found, and write the next step."""
+    step, rules, leaves = growth.step[0], growth.rules[0], growth.leaves
+    count = step.n_leaves if rules.symmetric else 1
+    for side in range(1 if rules.symmetric or step.kind == ROOT else 2):
+        first, chosen = (
+            step.n_leaves - step.count if side else step.first,
+            growth.candidates[0, side],
+        )
+        for part in range(1, parts):
+            if growth.candidates[part, side].gain > chosen.gain:
+                chosen = growth.candidates[part, side]
+        leaves[first].gain = 0
+        if chosen.gain > 0:
+            column = growth.columns[chosen.column]
+            note_sides(growth.histograms, leaves, first, count, column, growth.places[side], chosen)
     best = np.int64(0)
     for leaf in range(0 if rules.symmetric else step.n_leaves):
         if leaves[leaf].gain > leaves[best].gain:

@@ -37,10 +37,9 @@ def accumulate(
     start: int,
     stop: int,
     columns: Array,
-    n_columns: int,
 ) -> None:
     """Add the rows `order[start:stop]` to a histogram, given their bins and their own four sums."""
-    width, base = by_row.shape[1], slot * histograms.shape[1]
+    width, base, n_columns = by_row.shape[1], slot * histograms.shape[1], len(columns)
     # Rows that lie far apart in a large table come slowly from memory. Each is fetched ahead, and
     # summed whole while the next ones arrive.
     span = np.int64(item(order, stop - 1)) - item(order, start) if stop > start else 0
@@ -80,9 +79,7 @@ def _add(histograms: Array, column: int, own_bin: int, sums: Any) -> None:
 
 
 @compiled(allocates=False, internal=True)
-def cumulate(
-    histograms: Array, slot: int, parent: int, is_left: bool, columns: Array, n_columns: int
-) -> None:
+def cumulate(histograms: Array, slot: int, parent: int, is_left: bool, columns: Array) -> None:
     """Make a child's histogram cumulative within each column, and derive its sibling's.
 
     The left child's ends up in the slot `parent`, and the right child's in `slot`. A negative
@@ -90,7 +87,7 @@ def cumulate(
     """
     own, other = slot * histograms.shape[1], parent * histograms.shape[1]
     child, sibling = (other, own) if is_left else (own, other)
-    for j in range(n_columns):
+    for j in range(len(columns)):
         start = columns[j].offset
         running = filled(load(histograms, own, SUMS), 0)
         for group in range(start, start + padded(columns[j].n_bins), SUMS * GROUP):

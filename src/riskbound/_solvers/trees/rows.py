@@ -7,12 +7,13 @@ import numpy as np
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import item
 from riskbound._runtime.types import Array
-from riskbound._solvers.trees.histogram import accumulate
+from riskbound._solvers.trees.histogram import accumulate, padded
 from riskbound._solvers.trees.state import (
     COUNT,
     FINISH,
     GRADIENT,
     HESSIAN,
+    NO_LEAF,
     ROOT,
     SECOND_GRADIENT,
     SPLIT,
@@ -40,7 +41,7 @@ class Gradients(NamedTuple):
 class Rows(NamedTuple):
     """Binned rows, and where they are in the tree that is growing.
 
-    The rows are cut into parts, one for each thread. `order[ranges[part, leaf, group, 0]:ranges[
+    The rows are cut into parts, for threads to share. `order[ranges[part, leaf, group, 0]:ranges[
     part, leaf, group, 1]]` are a part's rows in a leaf, for the groups SAMPLED and OTHERS. A row
     of weight 0 is never sampled. `first_row` is the first row's number among those of all shards.
     """
@@ -84,17 +85,8 @@ class Rows(NamedTuple):
 
 
 @compiled(allocates=False)
-def run_step(
-    rows: Rows,
-    gradients: Gradients,
-    step: Any,
-    columns: Array,
-    part: int,
-    histograms: Array,
-    slot: int,
-    clear: bool,
-) -> None:
-    """Carry out a step on one part, and add its histograms to the slots from `slot` on."""
+def move_rows(rows: Rows, gradients: Gradients, step: Any, part: int) -> None:
+    """Carry out a step on one part of the rows, short of its histograms."""
     ranges, n_rows = rows.ranges, len(rows.weights)
     start, stop = n_rows * part // len(ranges), n_rows * (part + 1) // len(ranges)
     if step.kind == ROOT:
@@ -111,21 +103,30 @@ def run_step(
                 ranges[part, new, group, 1] = high
     elif step.kind == FINISH:
         _sum_leaves(rows, gradients, step, part, np.uint64(start), np.uint64(stop))
+
+
+@compiled(allocates=False)
+def sum_rows(
+    rows: Rows, step: Any, part: int, columns: Array, histograms: Array, slot: int, clear: bool
+) -> None:
+    """Add a part's histograms of these adjacent columns to the slots from `slot` on."""
+    last = columns[len(columns) - 1]
+    start, stop = np.uint64(columns[0].offset), np.uint64(last.offset + padded(last.n_bins))
     for i in range(step.n_built):
-        leaf = step.built[i]
-        if leaf >= 0:
-            for at in range(step.size if clear else 0):
-                histograms[np.uint64(slot + i), at] = 0
+        leaf, into = step.built[i], slot + i
+        if leaf != NO_LEAF:
+            for at in range(start, stop if clear else start):
+                histograms[np.uint64(into), at] = 0
+            low, high = rows.ranges[part, leaf, SAMPLED, 0], rows.ranges[part, leaf, SAMPLED, 1]
             accumulate(
                 histograms,
-                slot + i,
+                into,
                 rows.by_row,
                 rows.row_sums,
                 rows.order,
-                np.int64(ranges[part, leaf, SAMPLED, 0]),
-                np.int64(ranges[part, leaf, SAMPLED, 1]),
+                np.int64(low),
+                np.int64(high),
                 columns,
-                step.n_columns,
             )
 
 

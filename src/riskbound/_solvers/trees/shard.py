@@ -16,10 +16,10 @@ from riskbound._solvers.trees.team import Team
 
 # Derivatives are taken for this many scores at a time, which stay in cache.
 _BLOCK_SCORES = 2**16
-# A thread earns its part of a tree from this many rows. The leader merges the parts alone, so
-# more than so many gain nothing.
-_ROWS_A_PART = 8192
-_MOST_PARTS = 16
+#: With fewer rows than this for each thread, sharing out the columns is quicker.
+ROWS_A_PART = 2**16
+# One thread merges the others' work, so more than this many gain nothing.
+_MOST_THREADS = 16
 
 # Each row's loss, from scores and targets as a Loss takes them.
 Criterion: TypeAlias = Callable[[Array, Array], Array]
@@ -126,7 +126,8 @@ class Shard:
     def prepare(self, seats: int, leaves: int, width: int) -> tuple[int, int]:
         n_rows, threads = len(self.weights), thread_count()
         seats = min(seats, threads)
-        parts = max(1, min(threads // seats, n_rows // _ROWS_A_PART, _MOST_PARTS))
+        threads = min(threads // seats, _MOST_THREADS)
+        parts = max(1, min(threads, n_rows // ROWS_A_PART))
         self.seats = [
             Rows.allocate(
                 *self.bins, self.weights, self.first_row, parts=parts, leaves=leaves, width=width
@@ -139,7 +140,7 @@ class Shard:
         )
         self.gradients = Gradients(dual, curvature, *sketches)
         self._teams: dict[int, Team] = {}
-        return seats, parts
+        return seats, threads
 
     def differentiate(self, projection: Array | None) -> Array:
         dual, curvature, sketch, sketch_curvature = self.gradients

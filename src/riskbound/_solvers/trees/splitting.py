@@ -34,7 +34,7 @@ from riskbound._solvers.trees.state import (
     random_bits,
 )
 
-#: The bins at the end of each histogram, where a column's categories are put in sorted order.
+#: Each thread has this many bins at the end of each histogram, to put categories in sorted order.
 SORTED_BINS = 256 + GROUP
 _NOISE_STARTS = 2**12
 NOISE = np.random.default_rng(0).standard_normal(_NOISE_STARTS + SORTED_BINS, np.float32)
@@ -55,28 +55,31 @@ def find_split(
     columns: Array,
     step: Any,
     rules: Any,
+    share: tuple[int, int, int],
     gains: Array,
     places: Array,
+    best: Any,
 ) -> None:
-    """Find the best split for the `count` leaves from `first`, and note it in the first.
+    """Note in `best` the best split for the `count` leaves from `first`.
 
-    `gains` and `places` are scratch space: each cut's gain, and each column's order of bins.
+    `share` has a thread's number, and the start and end of the columns that it looks at. `gains`
+    and `places` are scratch space: each cut's gain, and each column's order of bins.
     """
-    stride, best = histograms.shape[1], leaves[first]
-    best.gain = best_cut = best_side = np.int64(0)
+    stride, (part, low, high) = histograms.shape[1], share
     seed, wanted = random_bits(step.seed, -(step.n_leaves << 16) - first), rules.columns_per_split
-    for j in range(step.n_columns):
+    for j in range(high):
         # Selection sampling: each column in turn, with the chance that leaves the number wanted.
-        if random_bits(seed, j) * (step.n_columns - j) >> 32 >= wanted:
+        chosen = random_bits(seed, j) * (step.n_columns - j) >> 32 < wanted
+        wanted -= chosen
+        if j < low or not chosen:
             continue
-        wanted -= 1
         column = columns[j]
         offset, n_bins, n_missing = np.int64(column.offset), np.int64(column.n_bins), 0
         if not column.ordered:
+            offset = stride - (part + 1) * SUMS * SORTED_BINS
             n_bins = sort_categories(
-                histograms, leaves, first, count, column, rules, gains, places, j
+                histograms, leaves, first, count, column, rules, gains, places[j], offset
             )
-            offset = stride - SUMS * SORTED_BINS
         elif column.has_missing:
             for leaf in range(first, first + count):
                 if leaves[leaf].open:
@@ -104,14 +107,10 @@ def find_split(
                 most = maximum(most, gain)
             found = largest(most)
             if found > best.gain:
-                best.gain, best.column, best_cut = found, j, 0
-                best_side = missing_right if n_missing else -1
-                while item(gains, _lane(best_cut)) != found:
-                    best_cut += 1
-    if best.gain > 0:
-        _note_sides(
-            histograms, leaves, first, count, columns[best.column], places, best_cut, best_side
-        )
+                best.gain, best.column, best.cut = found, j, 0
+                best.missing_right = missing_right if n_missing else -1
+                while item(gains, _lane(best.cut)) != found:
+                    best.cut += 1
 
 
 @compiled(inline=True, allocates=False, internal=True)
@@ -189,12 +188,12 @@ def sort_categories(
     rules: Any,
     keys: Array,
     places: Array,
-    j: int,
+    offset: int,
 ) -> int:
     """Put a column's bins in the order of their mean gradient (Fisher 1958); return how many.
 
     Rare categories share the middle place, so they go with the side that has more categories.
-    Each bin's place is noted in `places[j]`, and each leaf's histogram gets the sorted sums.
+    Each bin's place is noted in `places`, and each histogram gets the sorted sums at `offset`.
     """
     stride, n_bins = histograms.shape[1], column.n_bins
     total_h, total_n, n_sorted = 0.0, 0.0, 0
@@ -217,16 +216,16 @@ def sort_categories(
         key, place = keys[b], np.int32(0)
         for other in range(n_bins):
             place += (keys[other] < key) | ((keys[other] == key) & (other < b))
-        places[j, b] = place + (place >= middle) if key == key else middle
+        places[b] = place + (place >= middle) if key == key else middle
     for leaf in range(first, first + count):
         if leaves[leaf].open:
             given = leaves[leaf].slot * stride + column.offset
-            start = (leaves[leaf].slot + 1) * stride - SUMS * SORTED_BINS
+            start = leaves[leaf].slot * stride + offset
             before = running = filled(load(histograms, given, SUMS), 0)
             for at in range(start, start + padded(n_sorted + 1), SUMS):
                 store(histograms, at, before)
             for b in range(n_bins):
-                here, at = load(histograms, given + SUMS * b, SUMS), start + SUMS * places[j, b]
+                here, at = load(histograms, given + SUMS * b, SUMS), start + SUMS * places[b]
                 store(histograms, at, load(histograms, at, SUMS) + (here - before))
                 before = here
             for at in range(start, start + padded(n_sorted + 1), SUMS):
@@ -236,32 +235,33 @@ def sort_categories(
 
 
 @compiled(inline=True, allocates=False, internal=True)
-def _note_sides(
+def note_sides(
     histograms: Array,
     leaves: Array,
     first: int,
     count: int,
     column: Any,
     places: Array,
-    cut: int,
-    missing_right: int,
+    chosen: Any,
 ) -> None:
-    """Write down which bins go right, and their sums in each leaf.
-
-    `missing_right` is negative if the leaves have no missing values to decide by.
-    """
-    best, excess = leaves[first], 0
+    """Write the chosen split in leaf `first`, and the sums that go right in each leaf."""
+    best, cut, missing_right, excess = leaves[first], chosen.cut, chosen.missing_right, 0
+    best.gain, best.column = chosen.gain, chosen.column
+    goes_right, own_places, ordered = best.goes_right, places[chosen.column], column.ordered
     for b in range(256):
-        best.goes_right[b] = (b if column.ordered else places[best.column, b]) > cut
-    if column.ordered:
-        best.goes_right[0] = missing_right > 0
+        goes_right[b] = (b if ordered else own_places[b]) > cut
+    if ordered:
+        goes_right[0] = missing_right > 0
     for leaf in range(first, first + count):
         found = leaves[leaf]
         right = before = filled(load(found.sums, 0, SUMS), 0)
         at = found.slot * histograms.shape[1] + column.offset
-        for b in range(column.n_bins if found.open else 0):
+        if found.open and ordered:
+            right = load(found.sums, 0, SUMS) - load(histograms, at + SUMS * cut, SUMS)
+        # That leaves only the missing values of an ordered column.
+        for b in range(0 if not found.open else 1 if ordered else column.n_bins):
             here = load(histograms, at + SUMS * b, SUMS)
-            if best.goes_right[b]:
+            if goes_right[b]:
                 right = right + (here - before)
             before = here
         store(found.right_sums, 0, right)

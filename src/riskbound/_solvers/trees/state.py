@@ -2,7 +2,7 @@
 
 Growing alternates between two sides. The side of the rows (`rows.py`) carries out a `STEP`, and
 sums histograms. The side of the tree (`grower.py`) reads only those, and writes the next step.
-So the rows may be shared out among threads or machines.
+So the rows may be shared out among threads or machines, and the columns among threads.
 
 A histogram has four int32 sums for each bin: HESSIAN, COUNT, GRADIENT and SECOND_GRADIENT, which
 is used by trees with a vector in each leaf. Integer sums are exact, so neither the order of the
@@ -106,6 +106,17 @@ LEAF = np.dtype(
         *[(name, np.int64) for name in ("depth", "slot", "open", "column")],
         *[(name, np.float32) for name in ("gain", "lower", "upper")],
         ("goes_right", np.uint8, (256,)),
+    ],
+    align=True,
+)
+
+# The best split among one thread's columns: the bins up to `cut` go left. `missing_right` is -1 if
+# there are no missing values to decide by. The padding gives each a cache line to itself.
+CANDIDATE = np.dtype(
+    [
+        *[(name, np.int64) for name in ("column", "cut", "missing_right")],
+        ("gain", np.float32),
+        ("padding", np.uint8, (100,)),
     ],
     align=True,
 )
