@@ -183,6 +183,14 @@ def test_dates_are_fed_as_unix_time(family):
     assert_alike(model, frame, exported(model).run(None, inputs))
 
 
+def test_a_spreadsheets_day_counts_are_fed_as_they_were_in_training():
+    days = np.random.default_rng(0).uniform(45_000, 45_100, 240)
+    frame = pl.DataFrame({"date": days, "y": np.sin(days / 7 * 2 * np.pi)})
+    model = riskbound.fit(frame, model="ridge")
+    np.testing.assert_allclose(model.predict(frame), frame["y"], atol=0.1)
+    assert_alike(model, frame, exported(model).run(None, {"date": days}))
+
+
 def test_text_is_refused_by_name(capsys):
     random = np.random.default_rng(0)
     words = ["late", "parcel", "broken", "thanks", "great", "refund", "never", "again", "quick"]

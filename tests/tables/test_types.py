@@ -133,3 +133,45 @@ def test_the_task_follows_what_the_target_is(name, cells, task):
 
 def test_a_target_may_have_a_unit():
     assert target_numbers(read_table({"y": ["5 kg", "6.5 kg"]}), "y").tolist() == [5, 6.5]
+
+
+DAYS = np.arange(45_000, 45_900, 9)
+WRITTEN = (np.datetime64("1899-12-30") + DAYS).astype(str)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("date", DAYS),
+        ("OrderDate", DAYS.astype(str)),
+        ("Date of birth", DAYS.astype(float)),
+        ("created_at", DAYS),
+        ("x", np.where(DAYS % 2, WRITTEN, DAYS.astype(str))),
+    ],
+)
+def test_a_spreadsheets_day_counts_give_the_features_of_their_dates(name, cells):
+    counted, written = (read_table({name: each, "y": DAYS}) for each in (cells, WRITTEN))
+    encoder, expected = fit_encoder(counted), features(written)
+    np.testing.assert_array_equal(features(counted, encoder), expected)
+    np.testing.assert_array_equal(features(written, encoder), expected)
+
+
+def test_day_counts_are_noted_and_then_no_number_is_lost():
+    encoder = fit_encoder(read_table({"dob": DAYS, "y": DAYS}))
+    assert "'dob' as dates" in encoder.notes[0]
+    X, warnings = encoder.transform(read_table({"dob": ["9000.5", "1924-08-21 12:00"]}))
+    assert (X[0].tolist(), list(warnings)) == (X[1].tolist(), [])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("salary", DAYS),
+        ("sales_to_date", DAYS),
+        ("candidate", DAYS),
+        ("date", DAYS - 44_990),
+        ("timestamp", pd.to_timedelta(DAYS, "s")),
+    ],
+)
+def test_other_numbers_are_not_taken_for_day_counts(name, cells):
+    assert fit_encoder(read_table({name: cells, "y": DAYS})).describe()[0]["kind"] == "number"

@@ -13,6 +13,7 @@ from riskbound._tables.encode.dates import CYCLE_DAYS, DateEncoder
 from riskbound._tables.encode.encoder import Encoder
 from riskbound._tables.encode.numbers import NumberEncoder
 from riskbound._tables.encode.sparse import SparseEncoder
+from riskbound._tables.read.dates import SPREADSHEET_1970
 from riskbound._tables.read.numbers import LARGEST_NUMBER, numbers
 from riskbound._tables.read.options import ReadOptions
 from riskbound._tables.read.reader import read_table
@@ -81,10 +82,14 @@ def _present(graph: Graph, values: str) -> str:
 
 
 def _dates(graph: Graph, part: DateEncoder) -> str:
-    """The input is Unix time, because ONNX has neither dates nor a way to parse them."""
-    seconds = graph.apply("Unsqueeze", part.column, [1])
-    present = _present(graph, seconds)
-    days = graph.apply("Where", present, graph.apply("Div", seconds, 86_400.0), float(part.fill))
+    """The input is Unix time or training's day count, as ONNX can neither hold nor parse dates."""
+    given = graph.apply("Unsqueeze", part.column, [1])
+    present = _present(graph, given)
+    if part.day_counts:
+        days = graph.apply("Sub", given, float(SPREADSHEET_1970))
+    else:
+        days = graph.apply("Div", given, 86_400.0)
+    days = graph.apply("Where", present, days, float(part.fill))
     features = [_standardised(graph, days, part)]
     for cycle in part.cycles:
         turn = graph.apply("Mod", graph.apply("Div", days, CYCLE_DAYS[cycle]), 1.0, fmod=1)

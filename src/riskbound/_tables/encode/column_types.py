@@ -16,7 +16,7 @@ from riskbound._tables.encode.dates import DateEncoder
 from riskbound._tables.encode.dropped import DroppedColumn
 from riskbound._tables.encode.numbers import NumberEncoder
 from riskbound._tables.encode.text import TextEncoder, split_words
-from riskbound._tables.read.dates import date_share, read_dates
+from riskbound._tables.read.dates import date_share, day_count_share, holds_day_counts, read_dates
 from riskbound._tables.read.numbers import missing_cells, numbers
 from riskbound._tables.read.units import CLOCK, LIMIT, read_quantities, usual_unit
 from riskbound._tables.table import Table
@@ -92,6 +92,10 @@ def _notes(numeric: dict[str, Array], parts: Sequence[ColumnEncoder]) -> list[st
             f"Merged categories that differ only in case, spacing or the like in {listing(merged)} "
             "(--categorical keeps them apart)."
         )
+    if counts := [quoted(p.column) for p in parts if isinstance(p, DateEncoder) and p.day_counts]:
+        notes.append(
+            f"Read the numbers in {listing(counts)} as dates, counted in days as by a spreadsheet."
+        )
     if codes := [quoted(name) for name, values in numeric.items() if _are_codes(name, values)]:
         notes.append(
             f"Read {listing(codes)} as quantities. For codes such as postcodes, give --categorical."
@@ -137,7 +141,7 @@ def _type_column(table: Table, name: str) -> _NumberColumn | ColumnEncoder:
         return DroppedColumn(name, "index", series.null_count())
     if series.null_count() == len(series):
         return DroppedColumn(name, "empty", len(series))
-    if series.dtype.is_temporal():
+    if series.dtype.is_temporal() or holds_day_counts(table, name):
         return _dates(table, name)
     if not series.dtype.is_numeric() and series.dtype != pl.String:
         return _categories(table, name)
@@ -147,7 +151,8 @@ def _type_column(table: Table, name: str) -> _NumberColumn | ColumnEncoder:
     if (written := _text_numbers(series, table.decimal)) is not None:
         return _left_out(table, name, written.values) or written
     sample = _sample(series)
-    if date_share(sample) >= _READABLE_SHARE:
+    share = date_share(sample)
+    if share and share + day_count_share(sample, table.decimal) >= _READABLE_SHARE:
         return _dates(table, name)
     return _words(name, series, sample) or _categories(table, name)
 

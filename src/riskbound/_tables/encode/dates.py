@@ -10,15 +10,12 @@ from riskbound._runtime.types import Array
 from riskbound._tables.encode.base import UNREADABLE_DATE, CellWarnings, ColumnEncoder, description
 from riskbound._tables.encode.scaling import ColumnStats
 from riskbound._tables.read.dates import DateStyle, ParsedDates, read_dates
-from riskbound._tables.read.numbers import missing_cells, numbers
+from riskbound._tables.read.numbers import missing_cells
 from riskbound._tables.state import require
 from riskbound._tables.table import Table
 from riskbound._tables.wording import plural
 
 CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
-# Spreadsheets count days from the end of 1899; a date that lost its format shows that count.
-_SPREADSHEET_1970 = 25_569
-_SPREADSHEET_RANGE = (10_000, 80_000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +36,7 @@ class DateEncoder(ColumnEncoder):
     dots_day_first: bool = DateStyle.dots_day_first
     zone: str | None = DateStyle.zone
     last_year: int = DateStyle.last_year
+    day_counts: bool = DateStyle.day_counts
 
     def __post_init__(self) -> None:
         require(self.scale > 0 and set(self.cycles) <= set(CYCLE_DAYS), "a date column")
@@ -76,16 +74,15 @@ class DateEncoder(ColumnEncoder):
         return centres, scales
 
     def encode(self, table: Table, tally: CellWarnings) -> Array:
-        style = DateStyle(self.day_first, self.dots_day_first, self.zone, self.last_year)
+        style = DateStyle(
+            self.day_first, self.dots_day_first, self.zone, self.last_year, self.day_counts
+        )
         days, _, remarks = read_dates(table, self.column, style)
         for remark, rows in remarks.items():
             tally.record(table, self.column, remark, rows)
         if len(rows := np.flatnonzero(np.isnan(days))):
             cells = table.text(self.column).gather(rows)
-            serial = numbers(cells, table.decimal)
-            known = (serial >= _SPREADSHEET_RANGE[0]) & (serial <= _SPREADSHEET_RANGE[1])
-            days[rows[known]] = serial[known] - _SPREADSHEET_1970
-            tally.record(table, self.column, UNREADABLE_DATE, rows[~known & ~missing_cells(cells)])
+            tally.record(table, self.column, UNREADABLE_DATE, rows[~missing_cells(cells)])
         absent = np.isnan(days)
         days[absent] = self.fill
         features = [(days - self.centre) / self.scale]
@@ -97,7 +94,8 @@ class DateEncoder(ColumnEncoder):
     def describe(self) -> list[dict[str, Any]]:
         order = {None: "", True: " with the day first", False: " with the month first"}
         uses = listing(["time elapsed", *self.cycles])
-        sentence = f"A date{order[self.day_first]}, used as: {uses}."
+        written = " as a spreadsheet's day count" if self.day_counts else order[self.day_first]
+        sentence = f"A date{written}, used as: {uses}."
         if self.missing:
             cells = plural(self.missing, "missing cell")
             sentence += f" The median and a flag stand in for {cells}."

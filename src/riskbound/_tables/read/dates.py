@@ -12,7 +12,7 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.read.numbers import as_text
+from riskbound._tables.read.numbers import as_text, missing_cells, numbers
 from riskbound._tables.table import Table
 from riskbound._tables.wording import quoted
 
@@ -76,6 +76,15 @@ _ZONE_HOURS = {
 _FIXED_ZONE = re.compile(r"UTC([+-])(\d\d):(\d\d)")
 _BIRTH = re.compile(r"birth|born|(^|[^a-z])dob([^a-z]|$)", re.IGNORECASE)
 _POSIX_LAST_YEAR = 2068
+#: Spreadsheets count days from the end of 1899; a date that lost its format shows that count.
+SPREADSHEET_1970 = 25_569
+_DAY_COUNTS = (10_000, 80_000)  # 1927 to 2119
+_DAY_COUNT_SHARE = 0.9
+# Matched against a name's words: "order date" and "created at", but not "sales to date".
+_DATE_NAME = re.compile(
+    r"(?!.* (to|since|per|by|at|on) ).*"
+    r"(\b((birth|order|start|end|due)?date|datetime|timestamp|dob|dt|datum|fecha)\b|ed (at|on)$)"
+)
 # A run of two-digit years that starts later than this is in the past.
 _LATEST_START = 35
 _LEAST_MONTHS = 4
@@ -83,6 +92,7 @@ _LEAST_MONTHS = 4
 _CLEAR_DATES = 3
 _CLEAR_SHARE = 0.25
 _FIRST_ROWS = 20
+_SAMPLE_ROWS = 1_000
 _SECONDS_A_DAY = 86_400
 _FIRST = {True: "the day first", False: "the month first"}
 _REMEDY = "Give --date-order day-first or --date-order month-first."
@@ -98,6 +108,8 @@ class DateStyle:
     zone: str | None = None
     #: A two-digit year is in the hundred years up to this one.
     last_year: int = _POSIX_LAST_YEAR
+    #: Whether most dates were a spreadsheet's day counts, so that any number is one.
+    day_counts: bool = False
 
 
 class ParsedDates(NamedTuple):
@@ -113,6 +125,24 @@ def date_share(series: pl.Series) -> float:
     pattern = "|".join(form.replace("?P<", f"?P<f{i}") for i, form in enumerate(_FORMS))
     matches = _rewritten(_cleaned(series)).str.contains(f"^(?:{pattern}){_TIME}$")
     return int(matches.sum()) / max(1, len(series))
+
+
+def day_count_share(series: pl.Series, decimal: str) -> float:
+    """The share of these cells that could be a spreadsheet's day count, such as 45323."""
+    return int(_in_range(numbers(series, decimal)).sum()) / max(1, len(series))
+
+
+def holds_day_counts(table: Table, name: str) -> bool:
+    """Whether a column is named as a date, and its numbers could be a spreadsheet's dates."""
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
+    if not _DATE_NAME.match(words) or name in table.in_seconds:
+        return False
+    cells = table.text(name).drop_nulls().head(_SAMPLE_ROWS)
+    return day_count_share(cells.filter(~missing_cells(cells)), table.decimal) >= _DAY_COUNT_SHARE
+
+
+def _in_range(counts: Array) -> Array:
+    return (counts >= _DAY_COUNTS[0]) & (counts <= _DAY_COUNTS[1])
 
 
 def clear_orders(table: Table) -> dict[str, bool]:
@@ -150,10 +180,18 @@ def read_dates(table: Table, name: str, usual: DateStyle | None = None) -> Parse
             style = replace(style, last_year=_last_year(fields["year"], name))
         clock = _clock_seconds(fields, style.last_year)
         offsets = _offsets(fields, clock)
+        rest = np.flatnonzero(np.isnan(clock))
+        counts = numbers(series.gather(rest), table.decimal)
+        if usual is None:
+            style = replace(
+                style, day_counts=bool(_in_range(counts).sum() > len(clock) - len(rest))
+            )
+        known = _in_range(counts) | style.day_counts
+        clock[rest[known]] = (counts[known] - SPREADSHEET_1970) * _SECONDS_A_DAY
     dated, zoned = ~np.isnan(clock), ~np.isnan(clock + offsets)
     if usual is None and dated.any():
         middle = 1970 + np.nanmedian(clock) / (365.25 * _SECONDS_A_DAY)
-        if series.dtype.is_temporal():
+        if series.dtype.is_temporal() or style.day_counts:
             style = replace(style, last_year=_last_year(np.array([middle]), name))
         mostly = 2 * zoned.sum() > dated.sum()
         style = replace(style, zone=(zone or _fixed_zone(offsets[zoned])) if mostly else "")
@@ -187,7 +225,8 @@ def _fields(series: pl.Series) -> dict[str, Array]:
     names = ("form", "year", "month", "day", "hour", "minute", "second", "half", "offset")
     fields = {name: np.full(len(text), np.nan) for name in names}
     fields["zone"] = np.full(len(text), "", dtype=object)
-    rows = np.flatnonzero(text.is_not_null().to_numpy())
+    # A plain number has none of the forms, and trying them all is slow.
+    rows = np.flatnonzero(text.is_not_null() & text.cast(pl.Float64, strict=False).is_null())
     for position, form in enumerate(_FORMS):
         if len(rows) == 0:
             break
