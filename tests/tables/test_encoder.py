@@ -163,6 +163,12 @@ def test_dates_keep_their_order_and_survive_a_spreadsheet():
     assert "'soon'" in next(iter(warnings))
 
 
+def test_a_week_has_seven_sines_and_four_cosines():
+    days = np.arange("2000-01-01", "2020-01-01", dtype="datetime64[D]")
+    X = encode(fitted({"day": days}), day=days).X
+    assert [len(np.unique(wave)) for wave in X.T[3:]] == [7, 4]
+
+
 def test_wide_and_mostly_zero_features_are_sparse():
     codes = [f"c{i}" for i in range(400)] * 5
     columns = {"code": codes, "x": RNG.normal(size=2000)}

@@ -98,7 +98,11 @@ def _dates(graph: Graph, part: DateEncoder) -> str:
         )
         # Older runtimes have Sin in float64, but not Cos.
         angles = graph.apply("Add", graph.apply("Mul", turn, 2 * np.pi), [0, np.pi / 2])
-        features.append(graph.apply("Where", present, graph.apply("Sin", angles), 0.0))
+        waves = graph.apply("Sin", angles)
+        if part.decimals is not None:
+            steps = graph.apply("Round", graph.apply("Mul", waves, 10.0**part.decimals))
+            waves = graph.apply("Div", steps, 10.0**part.decimals)
+        features.append(graph.apply("Where", present, waves, 0.0))
     if part.missing:
         features.append(graph.apply("Cast", graph.apply("Not", present), to=DOUBLE))
     return graph.apply("Concat", *features, axis=1)

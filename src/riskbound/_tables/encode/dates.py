@@ -1,6 +1,6 @@
 """One column of dates: the trend, and the cycles that the training data went through."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,13 +16,15 @@ from riskbound._tables.table import Table
 from riskbound._tables.wording import plural
 
 CYCLE_DAYS = {"time of year": 365.2425, "day of the week": 7.0, "time of day": 1.0}
+# Waves are rounded, or a tree would split equal values, such as two days' cosines, by their noise.
+_WAVE_DECIMALS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class DateEncoder(ColumnEncoder):
     """(days since 1970 - centre) / scale, a sine and a cosine for each cycle, and a flag.
 
-    The fields from `day_first` on are those of a `DateStyle`.
+    The fields from `day_first` to `day_counts` are those of a `DateStyle`.
     """
 
     tag: ClassVar[str] = "dates"
@@ -37,6 +39,8 @@ class DateEncoder(ColumnEncoder):
     zone: str | None = DateStyle.zone
     last_year: int = DateStyle.last_year
     day_counts: bool = DateStyle.day_counts
+    #: Of the sines and cosines. Models of format 1 were fitted to unrounded ones.
+    decimals: int | None = None
 
     def __post_init__(self) -> None:
         require(self.scale > 0 and set(self.cycles) <= set(CYCLE_DAYS), "a date column")
@@ -53,7 +57,10 @@ class DateEncoder(ColumnEncoder):
         )
         missing = len(dates.days) - len(present)
         scale = spread.deviation or 1.0
-        return cls(name, spread.median, spread.mean, scale, cycles, missing, *astuple(dates.style))
+        encoder = cls(
+            name, spread.median, spread.mean, scale, cycles, missing, *astuple(dates.style)
+        )
+        return replace(encoder, decimals=_WAVE_DECIMALS)
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -88,7 +95,8 @@ class DateEncoder(ColumnEncoder):
         features = [(days - self.centre) / self.scale]
         for cycle in self.cycles:
             angle = 2 * np.pi * (days / CYCLE_DAYS[cycle] % 1)
-            features += [np.where(absent, 0, wave(angle)) for wave in (np.sin, np.cos)]
+            waves = np.where(absent, 0, [np.sin(angle), np.cos(angle)])
+            features += list(waves if self.decimals is None else waves.round(self.decimals))
         return np.column_stack([*features, absent][: self.width])
 
     def describe(self) -> list[dict[str, Any]]:
