@@ -185,7 +185,8 @@ def scale(
         ranges = scaling.Ranges.fit(data.features, target)
         scaling.warn_of_index_zero(ranges, data_file)
     if label_target and not ranges.labels:
-        ranges = replace(ranges, labels=scaling.LabelScaling.fit(data.labels, label_target))
+        observed = scaling.Interval(data.labels.min(), data.labels.max())
+        ranges = replace(ranges, labels=scaling.LabelScaling(label_target, observed))
     if save:
         scaling.write_ranges(ranges, save)
     sys.stdout.writelines(scaling.scaled_text(data, ranges, data_file))

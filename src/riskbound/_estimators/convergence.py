@@ -30,7 +30,7 @@ def budget(estimator: Any) -> Iterator[None]:
         yield
 
 
-def record_convergence(estimator: Any, solutions: Sequence[Solution], note: str = "") -> None:
+def record_convergence(estimator: Any, solutions: Sequence[Solution]) -> None:
     """Set `objective_`, `duality_gap_` and `converged_`, and warn if a subproblem stopped short.
 
     The objective is the sum over the subproblems, and the gap is the worst one's.
@@ -43,4 +43,4 @@ def record_convergence(estimator: Any, solutions: Sequence[Solution], note: str 
         reason = max(short, key=lambda solution: solution.gap).reason
         where = "" if math.isnan(gap) else f" at a relative duality gap of {gap:.2g}"
         message = f"{type(estimator).__name__} stopped{where} because {reason.value}."
-        warn(" ".join(filter(None, [message, note, _ADVICE[reason]])), ConvergenceWarning)
+        warn(f"{message} {_ADVICE[reason]}", ConvergenceWarning)

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from typing import Any
@@ -74,7 +74,8 @@ def _open(scheduler: Any, option: str, stack: ExitStack) -> Any:
         announce("Starting the workers")
         folder = str(stack.enter_context(scratch_folder()))
         cluster = stack.enter_context(local_cluster(thread_count(), folder))
-        return stack.enter_context(_closing(distributed.Client(cluster, set_as_default=False)))
+        # Entering a Client itself would make it the default for the caller's own Dask work.
+        return stack.enter_context(closing(distributed.Client(cluster, set_as_default=False)))
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, OverflowError, RuntimeError) as error:
@@ -82,16 +83,7 @@ def _open(scheduler: Any, option: str, stack: ExitStack) -> Any:
             f"No Dask scheduler answered at {scheduler} within {_CONNECT_SECONDS} seconds. Check "
             f"the address, start one with `dask scheduler`, or use {option} {LOCAL}."
         ) from error
-    return stack.enter_context(_closing(client))
-
-
-@contextmanager
-def _closing(client: Any) -> Iterator[Any]:
-    """Entering a Client itself would make it the default for the caller's own Dask work."""
-    try:
-        yield client
-    finally:
-        client.close()
+    return stack.enter_context(closing(client))
 
 
 @contextmanager

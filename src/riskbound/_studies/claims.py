@@ -17,7 +17,6 @@ from riskbound._studies.experiments import (
     NUDGED,
     RIDGE_PENALTIES,
     WIDEST,
-    Points,
     line_with_outlier,
 )
 
@@ -42,7 +41,7 @@ def check_claims(curves: dict[str, dict[str, Curve]]) -> dict[str, list[Claim]]:
     arrhythmia, boosting = curves["arrhythmia"], curves["boosting"][ADABOOST]
     communities, coil, separators = curves["communities"], curves["coil2000"], curves["separators"]
     return {
-        "losses": [_surrogates([*arrhythmia.values(), boosting]), _slopes(line_with_outlier())],
+        "losses": [_surrogates([*arrhythmia.values(), boosting]), _slopes(*line_with_outlier())],
         "arrhythmia": _classification(arrhythmia[RAW], arrhythmia[FIXED]),
         "boosting": [_training_falls(boosting), four_rounds(boosting)],
         "communities": _communities(communities[NUDGED], communities[FIXED]),
@@ -67,10 +66,10 @@ def _surrogates(curves: list[Curve]) -> Claim:
     )
 
 
-def _slopes(points: Points) -> Claim:
-    X = points.x[:, None]
-    slopes = [Ridge(alpha=penalty).fit(X, points.y).coef_[0] for penalty in RIDGE_PENALTIES]
-    clean = Ridge(alpha=0).fit(X[:-1], points.y[:-1]).coef_[0]
+def _slopes(x: Array, y: Array) -> Claim:
+    X = x[:, None]
+    slopes = [Ridge(alpha=penalty).fit(X, y).coef_[0] for penalty in RIDGE_PENALTIES]
+    clean = Ridge(alpha=0).fit(X[:-1], y[:-1]).coef_[0]
     return Claim(
         "A ridge penalty flattens a line that an outlier has tilted.",
         bool(np.all(np.diff(slopes) < 0) and abs(slopes[-1] - clean) < abs(slopes[0] - clean)),

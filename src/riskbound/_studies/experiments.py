@@ -192,17 +192,9 @@ def _separate(seed: int) -> Trace:
     }
 
 
-@dataclass(frozen=True)
-class Points:
-    """A regression on one feature."""
-
-    x: Array
-    y: Array
-
-
-def line_with_outlier() -> Points:
-    """Made-up points on the ranges of the paper's figure 2, whose data it does not give."""
+def line_with_outlier() -> tuple[Array, Array]:
+    """Made-up x and y on the ranges of the paper's figure 2, whose data it does not give."""
     x = np.linspace(2, 5.5, 12)
     y = 2 * x + np.random.default_rng(0).normal(size=len(x))
     y[-1] = 50
-    return Points(x, y)
+    return x, y

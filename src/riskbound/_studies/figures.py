@@ -1,6 +1,7 @@
 """The report's pictures, numbered as in the paper."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,16 +26,20 @@ _DISC_ROWS = 24
 
 @dataclass(frozen=True)
 class Picture:
-    """A PNG file, named without its suffix."""
+    """A drawing, and the name of its PNG file without the suffix."""
 
     name: str
     caption: str
-    png: bytes
+    ax: Axes
+
+    @cached_property
+    def png(self) -> bytes:
+        return picture(self.ax)
 
 
 def draw(curves: dict[str, dict[str, Curve]]) -> dict[str, list[Picture]]:
     """The pictures, by the section of the report."""
-    drawings = {
+    return {
         "losses": _losses(),
         "arrhythmia": _arrhythmia(curves["arrhythmia"]),
         "boosting": _boosting(curves["boosting"][ADABOOST]),
@@ -42,36 +47,24 @@ def draw(curves: dict[str, dict[str, Curve]]) -> dict[str, list[Picture]]:
         "coil2000": _regression(curves["coil2000"], 2, "coil2000"),
         "separators": _separators(),
     }
-    return {
-        section: [Picture(each.name, each.caption, picture(each.ax)) for each in drawn]
-        for section, drawn in drawings.items()
-    }
 
 
-@dataclass(frozen=True)
-class _Drawing:
-    name: str
-    caption: str
-    ax: Axes
-
-
-def _losses() -> list[_Drawing]:
-    points = line_with_outlier()
+def _losses() -> list[Picture]:
     return [
-        _Drawing(
+        Picture(
             "figure-1-hinge-loss",
             "Figure 1. The hinge loss, which the SVM minimises, lies above the 0-1 loss.",
             plots.surrogate_loss("hinge", ax=new_axes()),
         ),
-        _Drawing(
+        Picture(
             "figure-3-exponential-loss",
             "Figure 3. So does the exponential loss, which AdaBoost minimises.",
             plots.surrogate_loss("exponential", ax=new_axes()),
         ),
-        _Drawing(
+        Picture(
             "figure-2-ridge-lines",
             "Figure 2. Ridge lines for three penalties, through made-up points with one outlier.",
-            plots.ridge_lines(points.x, points.y, RIDGE_PENALTIES, ax=new_axes()),
+            plots.ridge_lines(*line_with_outlier(), RIDGE_PENALTIES, ax=new_axes()),
         ),
     ]
 
@@ -105,7 +98,7 @@ def _errors(curves: dict[str, Curve], penalised: str, classify: bool) -> Axes:
 
 def _both_protocols(
     curves: dict[str, Curve], name: str, title: str, classify: bool
-) -> list[_Drawing]:
+) -> list[Picture]:
     """The fixed penalty beside the tuned one, on one scale."""
     fixed, tuned = (_errors(curves, model, classify) for model in (FIXED, TUNED))
     limits = [*fixed.get_ylim(), *tuned.get_ylim()]
@@ -113,8 +106,8 @@ def _both_protocols(
         ax.set_ylim(min(limits), max(limits))
     penalties = curves[TUNED]["penalty"][:, 0]
     return [
-        _Drawing(name, f"{title}, with one {_LAMBDA} for every split.", fixed),
-        _Drawing(
+        Picture(name, f"{title}, with one {_LAMBDA} for every split.", fixed),
+        Picture(
             f"{name}-tuned",
             f"The paper's protocol: {_LAMBDA} is tuned on each split's first "
             f"{curves[TUNED]['rows'][0, 0]} rows and then kept. It ranged from {penalties.min():g} "
@@ -124,11 +117,11 @@ def _both_protocols(
     ]
 
 
-def _arrhythmia(curves: dict[str, Curve]) -> list[_Drawing]:
+def _arrhythmia(curves: dict[str, Curve]) -> list[Picture]:
     return _both_protocols(curves, "figure-4-arrhythmia", "Figure 4. Accuracy", classify=True)
 
 
-def _boosting(curve: Curve) -> list[_Drawing]:
+def _boosting(curve: Curve) -> list[Picture]:
     drawings = []
     for suffix, rounds, caption in (
         ("", 8, "Figure 5. The paper's eight rounds."),
@@ -138,11 +131,11 @@ def _boosting(curve: Curve) -> list[_Drawing]:
         ax = plots.boosting_curve(train, test, ax=new_axes())
         ax.axvline(4, color=GREY, linestyle=":", label="the paper's minimum")
         legend_above(ax, columns=3)
-        drawings.append(_Drawing(f"figure-5-adaboost{suffix}", caption, ax))
+        drawings.append(Picture(f"figure-5-adaboost{suffix}", caption, ax))
     return drawings
 
 
-def _regression(curves: dict[str, Curve], table: int, name: str) -> list[_Drawing]:
+def _regression(curves: dict[str, Curve], table: int, name: str) -> list[Picture]:
     ax, names = new_axes(), labels(curves, classify=False)
     for model in (FIXED, RAW, TUNED, NUDGED):
         rows, norms = curves[model]["rows"][0], curves[model]["squared_norm"]
@@ -150,19 +143,19 @@ def _regression(curves: dict[str, Curve], table: int, name: str) -> list[_Drawin
     legend_above(ax)
     return [
         *_both_protocols(curves, f"table-{table}a-{name}-error", f"Table {table}a. Error", False),
-        _Drawing(f"table-{table}b-{name}-norm", f"Table {table}b. The size of the weights.", ax),
+        Picture(f"table-{table}b-{name}-norm", f"Table {table}b. The size of the weights.", ax),
     ]
 
 
-def _separators() -> list[_Drawing]:
+def _separators() -> list[Picture]:
     discs = two_discs(_DISC_ROWS, seed=0)
     return [
-        _Drawing(
+        Picture(
             "lecture-rival-separators",
             "Three lines with the same training error. The rivals pass close to both classes.",
             plots.rival_separators(discs.X, discs.y, ax=new_axes(*_SQUARE)),
         ),
-        _Drawing(
+        Picture(
             "lecture-shrinking-ball",
             "The same rows, seen among the weights. Shrink the ball until one w is left that fits: "
             "it has the widest margin, 1 / |w|.",

@@ -221,12 +221,9 @@ class AdaBoostClassifier(ClassifierMixin, BaseEstimator):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Yield the accuracy after each round."""
-        X_checked = check_features(self, X, fitting=False)
-        labels = check_labels(y, X_checked.shape[0])
-        truth, weights = (
-            labels.classes[labels.codes],
-            check_weights(sample_weight, len(labels.codes)),
-        )
+        n_rows = check_features(self, X, fitting=False).shape[0]
+        labels, weights = check_labels(y, n_rows), check_weights(sample_weight, n_rows)
+        truth = labels.classes[labels.codes]
         return (
             float(weights @ (stage == truth) / weights.sum()) for stage in self.staged_predict(X)
         )

@@ -20,7 +20,7 @@ from riskbound._matrices.design import as_matrix
 from riskbound._matrices.matrix import Matrix
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.threads import parallel_map
-from riskbound._runtime.types import Array, Features
+from riskbound._runtime.types import Array
 from riskbound._solvers.online.epochs import (
     EpochCallback,
     StopOnPlateau,
@@ -204,14 +204,12 @@ class OnlineModel(LinearModel, ABC):
     def _callback(
         self, learner: SGDState, rows: EpochData, tol: float | None, patience: int
     ) -> EpochCallback | None:
-        return (
-            None
-            if tol is None
-            else StopOnPlateau(mean_objective(rows.weights.sum()), tol, patience)
-        )
+        if tol is None:
+            return None
+        return StopOnPlateau(mean_objective(rows.weights.sum()), tol, patience)
 
     def _matrix(self, X: Any, *, fitting: bool) -> Matrix:
-        checked: Features = check_features(self, X, fitting=fitting)
+        checked = check_features(self, X, fitting=fitting)
         return as_matrix(checked, check_flag("fit_intercept", self.fit_intercept))
 
     def _plan(self, max_epochs: int) -> TrainingPlan:

@@ -46,10 +46,6 @@ class LabelScaling(NamedTuple):
     target: Interval
     observed: Interval
 
-    @classmethod
-    def fit(cls, labels: Array, target: Interval) -> "LabelScaling":
-        return cls(target, Interval(labels.min(), labels.max()))
-
 
 @dataclass(frozen=True)
 class Ranges:

@@ -66,6 +66,5 @@ def _kernel_sums(trained: Trained, rows: Array, coef: Array) -> Array:
     if len(rows) == 0:
         return coef
     vectors = trained.X[rows]
-    return KernelExpansion(trained.model.kernel, vectors, coef[None], np.zeros(1)).scores(vectors)[
-        :, 0
-    ]
+    expansion = KernelExpansion(trained.model.kernel, vectors, coef[None], np.zeros(1))
+    return expansion.scores(vectors)[:, 0]

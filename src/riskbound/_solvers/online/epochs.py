@@ -1,9 +1,9 @@
 """Passes of stochastic gradient descent, and the rules that end them."""
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,34 +17,26 @@ from riskbound._solvers.solution import Reason, Stop
 _RATE_CUT = 5.0
 _LEAST_RATE = 1e-6
 
-
-class EpochCallback(ABC):
-    """Called after each epoch, to say whether training should stop."""
-
-    @abstractmethod
-    def is_done(self, learner: SGDState, epoch: EpochStats, rule: UpdateRule) -> bool: ...
+#: Called after each epoch, to say whether training should stop.
+EpochCallback: TypeAlias = Callable[[SGDState, EpochStats, UpdateRule], bool]
+Measure: TypeAlias = Callable[[SGDState, EpochStats, UpdateRule], float]
 
 
-class StopOnPlateau(EpochCallback):
+class StopOnPlateau:
     """Stops after `patience` epochs in a row that fail to lower a measure by `tol`."""
 
-    def __init__(
-        self,
-        measure: Callable[[SGDState, EpochStats, UpdateRule], float],
-        tol: float,
-        patience: int,
-    ) -> None:
+    def __init__(self, measure: Measure, tol: float, patience: int) -> None:
         self._measure, self._tol, self._patience = measure, tol, patience
         self._lowest, self._idle = math.inf, 0
 
-    def is_done(self, learner: SGDState, epoch: EpochStats, rule: UpdateRule) -> bool:
+    def __call__(self, learner: SGDState, epoch: EpochStats, rule: UpdateRule) -> bool:
         value = self._measure(learner, epoch, rule)
         self._idle = (self._idle % self._patience) + 1 if value > self._lowest - self._tol else 0
         self._lowest = min(self._lowest, value)
         return self._idle == self._patience
 
 
-class StopOnSeparation(EpochCallback):
+class StopOnSeparation:
     """Done at an epoch without mistakes, or when the mistakes show that none is in reach.
 
     Each update adds a multiple of y x to w, so a plane with margin g makes w advance by at least g
@@ -56,17 +48,17 @@ class StopOnSeparation(EpochCallback):
         self._start, self._least_margin, self._total_step = start.copy(), least_margin, 0.0
         self._mistakes = StopOnPlateau(lambda _, epoch, __: epoch.updates, 0.5, patience)
 
-    def is_done(self, learner: SGDState, epoch: EpochStats, rule: UpdateRule) -> bool:
+    def __call__(self, learner: SGDState, epoch: EpochStats, rule: UpdateRule) -> bool:
         self._total_step += epoch.total_step
         if not epoch.updates:
             return True
-        if not self._mistakes.is_done(learner, epoch, rule):
+        if not self._mistakes(learner, epoch, rule):
             return False
         advance = math.sqrt(learner.square_length(learner.weights - self._start))
         return advance < self._least_margin * self._total_step
 
 
-def mean_objective(total_weight: float) -> Callable[[SGDState, EpochStats, UpdateRule], float]:
+def mean_objective(total_weight: float) -> Measure:
     """A measure for `StopOnPlateau`: an epoch's mean loss, plus the penalty at its end."""
 
     def measure(learner: SGDState, epoch: EpochStats, rule: UpdateRule) -> float:
@@ -119,7 +111,7 @@ def train(
                 f"The descent diverged in epoch {epochs}: its numbers overflowed. Standardise "
                 "the columns and the target, or take shorter steps with a lower eta0."
             )
-        done = callback is not None and callback.is_done(learner, epoch, rule)
+        done = callback is not None and callback(learner, epoch, rule)
         if done and plan.adaptive and rule.rate > _LEAST_RATE:
             rule, done = rule._replace(rate=rule.rate / _RATE_CUT), False
         reason = Reason.CONVERGED if done else stop.exhausted(epochs)

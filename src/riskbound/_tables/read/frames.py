@@ -96,12 +96,6 @@ def _pandas_columns(data: Any, names: list[str], kinds: list[Any]) -> list[pl.Se
     return columns
 
 
-def _unpacked(series: pl.Series, origin: Origin) -> list[pl.Series]:
-    if isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric():
-        return _embedding(series, origin)
-    return [series]
-
-
 def _one_record(data: Any) -> Any:
     """A mapping, a named tuple or a pandas row of single values as a list of one; else `data`."""
     record = data._asdict() if isinstance(data, tuple) and hasattr(data, "_asdict") else data
@@ -113,8 +107,10 @@ def _one_record(data: Any) -> Any:
     return [dict(record)] if record and single else dict(record)
 
 
-def _embedding(series: pl.Series, origin: Origin) -> list[pl.Series]:
-    """A column of equally long lists of numbers, as one column for each position."""
+def _unpacked(series: pl.Series, origin: Origin) -> list[pl.Series]:
+    """A column of equally long lists of numbers, as one column for each position; else itself."""
+    if not (isinstance(series.dtype, pl.List | pl.Array) and series.dtype.inner.is_numeric()):
+        return [series]
     lists = literal(series).cast(pl.List(pl.Float64))
     lengths = lists.list.len().drop_nulls().unique()
     if len(lengths) != 1 or lengths[0] == 0:

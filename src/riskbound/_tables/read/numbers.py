@@ -13,6 +13,7 @@ LARGEST_NUMBER = 1e100
 # The integer types that NumPy has too.
 WHOLE = {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 
+# A quick test that every number passes, however it is written, and words fail.
 _NUMBER_LIKE = r"^[^\p{L}]*\d[^\p{L}]*([eE][+-]?\d+)?\s*$"
 
 
@@ -52,11 +53,6 @@ def bare_numbers(text: pl.Series) -> pl.Series:
     )
 
 
-def number_like(text: pl.Series) -> pl.Series:
-    """A quick test that every number passes, however it is written, and words fail."""
-    return text.str.contains(_NUMBER_LIKE).fill_null(False)
-
-
 def numbers(series: pl.Series, decimal: str = ".") -> Array:
     """A column as float64, NaN where a cell is missing or no finite number. Do not write to it."""
     return native_numbers(series, decimal)[0].astype(np.float64, copy=False)
@@ -85,7 +81,7 @@ def _text_numbers(text: pl.Series, decimal: str) -> Array:
         return plain.to_numpy()
     values = plain.to_numpy(writable=True)
     rows = np.flatnonzero(np.isnan(values) | (decimal != "."))
-    rows = rows[number_like(text.gather(rows)).to_numpy()]
+    rows = rows[text.gather(rows).str.contains(_NUMBER_LIKE).fill_null(False).to_numpy()]
     if len(rows):
         written = _written_numbers(text.gather(rows), decimal)
         values[rows] = np.where(np.isnan(written), values[rows], written)

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,18 +13,13 @@ from riskbound._tables.table import Table
 from riskbound._workflow.sources.stream.batch import Batch
 
 
-class _Stored(NamedTuple):
-    shell: Table  # everything but the rows
-    block_width: int | None
-    arrays: Spilled
-
-
 class BatchCache:
     """Gives back the batches that it was given, any number of times."""
 
     def __init__(self, spill: Spill) -> None:
         self._spill = spill
-        self._entries: list[_Stored] = []
+        # For each batch: its table without the rows, its block's width, and the rows.
+        self._entries: list[tuple[Table, int | None, Spilled]] = []
 
     def add(self, batch: Batch) -> None:
         table, block = batch.table, batch.table.block
@@ -35,7 +29,7 @@ class BatchCache:
         arrays += [] if block is None else [block.data, block.indices, block.indptr]
         shell = replace(table, frame=pl.DataFrame(), places=np.empty(0, np.int64), block=None)
         width = None if block is None else block.shape[1]
-        self._entries.append(_Stored(shell, width, self._spill.write(arrays)))
+        self._entries.append((shell, width, self._spill.write(arrays)))
 
     def __iter__(self) -> Iterator[Batch]:
         for shell, width, spilled in self._entries:

@@ -1,4 +1,4 @@
-"""The first pass: decide which rows are held out, and sampler the others."""
+"""The first pass: decide which rows are held out, and sample the others."""
 
 import os
 from collections.abc import Iterable, Iterator

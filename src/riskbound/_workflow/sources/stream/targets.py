@@ -1,7 +1,6 @@
 """Reading the target of batch after batch."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +15,6 @@ _NO_TARGET = -2
 _MOST_REMEMBERED = 64
 
 
-class Found(NamedTuple):
-    """Which rows have no target, and for classes each row's, negative if it has none."""
-
-    missing: Array
-    codes: Array | None
-
-
 class TargetReader:
     """Any thread may use it."""
 
@@ -31,9 +23,10 @@ class TargetReader:
         # Most batches hold the same few spellings as the last, and reading those takes a while.
         self._remembered: dict[Hashable, Array] = {}
 
-    def read(self, table: Table) -> Found:
+    def read(self, table: Table) -> tuple[Array, Array | None]:
+        """Which rows have no target, and for classes each row's, negative if it has none."""
         if (classes := self._classes) is None:
-            return Found(missing_rows(table.column(self._name)), None)
+            return missing_rows(table.column(self._name)), None
         cells = table.text(self._name)
         examples, index = distinct(cells)
         spellings = (cells.dtype, *map(repr, cells[examples].to_list()))
@@ -44,7 +37,7 @@ class TargetReader:
             if len(self._remembered) < _MOST_REMEMBERED:
                 self._remembered[spellings] = codes
         codes = codes.take(index, mode="clip")
-        return Found(codes == _NO_TARGET, codes)
+        return codes == _NO_TARGET, codes
 
     def require_classes(self, table: Table, rows: Array, codes: Array) -> None:
         """Raise unless each of these rows, whose `codes` are given, has one of the classes."""
