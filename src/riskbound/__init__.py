@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from riskbound._selection.search import PathSearchCV
     from riskbound._workflow.api import fit
     from riskbound._workflow.model.model import Model, load
-    from riskbound.bounds._certificate import Certificate, certify
+    from riskbound.bounds._certificate import Certificate
+    from riskbound.bounds._certify import certify
 
 __all__ = [
     "SVC",
@@ -85,7 +86,7 @@ _HOMES = {
     "Model": "_workflow.model.model",
     "load": "_workflow.model.model",
     "Certificate": "bounds._certificate",
-    "certify": "bounds._certificate",
+    "certify": "bounds._certify",
 }
 _SUBPACKAGES = ("bounds", "datasets", "plots")
 

@@ -89,7 +89,7 @@ def test_regression_predictions_come_with_intervals(cli):
     cli("predict", "model.riskbound", "houses.csv", "--out", "out.csv")
     table = pl.read_csv("out.csv")
     assert table.columns == ["prediction", "lower", "upper"]
-    assert (table["upper"] - table["prediction"]).to_list() == pytest.approx([bound] * 240)
+    assert (table["upper"] - table["lower"]).median() == pytest.approx(2 * bound, rel=0.25)
 
 
 def test_evaluate_certifies_afresh_and_leaves_the_model_alone(cli, fitted):

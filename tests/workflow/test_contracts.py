@@ -28,7 +28,14 @@ pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataW
 TABLES = {"classification": synthetic.clinic, "regression": synthetic.houses}
 PAIRS = [(family, task) for family in FAMILIES for task in sorted(family.tasks)]
 #: For each guarantee, the task and the options that ask for it.
-ASKING = {"error": ("classification", {}), "interval": ("regression", {})}
+ASKING = {
+    "error": ("classification", {}),
+    "interval": ("regression", {}),
+    "operating-point": ("classification", {"precision": 0.85}),
+    "abstention": ("classification", {"max_error": 0.1}),
+    "sets": ("classification", {}),
+    "segments": ("regression", {"by": "garden"}),
+}
 
 
 @cache

@@ -31,9 +31,10 @@ def test_each_classifier_learns_and_its_probabilities_agree_with_its_labels(name
 def test_each_regressor_predicts_in_the_targets_units(name):
     model, new = riskbound.fit(synthetic.houses(), model=name), synthetic.houses(seed=1)
     assert np.std(model.predict(new) - new["price"].to_numpy()) < 7000
-    ends = model.predict_interval(new)
-    assert ends[:, 1] - ends[:, 0] == pytest.approx(2 * model.certificate.bound)
+    ends, price = model.predict_interval(new), new["price"].to_numpy()
+    assert np.mean((ends[:, 0] <= price) & (ends[:, 1] >= price)) > 0.9
     assert [other["metric"] for other in model.summary["other_certificates"]] == [
+        "interval",
         "clipped-mse",
         "clip-exceedance",
     ]

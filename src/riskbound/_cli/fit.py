@@ -29,6 +29,10 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
+def _decision(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="The decision to certify")
+
+
 @reads_table
 def command(
     data: Annotated[
@@ -53,6 +57,27 @@ def command(
         _option("NAME", "What to minimise: error, balanced-error, log-loss, mse or mae."),
     ] = None,
     positive: Annotated[str | None, _option("LABEL", "The positive class of two.")] = None,
+    precision: Annotated[
+        float | None, _decision("FRACTION", "Flag as many rows as this certified precision allows.")
+    ] = None,
+    recall: Annotated[
+        float | None, _decision("FRACTION", "Flag as few rows as this certified recall allows.")
+    ] = None,
+    cost: Annotated[
+        str | None,
+        _decision("FP:FN", "Minimise and bound the cost of the two mistakes, as in 1:5."),
+    ] = None,
+    threshold: Annotated[
+        float | None, _decision("FRACTION", "Flag the rows above this probability.")
+    ] = None,
+    max_error: Annotated[
+        float | None,
+        _decision("FRACTION", "Abstain on doubtful rows, to certify this on the rest."),
+    ] = None,
+    coverage: Annotated[
+        float | None, _decision("FRACTION", "Of intervals and prediction sets. Default: 0.9.")
+    ] = None,
+    by: Annotated[str | None, _decision("COL", "Also certify each value of a column.")] = None,
     group: Annotated[
         str | None, _option("COL", "Keep rows that share this value together.")
     ] = None,
@@ -108,6 +133,13 @@ def command(
             model=tuple(model or ["auto"]),
             metric=metric,
             positive=positive,
+            precision=precision,
+            recall=recall,
+            cost=cost,
+            threshold=threshold,
+            max_error=max_error,
+            coverage=coverage,
+            by=by,
             group=group,
             time=time,
             independent=independent,

@@ -29,6 +29,13 @@ def command(
     keep: Annotated[
         list[str] | None, typer.Option(metavar="COL", help="Copy a column, such as an id; repeat.")
     ] = None,
+    sets: Annotated[
+        bool, typer.Option("--sets", help="Add the labels that cannot be ruled out.")
+    ] = False,
+    explain: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Add the N columns that moved each prediction most."),
+    ] = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1, after writing, if the rows have drifted.")
     ] = False,
@@ -46,7 +53,9 @@ def command(
     with warnings.catch_warnings(record=True) as caught:
         # Silencing warnings must not change the exit status.
         warnings.simplefilter("always", DriftWarning)
-        frames = prediction_frames(model_file.read(model), data, reading, keep or [])
+        frames = prediction_frames(
+            model_file.read(model), data, reading, keep or [], explain or 0, sets
+        )
         rows = write_table(frames, out)
     for warning in caught:
         warn(str(warning.message), warning.category)

@@ -22,6 +22,13 @@ def fit(
     model: str | Sequence[str] = "auto",
     metric: str | None = None,
     positive: Any = None,
+    precision: float | None = None,
+    recall: float | None = None,
+    cost: str | tuple[float, float] | None = None,
+    threshold: float | None = None,
+    max_error: float | None = None,
+    coverage: float | None = None,
+    by: Column | None = None,
     group: Column | None = None,
     time: Column | None = None,
     independent: bool = False,
@@ -61,6 +68,20 @@ def fit(
         What the model should minimise.
     positive : label, optional
         Which of two classes the threshold, coefficients and ROC curve speak of.
+    precision, recall : float, optional
+        Choose the threshold so that this is certified for the positive class.
+    cost : str or pair of floats, optional
+        Of a false positive and a false negative, as "1:5" or (1, 5). The threshold minimises the
+        mean cost, which is then bounded.
+    threshold : float, optional
+        Predict the positive class above this probability.
+    max_error : float, optional
+        Abstain on doubtful rows, so that this error is certified on the others. Only one of these
+        five can be given.
+    coverage : float, optional
+        Of a regressor's intervals, or a classifier's prediction sets. The default is 0.9.
+    by : str or int, optional
+        Also certify each value of this column.
     group, time, weight : str or int, optional
         Columns that keep related rows together, hold out the latest rows, or weight the training.
     independent : bool, default=False
@@ -103,6 +124,8 @@ def fit(
     given: dict[str, Any] = {k: value for k, value in locals().items() if k not in ("data", "y")}
     given |= {"drop": _as_tuple(drop), "categorical": _as_tuple(categorical)}
     given["model"] = _as_tuple(model) or ("auto",)
+    if isinstance(cost, tuple | list):
+        given["cost"] = ":".join(map(str, cost))
     given["reading"] = ReadOptions(**reading)
     options = FitOptions(**given)
     source = [describe_source(data)]

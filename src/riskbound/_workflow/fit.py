@@ -1,6 +1,7 @@
 """The job: split, encode, learn, freeze, certify and describe."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from riskbound._runtime import deadline
@@ -12,11 +13,12 @@ from riskbound._workflow.diagnostics import checks
 from riskbound._workflow.diagnostics.details import fit_details, summarise
 from riskbound._workflow.evaluation.certify import certify_held_out, evaluation_spec
 from riskbound._workflow.families.registry import check_model
-from riskbound._workflow.guarantees.registry import fit_guarantees
+from riskbound._workflow.guarantees.registry import check_guarantees, fit_guarantees
 from riskbound._workflow.model.drift import Profile
 from riskbound._workflow.model.model import Model
 from riskbound._workflow.model.model_file import SavedModel
 from riskbound._workflow.model.predictor import Predictor
+from riskbound._workflow.model.typical import with_typical_rows
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.search.learn import learn
 from riskbound._workflow.sources.registry import open_source
@@ -36,18 +38,26 @@ def run_fit(data: Any, options: FitOptions, words: list[str]) -> Model:
         source = open_source(data, options, scratch)
         prepared = source.prepared
         checks.check_columns(prepared)
+        check_guarantees(prepared, options)
 
         learnt = learn(source, options)
+        out_of_fold, decision = learnt.out_of_fold, learnt.decision
+        if decision is not None:
+            out_of_fold = replace(out_of_fold, predicted=decision.classes(out_of_fold.output))
+        guarantees = fit_guarantees(prepared, options, out_of_fold)
+        for guarantee in guarantees:
+            decision = decision and guarantee.decide(decision)
         predictor = Predictor(
             prepared.layout,
             prepared.encoder,
             prepared.classes,
             learnt.members,
-            learnt.decision,
+            decision,
             prepared.floor,
-            fit_guarantees(prepared, options, learnt.out_of_fold),
+            guarantees,
             Profile.of(prepared.encoder, prepared.train, prepared.training, prepared.dependence),
         )
+        predictor = with_typical_rows(predictor, prepared.training)
         spec = evaluation_spec(source, options)
 
         # The model is frozen: only from here on is a held-out row scored.
@@ -55,6 +65,7 @@ def run_fit(data: Any, options: FitOptions, words: list[str]) -> Model:
         predictor, outcomes, evaluation = certify_held_out(predictor, spec, source, options)
         if evaluation is not None:
             checks.check_result(evaluation)
+        learnt = replace(learnt, decision=predictor.decision)
 
         announce("Explaining the model", 0.96)
         summary = summarise(prepared, learnt, options, evaluation, outcomes, warnings)

@@ -1,5 +1,6 @@
 """The options of `riskbound fit`, checked once."""
 
+import math
 import os
 import shlex
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ Column: TypeAlias = str | int
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 CLASSES, QUANTITIES = frozenset({CLASSIFICATION}), frozenset({REGRESSION})
 METRICS = {CLASSIFICATION: ("error", "balanced-error", "log-loss"), REGRESSION: ("mse", "mae")}
+_OPERATING_POINTS = ("precision", "recall", "cost", "threshold")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,13 @@ class FitOptions:
     model: tuple[str, ...] = ("auto",)
     metric: str | None = None
     positive: Any = None
+    precision: float | None = None
+    recall: float | None = None
+    cost: str | None = None
+    threshold: float | None = None
+    max_error: float | None = None
+    coverage: float | None = None
+    by: Column | None = None
     group: Column | None = None
     time: Column | None = None
     independent: bool = False
@@ -75,13 +84,54 @@ class FitOptions:
             raise InputError(
                 f"{' and '.join(given)} cannot be combined: each says which rows are held out."
             )
+        self._check_decisions()
+
+    def _check_decisions(self) -> None:
+        for name in ("precision", "recall", "threshold", "max_error", "coverage"):
+            if (value := getattr(self, name)) is not None:
+                _check_fraction(_flag(name), value)
+                object.__setattr__(self, name, float(value))
+        if self.cost is not None:
+            _costs(self.cost)
+        rules = self._given(*_OPERATING_POINTS, "max_error")
+        if self.metric == "balanced-error" and self.operating_point:
+            rules.append("--metric balanced-error")
+        if len(rules) > 1:
+            raise InputError(
+                f"{' and '.join(rules)} cannot be combined: each sets the rule for deciding."
+            )
+        if self.refit and (flags := self.needing_held_out_rows()):
+            raise InputError(
+                f"--refit and {flags[0]} cannot be combined: {flags[0]} is certified on held-out "
+                "rows, and --refit leaves none."
+            )
+
+    @property
+    def operating_point(self) -> str | None:
+        """The name of the option that sets the threshold, if one does."""
+        return next((name for name in _OPERATING_POINTS if getattr(self, name) is not None), None)
+
+    @property
+    def costs(self) -> tuple[float, float] | None:
+        """Of a false positive and of a false negative."""
+        return None if self.cost is None else _costs(self.cost)
+
+    def needing_held_out_rows(self) -> list[str]:
+        """The flags given that mean little without a certificate."""
+        return self._given("precision", "recall", "max_error", "coverage", "by")
+
+    def _given(self, *names: str) -> list[str]:
+        return [_flag(name) for name in names if getattr(self, name) is not None]
 
     def check_against(self, task: str, target: str) -> None:
-        """Refuse a metric or a positive class that the task has no use for."""
+        """Refuse the options that the task has no use for."""
         self.check_suits("--metric", self.metric, METRICS[task], task, target)
         if self.positive is not None and task == REGRESSION:
             remedy = "" if self.task else f" If that is wrong, pass --task {CLASSIFICATION}."
             raise InputError(f"--positive names a class, but {target!r} is a quantity.{remedy}")
+        if task == REGRESSION and (flags := self._given(*_OPERATING_POINTS, "max_error")):
+            remedy = "" if self.task else f" If that is wrong, pass --task {CLASSIFICATION}."
+            raise InputError(f"{flags[0]} is for classes, but {target!r} is a quantity.{remedy}")
 
     def check_suits(
         self, flag: str, value: Any, allowed: Sequence[str], task: str, target: str
@@ -118,6 +168,23 @@ def _flags(name: str, value: Any) -> list[str]:
         return [f"--{name}" if value else f"--no-{name}"]
     values = value if isinstance(value, tuple) else (value,)
     return [word for each in values for word in (f"--{name}", str(each))]
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _costs(text: str) -> tuple[float, float]:
+    try:
+        first, second = map(float, str(text).split(":"))
+    except ValueError:
+        first = second = math.nan
+    if not (first > 0 and second > 0 and first + second < math.inf):
+        raise InputError(
+            "--cost takes the costs of a false positive and of a false negative, both above 0, "
+            f"as in 1:5; got {text!r}."
+        )
+    return first, second
 
 
 def _check_fraction(flag: str, value: Any) -> None:

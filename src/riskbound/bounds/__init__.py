@@ -5,7 +5,8 @@ of 1 on an error is vacuous. Hold-out bounds are far tighter than those from the
 which explain why regularisation helps.
 """
 
-from riskbound.bounds._certificate import Certificate, certify
+from riskbound.bounds._certificate import Certificate
+from riskbound.bounds._certify import certify
 from riskbound.bounds._complexity import (
     Estimate,
     ball_complexity,

@@ -14,8 +14,10 @@ from riskbound._runtime.types import Array
 from riskbound.bounds._arguments import count, failure_probability, open_share, vector
 from riskbound.bounds._inversion import kl_inverse, least_rejected
 
+_MOST_BETS = 200_000
 
-def clopper_pearson(errors: float, rows: int, delta: float) -> float:
+
+def clopper_pearson(errors: float, rows: float, delta: float) -> float:
     """The p at which P(Binomial(rows, p) <= errors) = delta; 1 if every row is an error."""
     return 1.0 if errors == rows else float(betainccinv(errors + 1, rows - errors, delta))
 
@@ -129,6 +131,16 @@ def shuffled_betting(losses: Array, delta: float) -> float:
     return betting(np.random.default_rng(0).permutation(losses), delta)
 
 
+def mean_method(rows: int) -> str:
+    """On many rows Bernstein's bound is nearly as tight as betting, and far quicker."""
+    return "betting" if rows <= _MOST_BETS else "bernstein"
+
+
+def mean_limit(losses: Array, delta: float) -> float:
+    """The limit on the mean of losses in [0, 1], by `mean_method`."""
+    return _MEAN_LIMITS[mean_method(len(losses))](losses, delta)
+
+
 _MEAN_LIMITS: dict[str, Callable[[Array, float], float]] = {
     "betting": shuffled_betting,
     "kl": _chernoff,
@@ -177,6 +189,21 @@ def flawless_rows(error: float, delta: float) -> int:
     return rows if clopper_pearson(0, rows, delta) <= error else rows + 1
 
 
+def allowed_misses(rows: int, share: float, delta: float) -> int | None:
+    """The most misses that still prove a true share of at most `share`; None if not even 0 does."""
+    proving = bisect_right(range(rows), share, key=lambda k: clopper_pearson(k, rows, delta))
+    return proving - 1 if proving else None
+
+
+def most_coverage(coverage: float, rows: int, delta: float) -> float:
+    """`coverage`, or if the rows are too few for it, a round one for which they are enough."""
+    if rows >= flawless_rows(1 - coverage, delta):
+        return coverage
+    missed = clopper_pearson(0, rows, delta)
+    digits = 1 - math.floor(math.log10(missed))
+    return round(1 - math.ceil(missed * 10**digits) / 10**digits, digits)
+
+
 def tolerance_bound(
     *, residuals: ArrayLike, coverage: float = 0.9, confidence: float = 0.95
 ) -> float:
@@ -203,12 +230,10 @@ def tolerance_bound(
     sizes = np.sort(np.abs(vector("residuals", residuals)))
     rows, delta = len(sizes), failure_probability(confidence)
     outside = 1 - open_share("coverage", coverage)
-    # How many of the counts 0, 1, 2, ... of rows outside the interval would prove the coverage.
-    allowed = bisect_right(range(rows), outside, key=lambda k: clopper_pearson(k, rows, delta))
-    if allowed == 0:
+    if (misses := allowed_misses(rows, outside, delta)) is None:
         raise InputError(
             f"Too few rows to certify: an interval for {100 * coverage:g}% of new targets at "
             f"{100 * confidence:g}% confidence needs {flawless_rows(outside, delta)} held-out "
             f"rows, and there are {rows}."
         )
-    return float(sizes[rows - allowed])
+    return float(sizes[rows - 1 - misses])

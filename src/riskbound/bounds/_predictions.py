@@ -5,13 +5,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import numpy as np
 
-from riskbound._runtime.errors import InputError
+from riskbound._runtime.errors import InputError, listing
 from riskbound._runtime.types import Array
 
 Task: TypeAlias = Literal["classification", "regression"]
 
 # Whole numbers with more distinct values than this may as well be counts as classes.
 _MOST_CLASSES = 20
+_MOST_SEGMENTS = 1_000
 _ESTIMATOR_TYPES: dict[Any, Task] = {"classifier": "classification", "regressor": "regression"}
 
 
@@ -121,3 +122,36 @@ def residuals(pair: Pair) -> Array:
         return pair.truth.astype(np.float64) - pair.predicted.astype(np.float64)
     except (TypeError, ValueError):
         raise InputError("Regression needs numbers, both in y and from the predictor.") from None
+
+
+def equal_to(labels: Array, label: Any) -> Array:
+    """Which rows have this label. A missing one has none."""
+    found = ~_missing(labels)
+    found[found] = labels[found] == label
+    return found
+
+
+def positive_label(predictor: Any, pair: Pair, positive: Any) -> Any:
+    """The class that was named, or else the later of two."""
+    declared = getattr(predictor, "classes_", getattr(predictor, "classes", None))
+    known = {each for column in pair for each in column[~_missing(column)].tolist()}
+    known |= set(() if declared is None else np.asarray(declared).tolist())
+    names = listing(sorted(map(repr, known)))
+    if positive is None and len(known) != 2:
+        raise InputError(f"Pass positive= to say which class is meant: there are {names}.")
+    if positive is not None and positive not in known:
+        raise InputError(f"positive: there is no class {positive!r}. The classes are {names}.")
+    return max(known) if positive is None else next(each for each in known if each == positive)
+
+
+def segment_names(X: Any, by: Any, rows: int) -> Array:
+    """Each row's segment as text, from a column's name or from the values themselves."""
+    if isinstance(by, str) and by not in getattr(X, "columns", ()):
+        raise InputError(f"by: X has no column {by!r}. Pass a value for each row instead.")
+    values = _column("by", X[by] if isinstance(by, str) else by)
+    if len(values) != rows:
+        raise InputError(f"by has {len(values)} rows but y has {rows}.")
+    names = np.where(_missing(values), "(missing)", values.astype(str))
+    if (count := len(np.unique(names))) > _MOST_SEGMENTS:
+        raise InputError(f"by has {count:,} values; the limit is {_MOST_SEGMENTS:,}. Group them.")
+    return names

@@ -1,7 +1,7 @@
 """Numbers for sentences, rounded so that a guarantee never reads stronger than it is."""
 
 import math
-from decimal import ROUND_CEILING, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 
 def rounded_up(value: float, digits: int = 3) -> str:
@@ -22,6 +22,13 @@ def percent_up(share: float) -> str:
     exact = Decimal(repr(float(share))).scaleb(2)
     last_place = Decimal(1).scaleb(min(-1, exact.adjusted() - 1) if exact else 0)
     return f"{exact.quantize(last_place, ROUND_CEILING):f}%"
+
+
+def percent_down(share: float) -> str:
+    """A share as a percentage with one decimal, or more if it is nearly all, never above it."""
+    exact = Decimal(repr(float(share))).scaleb(2)
+    last_place = Decimal(1).scaleb(min(-1, (100 - exact).adjusted()) if exact < 100 else 0)
+    return f"{exact.quantize(last_place, ROUND_FLOOR):f}%"
 
 
 def percent(share: float) -> str:

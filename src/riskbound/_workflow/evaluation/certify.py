@@ -1,39 +1,47 @@
 """Drawing the certificates from labelled rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from riskbound._functions.decision import Decision
 from riskbound._runtime.errors import warn
 from riskbound._tables.wording import quoted
 from riskbound._workflow.evaluation.observe import observe
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec, Outcomes
 from riskbound._workflow.evaluation.scores import (
     classification_scores,
+    margins_of,
     regression_scores,
     weighted_scores,
 )
+from riskbound._workflow.guarantees.guarantee import Guarantee
 from riskbound._workflow.model.predictor import Predictor
 from riskbound._workflow.options import CLASSIFICATION, REGRESSION, FitOptions
 from riskbound._workflow.sources.prepare import PreparedData, without_rare_categories
 from riskbound._workflow.sources.roles import require_enough
 from riskbound._workflow.sources.source import Source
-from riskbound.bounds._certificate import Certificate
+from riskbound.bounds._certificate import Certificate, contradicts
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """`baseline` is the certificate's metric for the constant guess.
 
-    `refuted` says whether these rows disprove the saved certificate, if one was given.
+    `disproved` has the saved certificates that these rows refute; None if none was saved.
     """
 
     certificate: Certificate
     others: list[Certificate]
     scores: dict[str, float]
     baseline: float
-    refuted: bool | None = None
+    disproved: list[Certificate] | None = None
+
+    @property
+    def refuted(self) -> bool | None:
+        return None if self.disproved is None else bool(self.disproved)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -83,20 +91,80 @@ def certify_held_out(
         return predictor, None, None
     held_out = observe(replace(predictor, profile=None), spec, source.held_out, own)
     counted = _counted(predictor, spec, held_out)
-    settled = [each.calibrate(counted, spec.confidence) for each in predictor.guarantees]
-    predictor = replace(predictor, guarantees=tuple(guarantee for guarantee, _ in settled))
-    certificates = [certificate for _, own in settled for certificate in own]
+    guarantees, decision, certificates = calibrate(
+        predictor.guarantees, predictor.decision, counted, spec.confidence
+    )
+    predictor = replace(predictor, guarantees=guarantees, decision=decision)
+    held_out, counted = _decided(held_out, decision), _decided(counted, decision)
+    for each in guarantees:
+        held_out = each.revise(held_out)
     return predictor, held_out, _evaluation(predictor, spec, held_out, counted, certificates)
 
 
+def calibrate(
+    guarantees: Sequence[Guarantee], decision: Decision | None, rows: Outcomes, confidence: float
+) -> tuple[tuple[Guarantee, ...], Decision | None, list[Certificate]]:
+    """Settle the guarantees, first any that chooses the decision.
+
+    The others' statements must then hold for every decision that it might have chosen.
+    """
+    settled: dict[int, tuple[Guarantee, list[Certificate]]] = {}
+    choices = 1
+    for place, each in sorted(enumerate(guarantees), key=lambda pair: -pair[1].choices):
+        shared = choices > 1 and each.follows_threshold
+        level = 1 - (1 - confidence) / choices if shared else confidence
+        guarantee, own = each.calibrate(rows, level)
+        settled[place] = guarantee, [replace(one, confidence=confidence) for one in own]
+        if decision is not None and (chosen := guarantee.decide(decision)) is not decision:
+            decision, rows, choices = chosen, _decided(rows, chosen), choices * each.choices
+    ordered = [settled[place] for place in range(len(guarantees))]
+    return tuple(each for each, _ in ordered), decision, [c for _, own in ordered for c in own]
+
+
+def _decided(rows: Outcomes, decision: Decision | None) -> Outcomes:
+    """The outcomes under a decision that was settled after they were observed."""
+    if decision is None or (output := rows.kept.get("output")) is None:
+        return rows
+    predicted = decision.classes(output).astype(rows.predicted.dtype)
+    margins = margins_of(decision.log_odds(output), rows.truth)
+    return replace(rows, predicted=predicted, margins=margins)
+
+
 def evaluate(
-    predictor: Predictor, spec: EvaluationSpec, outcomes: Outcomes, saved: Certificate | None
+    predictor: Predictor, spec: EvaluationSpec, outcomes: Outcomes, saved: Sequence[Certificate]
 ) -> Evaluation:
-    """Certify the guarantees afresh, as they stand, and test the `saved` certificate."""
+    """Certify the guarantees afresh, as they stand, and test the `saved` certificates."""
     counted, guarantees = _counted(predictor, spec, outcomes), predictor.guarantees
     certificates = [c for each in guarantees for c in each.evaluate(counted, spec.confidence)]
-    refuted = None if saved is None else any(each.refutes(counted, saved) for each in guarantees)
-    return replace(_evaluation(predictor, spec, outcomes, counted, certificates), refuted=refuted)
+    evaluation = _evaluation(predictor, spec, outcomes, counted, certificates)
+    if not saved:
+        return evaluation
+    return replace(evaluation, disproved=disproved(guarantees, counted, certificates, saved))
+
+
+def disproved(
+    guarantees: Sequence[Guarantee],
+    rows: Outcomes,
+    fresh: Sequence[Certificate],
+    saved: Sequence[Certificate],
+) -> list[Certificate]:
+    """The saved certificates that the rows refute.
+
+    If all are true, the chance of naming any is 1 - confidence at most. Half of that goes to the
+    first and to any target that was asked for, and half to the rest.
+    """
+
+    def subject(each: Certificate) -> tuple[Any, ...]:
+        return each.metric.removeprefix("block-"), each.label, each.column, each.segment
+
+    by_subject, found = {subject(each): each for each in fresh}, []
+    chief = [each is saved[0] or each.wanted is not None for each in saved]
+    for each, rank in zip(saved, chief, strict=True):
+        test = replace(each, confidence=1 - (1 - each.confidence) / (2 * chief.count(rank)))
+        twin = by_subject.get(subject(each))
+        if (twin and contradicts(twin, test)) or any(g.refutes(rows, test) for g in guarantees):
+            found.append(each)
+    return found
 
 
 def _counted(predictor: Predictor, spec: EvaluationSpec, outcomes: Outcomes) -> Outcomes:

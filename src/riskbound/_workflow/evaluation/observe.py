@@ -104,7 +104,9 @@ def _observe(
     hashes = row_hashes(batch.X, truth)
     units = nothing if units is None else units
     kept = {
-        name: array for each in predictor.guarantees for name, array in each.observe(batch).items()
+        name: array
+        for each in predictor.guarantees
+        for name, array in each.observe(batch, truth).items()
     }
     return Outcomes(truth, predicted, margins, chances, hashes, units, weights, kept, dependence)
 

@@ -53,9 +53,9 @@ class ErrorRate(Guarantee):
         return [*both[:: -1 if self.balanced else 1], *per_class]
 
     def refutes(self, rows: Outcomes, saved: Certificate) -> bool:
+        if saved.metric != "balanced-error":
+            return False
         wrong, delta = rows.truth != rows.predicted, 1 - saved.confidence
-        if saved.metric == "balanced-error":
-            codes = np.unique(rows.truth)
-            limits = [least_share(wrong[rows.truth == code], delta / len(codes)) for code in codes]
-            return bool(np.mean(limits) > saved.bound)
-        return saved.metric in ("error", "block-error") and least_share(wrong, delta) > saved.bound
+        codes = np.flatnonzero(np.bincount(rows.truth))
+        limits = [least_share(wrong[rows.truth == code], delta / len(codes)) for code in codes]
+        return bool(np.mean(limits) > saved.bound)

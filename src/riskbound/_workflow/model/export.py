@@ -22,10 +22,11 @@ def to_onnx(saved: SavedModel) -> bytes:
     metadata: dict[str, object] = {
         "target": summary["target"],
         "certificate": summary["certificate"],
+        "other_certificates": summary["other_certificates"],
     }
     if predictor.classes is None or predictor.decision is None:
         output = output if predictor.floor is None else graph.apply("Max", output, predictor.floor)
-        graph.output("prediction", graph.columns(output, 0), np.float64)
+        graph.output("prediction", chosen := graph.columns(output, 0), np.float64)
     else:
         chosen, output = predictor.decision.to_onnx(graph, output)
         labels = _labels(predictor.classes.names)
@@ -33,7 +34,7 @@ def to_onnx(saved: SavedModel) -> bytes:
         graph.output("probabilities", output, np.float64, len(labels))
         metadata["classes"] = predictor.classes.names
     for guarantee in predictor.guarantees:
-        guarantee.to_onnx(graph, X, output)
+        guarantee.to_onnx(graph, X, output, chosen)
     properties = {name: json.dumps(value) for name, value in metadata.items()}
     return bytes(graph.finish(properties).SerializeToString())
 

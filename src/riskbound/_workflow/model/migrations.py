@@ -37,7 +37,7 @@ def _from_format_1(record: dict[str, Any], arrays: dict[str, Array]) -> Saved:
         guarantee = {
             "type": "interval",
             "clip": protocol["clip"],
-            "half_width": width,
+            "multiplier": width,
             "floor": None,
         }
     else:

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from copy import deepcopy
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from riskbound._functions.linear import LinearFunction
 from riskbound._runtime.errors import InputError, escape_controls, warn
@@ -16,9 +19,16 @@ from riskbound._tables.table import Table
 from riskbound._workflow.evaluation.certify import Evaluation, evaluate
 from riskbound._workflow.evaluation.observe import observe
 from riskbound._workflow.evaluation.outcomes import PredictedBatch
+from riskbound._workflow.guarantees.abstention import Abstention
+from riskbound._workflow.guarantees.segments import with_segments
 from riskbound._workflow.model import model_file
+from riskbound._workflow.model.coefficients import coefficient_table
+from riskbound._workflow.model.effects import column_effects
+from riskbound._workflow.model.explain import Explainer
 from riskbound._workflow.model.model_file import SavedModel
+from riskbound._workflow.model.prediction_table import prediction_sets
 from riskbound._workflow.model.wording import against_saved, no_certificate, summary_lines
+from riskbound._workflow.options import Column
 from riskbound.bounds._certificate import Certificate
 
 
@@ -93,7 +103,7 @@ class Model:
         return self._apply(lambda batch: batch.output, data, reading)
 
     def predict_interval(self, data: Any, **reading: Any) -> Array:
-        """For each row, the lower and upper end of the certified tolerance interval."""
+        """For each row, the lower and upper end of its interval. Their coverage is certified."""
         if self.classes is not None:
             raise InputError("A classifier has no intervals; use predict_proba.")
         if self.certificate is None:
@@ -106,10 +116,33 @@ class Model:
 
         return self._apply(ends, data, reading)
 
+    def abstains(self, data: Any, **reading: Any) -> Array:
+        """For each row, whether it is too doubtful for the `max_error` that was certified."""
+        for each in self._contents.predictor.guarantees:
+            if isinstance(each, Abstention):
+                return self._apply(each.declined, data, reading)
+        raise InputError("This model answers every row. Fit it with max_error to abstain.")
+
+    def explain(self, data: Any, **reading: Any) -> pl.DataFrame:
+        """`baseline`, and how much each column moved each row's prediction: its Shapley value.
+
+        A row adds up to the prediction, or to the probability of the positive class of two, or
+        else of the predicted class.
+        """
+        predictor = self._contents.predictor
+        batches = predictor.predict(predictor.read(data, ReadOptions(**reading)))
+        return Explainer(predictor, self._contents.spec.positive).frame(batches)
+
+    def predict_set(self, data: Any, **reading: Any) -> Array:
+        """For each row, whether each of `classes` cannot be ruled out. The coverage is certified
+        for every class.
+        """
+        return self._apply(prediction_sets(self._contents).members, data, reading)
+
     def evaluate(self, data: Any, y: Any = None, **reading: Any) -> Certificate:
         """A fresh certificate from new labelled rows. `y` gives targets that `data` lacks.
 
-        Rows that were trained on are left out. It warns if the rows refute the saved certificate.
+        Rows that were trained on are left out. It warns if the rows refute any saved certificate.
         """
         predictor, options = self._contents.predictor, ReadOptions(**reading)
         tables: Iterable[Table] = predictor.read(data, options)
@@ -117,8 +150,8 @@ class Model:
             table = read_table(data, options, like=predictor.layout)
             tables = [table.with_column(self._contents.spec.target, y)]
         evaluation = evaluate_rows(self._contents, tables)
-        if evaluation.refuted and self.certificate is not None:
-            warn(against_saved(self.certificate, True))
+        if evaluation.disproved and self.certificate is not None:
+            warn(" ".join(against_saved(self.certificate, evaluation.disproved)))
         return evaluation.certificate
 
     def save(self, path: PathLike) -> None:
@@ -129,7 +162,9 @@ class Model:
         """Write a self-contained HTML report."""
         from riskbound._report.model_page import render_page
 
-        page = render_page(self._contents.summary, self._contents.details)
+        contents = self._contents
+        explained = coefficient_table(contents), column_effects(contents)
+        page = render_page(contents.summary, contents.details, *explained)
         with atomic_write(path) as scratch:
             scratch.write_text(page, encoding="utf-8")
 
@@ -174,7 +209,15 @@ def load(path: PathLike) -> Model:
     return Model(model_file.read(path))
 
 
-def evaluate_rows(contents: SavedModel, tables: Iterable[Table]) -> Evaluation:
-    """Certify a model afresh on the rows that it was not trained on, and test the saved bound."""
-    outcomes = observe(contents.predictor, contents.spec, tables)
-    return evaluate(contents.predictor, contents.spec, outcomes, Model(contents).certificate)
+def evaluate_rows(
+    contents: SavedModel, tables: Iterable[Table], by: Column | None = None
+) -> Evaluation:
+    """Certify a model afresh on the rows that it was not trained on, and test the saved bounds."""
+    predictor, spec, summary = contents.predictor, contents.spec, contents.summary
+    if by is not None:
+        first = next(tables := iter(tables))
+        guarantees = with_segments(predictor.guarantees, first, by, spec.target)
+        predictor, tables = replace(predictor, guarantees=guarantees), chain([first], tables)
+    records = [summary["certificate"], *summary["other_certificates"]]
+    saved = [Certificate(**fields) for fields in records if fields is not None]
+    return evaluate(predictor, spec, observe(predictor, spec, tables), saved)

@@ -30,7 +30,7 @@ class Predictor:
     """Its output is the weighted sum of its members'.
 
     `classes` and `decision` are None for a regressor, which predicts nothing below `floor`.
-    A format 1 file has no `profile`.
+    A format 1 file has no `profile`, and no `typical` rows to explain predictions against.
     """
 
     layout: Layout
@@ -41,6 +41,7 @@ class Predictor:
     floor: float | None
     guarantees: tuple[Guarantee, ...]
     profile: Profile | None
+    typical: Features = None
 
     def __post_init__(self) -> None:
         n_classes = 0 if self.classes is None else len(self.classes)
@@ -48,6 +49,8 @@ class Predictor:
             raise ValueError("the model lacks a part")
         if self.decision is not None:
             require_shapes((self.decision.factors, (n_classes,)))
+        if self.typical is not None:
+            require_shapes((self.typical, (max(1, self.typical.shape[0]), self.encoder.width)))
         for member in self.members:
             member.validate(self.encoder.width, n_classes)
 

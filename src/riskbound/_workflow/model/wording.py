@@ -1,14 +1,27 @@
 """A fit's result in plain sentences."""
 
+from collections.abc import Mapping
 from typing import Any
 
+from riskbound._runtime.errors import escape_controls
 from riskbound._selection.tune import describe
 from riskbound._workflow.model.record import Details, Summary
-from riskbound.bounds._certificate import Certificate
-from riskbound.bounds._wording import percent, percent_up, plain, rounded_up
+from riskbound.bounds._certificate import SHARES, Certificate
+from riskbound.bounds._wording import percent, percent_down, percent_up, plain, rounded_up
 
 _SCORE_NAMES = {"auc": "AUC", "log_loss": "log loss", "r2": "R^2", "rmse": "RMSE", "mae": "MAE"}
 _SHARE_NAMES = {"precision": "precision", "recall": "recall"}
+#: The statements about a decision, with the labels of their lines.
+_DECISIONS = {
+    "interval": "Intervals",
+    "precision": "Precision",
+    "recall": "Recall",
+    "cost": "Cost",
+    "selective-error": "Answered",
+    "abstention": "Abstained",
+}
+_TARGETS = {"interval": "A coverage", "selective-error": "An error"}
+_MOST_NAMED = 5
 
 
 def no_certificate(reason: str | None) -> str:
@@ -32,27 +45,89 @@ def summary_lines(summary: Summary, details: Details) -> list[str]:
     if summary["certificate"] is None:
         if summary["cross_validation"] is not None:
             lines["Estimate"] = estimate(summary["cross_validation"])
-        lines["Bound"] = no_certificate(details["uncertified"])
+        found = [("Bound", no_certificate(details["uncertified"]))]
     else:
-        lines |= evaluation_lines(dict(summary))
-    lines["Duality gap"] = convergence(summary)
-    return aligned([*lines.items(), *(("Note", note) for note in summary["notes"])])
+        found = evaluation_lines(summary)
+    notes = [("Duality gap", convergence(summary)), *(("Note", note) for note in summary["notes"])]
+    return aligned([*decision_lines(summary), *lines.items(), *found, *notes])
 
 
 def aligned(lines: list[tuple[str, str]]) -> list[str]:
     """Labels and their text, in two columns."""
-    return [f"{label + ':':<13}{text}" for label, text in lines]
+    return [f"{label and label + ':':<13}{text}" for label, text in lines]
 
 
-def evaluation_lines(result: dict[str, Any]) -> dict[str, str]:
+def decision_lines(result: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Labelled sentences on the decision, the one asked for first, from a summary's keys."""
+    lines = []
+    for each in _others(result):
+        if each.metric in _DECISIONS and each.segment is None:
+            sentences = [*shortfall(each), str(each), *_seen(each)]
+            lines.append((_DECISIONS[each.metric], " ".join(sentences)))
+    return lines
+
+
+def shortfall(certificate: Certificate) -> list[str]:
+    """If a target was not met: that, and how many rows it would take."""
+    if certificate.met or certificate.wanted is None:
+        return []
+    name, unit = _TARGETS.get(certificate.metric, f"A {certificate.metric}"), certificate.unit
+    if certificate.needed is not None:
+        cause = f"that would take about {certificate.needed:,} held-out {unit}s"
+    elif certificate.rows:
+        cause = f"the held-out {unit}s fall short of it, so it may take a better model"
+    else:
+        cause = f"no held-out {unit} counts towards it"
+    return [f"{name} of {percent(certificate.wanted)} cannot be certified: {cause}."]
+
+
+def _others(result: Mapping[str, Any]) -> list[Certificate]:
+    return [Certificate(**fields) for fields in result["other_certificates"]]
+
+
+def _seen(certificate: Certificate) -> list[str]:
+    if certificate.width is not None:
+        return [f"They are typically {plain(certificate.width)} wide."]
+    if (observed := certificate.observed) is None:
+        return []
+    if certificate.costs is not None:
+        return [f"Seen: {plain(observed)}, at costs of {certificate.costs}."]
+    return [f"Seen: {observed:.1%} of {certificate.rows:,}."]
+
+
+def _segment_lines(result: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """For each column, a heading and a line for each of its segments."""
+    lines, segments = [], [each for each in _others(result) if each.segment is not None]
+    for column in dict.fromkeys(each.column for each in segments):
+        own = [each for each in segments if each.column == column]
+        level, width = own[0].coverage, max(len(str(each.segment)) for each in own)
+        what = "The error" if level is None else f"The size of {percent(level)} of errors"
+        scope = f"with {percent(own[0].confidence)} confidence in all at once"
+        scope = "in the held-out period only" if own[0].period else scope
+        lines.append(("Segments", f"{what} by {column!r}, {scope}:"))
+        for each in own:
+            seen = f"{each.observed:.1%}" if level is None else plain(each.observed or 0)
+            count = f"{each.rows:,} {each.unit}{'s' * (each.rows != 1)}"
+            text = f"{each.segment:<{width}}  at most {_limit(each)} (seen: {seen} on {count})"
+            lines.append(("", escape_controls(text)))
+    return lines
+
+
+def _limit(certificate: Certificate) -> str:
+    if certificate.metric not in SHARES and certificate.metric != "balanced-error":
+        return rounded_up(certificate.bound)
+    return (percent_down if certificate.is_lower else percent_up)(certificate.bound)
+
+
+def evaluation_lines(result: Mapping[str, Any]) -> list[tuple[str, str]]:
     """From the keys that `evaluate --json` prints."""
     certificate = Certificate(**result["certificate"])
     scores, baseline = result["scores"], result["baseline"]
     lines = {"Held out": comparison(certificate, baseline, scores)}
     if shown := _listed(scores):
         lines["Scores"] = ", ".join(shown)
-    lines["Bound"] = " ".join([str(certificate), *caveats(certificate, baseline, scores)])
-    return lines
+    lines["Bound"] = " ".join([str(certificate), *caveats(result)])
+    return [*lines.items(), *_segment_lines(result)]
 
 
 def _listed(scores: dict[str, float]) -> list[str]:
@@ -68,15 +143,19 @@ def estimate(scores: dict[str, float]) -> str:
     return f"{', '.join(error + _listed(scores))}, by repeated cross-validation; not certified"
 
 
-def against_saved(saved: Certificate, refuted: bool) -> str:
-    """Whether new rows disprove the certificate in the model file."""
-    bound = percent_up(saved.bound) if saved.coverage is None else rounded_up(saved.bound)
-    if refuted:
-        return (
-            f"The saved bound of {bound} is refuted: the model does worse on these rows than "
-            "chance can explain. Fit again on rows like these."
-        )
-    return f"These rows are consistent with the saved bound of {bound}."
+def against_saved(saved: Certificate, disproved: list[Certificate]) -> list[str]:
+    """Whether new rows disprove the certificate in the model file, or any of the others."""
+    if not disproved:
+        return [f"These rows are consistent with the saved bound of {_limit(saved)}."]
+    others = [each for each in disproved if each != saved]
+    others.sort(key=lambda each: each.metric not in _DECISIONS)
+    lines = [f"This saved statement is refuted: {each}" for each in others[:_MOST_NAMED]]
+    if len(others) > _MOST_NAMED:
+        lines.append(f"So are {len(others) - _MOST_NAMED:,} more.")
+    advice = "does worse on these rows than chance can explain. Fit again on rows like these."
+    if saved in disproved:
+        return [f"The saved bound of {_limit(saved)} is refuted: the model {advice}", *lines]
+    return [*lines, f"The model {advice}"]
 
 
 def comparison(certificate: Certificate, baseline: float, scores: dict[str, float]) -> str:
@@ -98,12 +177,15 @@ def comparison(certificate: Certificate, baseline: float, scores: dict[str, floa
     return f"{seen}, against {other} for always guessing {guess}{latest}"
 
 
-def caveats(certificate: Certificate, baseline: float, scores: dict[str, float]) -> list[str]:
-    """Say so when a bound proves nothing, or nothing beyond the baseline."""
+def caveats(result: Mapping[str, Any]) -> list[str]:
+    """Say so when the chief bound proves nothing, or nothing beyond the baseline."""
+    certificate = Certificate(**result["certificate"])
     if certificate.coverage is None and certificate.bound >= 1:
         return ["That is vacuous."]
-    # A weighted model does not aim to beat the guess on rows that count alike.
-    if certificate.bound >= baseline and "weighted_baseline" not in scores:
+    # Neither a weighted model nor a moved threshold aims to beat the guess on plain error.
+    if "weighted_baseline" in result["scores"] or any(each.is_lower for each in _others(result)):
+        return []
+    if certificate.bound >= result["baseline"]:
         return ["That does not rule out being no better than the guess."]
     return []
 
@@ -124,8 +206,9 @@ def verdict(summary: Summary, title: str, uncertified: str | None) -> list[str]:
         return [no_certificate(uncertified), guess, model, gap]
     certificate, baseline = Certificate(**summary["certificate"]), summary["baseline"]
     rows = f"{certificate.rows:,} held-out {certificate.unit}s"
-    claim = " ".join([str(certificate), *caveats(certificate, baseline, summary["scores"])])
+    claim = " ".join([str(certificate), *caveats(summary)])
     return [
+        *(sentence for _, sentence in decision_lines(summary)),
         claim,
         f"On {rows}: {comparison(certificate, baseline, summary['scores'])}.",
         model,
