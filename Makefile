@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-slow test-all lint bench
 
 demo: .venv/has-core
 	$(BIN)/riskbound fit --example breast-cancer
@@ -10,8 +10,10 @@ demo: .venv/has-core
 test: .venv/has-dev
 	$(PYTEST) --dist loadfile -m "not slow"
 
-test-all: test
+test-slow: .venv/has-dev
 	$(PYTEST) -m slow
+
+test-all: test test-slow
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
