@@ -132,6 +132,11 @@ def test_rows_in_date_order_up_or_down(written, rng):
     assert found(table) == found(table.reverse()) == only(time="day")
 
 
+def test_dates_that_a_spreadsheet_left_as_day_counts(rng):
+    table = first(dependent.independent(rng, 300), date=np.arange(45_000, 45_300))
+    assert found(table) == only(time="date")
+
+
 def test_dates_that_restart_for_each_shop_or_are_shuffled_but_drift(rng):
     shops = first(dependent.independent(rng, 900), day=days(np.arange(900) % 300))
     assert found(shops) == only(time="day")

@@ -43,13 +43,30 @@ class SavedModel:
     summary: Summary
     details: Details
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled as it is saved, since what prediction caches cannot all be pickled."""
+        return _from_parts, _to_parts(self)
+
+
+def _to_parts(contents: SavedModel) -> tuple[dict[str, Any], dict[str, Array]]:
+    predictor, arrays = to_record(contents.predictor, _REGISTRIES)
+    spec, more = to_record(contents.spec, _REGISTRIES)
+    findings = {"summary": contents.summary, "details": contents.details}
+    return {"predictor": predictor, "spec": spec, **findings}, arrays | more
+
+
+def _from_parts(record: dict[str, Any], arrays: dict[str, Array]) -> SavedModel:
+    return SavedModel(
+        from_record(Predictor, record["predictor"], arrays, _REGISTRIES),
+        from_record(EvaluationSpec, record["spec"], arrays, _REGISTRIES),
+        record["summary"],
+        record["details"],
+    )
+
 
 def write(contents: SavedModel, path: PathLike) -> None:
     """Save atomically: a failure leaves any existing file as it was."""
-    predictor, arrays = to_record(contents.predictor, _REGISTRIES)
-    spec, more = to_record(contents.spec, _REGISTRIES)
-    record, arrays = {"predictor": predictor, "spec": spec}, arrays | more
-    record |= {"summary": contents.summary, "details": contents.details}
+    record, arrays = _to_parts(contents)
     text = json.dumps(record, allow_nan=False)
     # One key, because safetensors writes several in no fixed order.
     envelope = json.dumps({"format": FORMAT, "sha256": _digest(text, arrays)})[:-1]
@@ -73,13 +90,7 @@ def read(path: PathLike) -> SavedModel:
     ):
         raise _damaged(path, "its checksum does not match")
     try:
-        record, arrays = migrate(envelope["format"], envelope["model"], arrays)
-        return SavedModel(
-            from_record(Predictor, record["predictor"], arrays, _REGISTRIES),
-            from_record(EvaluationSpec, record["spec"], arrays, _REGISTRIES),
-            record["summary"],
-            record["details"],
-        )
+        return _from_parts(*migrate(envelope["format"], envelope["model"], arrays))
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise _damaged(path, f"its parts do not fit together: {error}") from error
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array
-from riskbound._tables.read.dates import date_share, read_dates
+from riskbound._tables.read.dates import date_share, holds_day_counts, read_dates
 from riskbound._tables.read.numbers import numbers
 from riskbound._tables.table import Table
 from riskbound._workflow.sources.dependence.similarity import Similarity, mostly_alike
@@ -31,7 +31,7 @@ def find_time(table: Table, columns: Sequence[str], target: str) -> str | None:
     """One of `columns` that orders the rows, or along which they drift in most other columns."""
     similarity = Similarity(table, [*columns, target])
     for name in columns:
-        written = _holds_dates(table.text(name))
+        written = _holds_dates(table.text(name)) or holds_day_counts(table, name)
         if not (written or _TIME_NAME.search(words(name))):
             continue
         try:
