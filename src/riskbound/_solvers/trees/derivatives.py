@@ -28,8 +28,8 @@ def differentiate(
         totals = np.empty(_BLOCK_ROWS)
         _softmax(scores, targets, rows.start, rows.stop, buffer, totals, dual, curvature)
     elif isinstance(loss, Logistic):
-        buffer = np.zeros(_BLOCK_ROWS, np.float32)
-        _logistic(scores[0, rows], targets[rows], buffer, dual[0, rows], curvature[0, rows])
+        decays = np.zeros(_BLOCK_ROWS, np.float32)
+        _logistic(scores[0, rows], targets[rows], decays, dual[0, rows], curvature[0, rows])
     elif isinstance(loss, SmoothLoss):
         dual[0, rows], curvature[0, rows], _ = loss.derivatives(scores[0, rows], targets[rows])
     else:

@@ -266,7 +266,7 @@ def advance(growth: Growth, parts: int) -> None:
         if chosen.gain > 0:
             column = growth.columns[chosen.column]
             note_sides(growth.histograms, leaves, first, count, column, growth.places[side], chosen)
-    best = np.int64(0)
+    best: Any = np.int64(0)
     for leaf in range(0 if rules.symmetric else step.n_leaves):
         if leaves[leaf].gain > leaves[best].gain:
             best = leaf

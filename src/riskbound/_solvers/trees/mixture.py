@@ -65,10 +65,8 @@ class Kind:
         """Whether more rounds are worth their work, given the least loss of any kind."""
         rounds, best = self.rounds, self.best_rounds
         if self.losses and rounds >= _LEAST_ROUNDS_TO_JUDGE:
-            now, halfway = (
-                self.losses[best],
-                np.interp(rounds / 2, *zip(*self.losses.items(), strict=True)),
-            )
+            now = self.losses[best]
+            halfway = np.interp(rounds / 2, list(self.losses), list(self.losses.values()))
             if now * now > _FAR_BEHIND * least_loss * halfway:
                 return False
         return rounds < min(max(_OVERRUN * best, best + _LEAST_OVERRUN), self.plan.rounds)

@@ -17,26 +17,26 @@ _SYMMETRIC = TreeSettings(
     symmetric=True,
     max_depth=6,
     min_samples_leaf=1,
-    l2=1.0,
+    l2=0.4,
     subsample=0.9,
-    columns_per_tree=0.7,
-    noise=1.5,
+    columns_per_tree=0.6,
+    noise=1.0,
 )
 _LEAF_WISE = TreeSettings(
     learning_rate=0.05,
     max_leaves=32,
     max_depth=12,
     min_samples_leaf=5,
-    l2=1.0,
-    subsample=0.7,
-    columns_per_tree=0.5,
+    l2=0.4,
+    subsample=0.9,
+    columns_per_tree=0.4,
     columns_per_split=0.7,
-    noise=1.5,
+    noise=0.3,
 )
 # Smooth, nearly additive functions are learnt best by small trees that differ much.
-_SHALLOW = replace(_SYMMETRIC, max_depth=4, subsample=0.5, noise=2.5)
+_SHALLOW = replace(_SYMMETRIC, max_depth=4, subsample=0.5, columns_per_tree=0.7, noise=2.5)
 
-_MOST_ROUNDS = 1200
+_MOST_ROUNDS = 1000
 # On a cluster, each level of each tree is a round trip.
 _MOST_STREAMED_ROUNDS = 400
 _LEAST_ROUNDS = 20
@@ -73,7 +73,7 @@ class Plan(NamedTuple):
 
 def default_work(n_rows: int, n_columns: int, n_outputs: int) -> float:
     """The operations that a table is worth. One takes about a nanosecond."""
-    return 4.5e9 + n_rows * (1000 * min(n_columns, 100) + 10_000 * min(n_outputs, 30))
+    return 3.5e9 + n_rows * (900 * min(n_columns, 100) + 10_000 * min(n_outputs, 30))
 
 
 def most_bins(n_rows: int, n_columns: int) -> int:

@@ -161,8 +161,8 @@ def _sample(rows: Rows, gradients: Gradients, step: Any, start: Any, stop: Any) 
         sampled = np.uint64((bits < limit) & (weights[row] > 0))
         order[kept] = spare[left_out] = row
         kept, left_out = kept + sampled, left_out + (sampled ^ np.uint64(1))
-    for at in range(left_out - start):
-        order[kept + at] = spare[start + at]
+    for moved in range(left_out - start):
+        order[kept + moved] = spare[start + moved]
     return kept
 
 
