@@ -14,6 +14,7 @@ from riskbound._runtime.progress import hearing_forecasts
 from riskbound._workflow.families import kernel, trees
 from riskbound._workflow.model import model_file
 from riskbound._workflow.model.export import to_onnx
+from riskbound._workflow.search import candidates
 from riskbound._workflow.sources.stream import sampler
 from tests import synthetic
 from tests.synthetic import mixed
@@ -107,6 +108,13 @@ def test_a_damaged_tree_is_refused_at_load(blend, tmp_path):
         model_file.write(saved, tmp_path / "bad")
         with pytest.raises(ValueError, match="damaged"):
             riskbound.load(tmp_path / "bad")
+
+
+@pytest.mark.parametrize(("make", "stays"), [(synthetic.rings, False), (synthetic.clinic, True)])
+def test_a_linear_model_goes_on_to_all_the_rows_unless_it_is_hopeless(make, stays, monkeypatch):
+    monkeypatch.setattr(candidates, "_TRIAL_ROWS", 100)
+    families = riskbound.fit(make(400))._contents.details["comparisons"]
+    assert [each["rows"] for each in families if each["model"] == "logistic"] == [300] * stays
 
 
 def test_a_skewed_target_is_modelled_on_a_log_scale_without_bias():

@@ -38,8 +38,8 @@ def learning_curve(learnt: LearntModel) -> LearningCurve | None:
     def on(function: Function, rows: Array) -> float:
         return loss(rows[:_SCORED_ROWS], function.scores(sample.X[rows[:_SCORED_ROWS]]))
 
-    points = []
-    for size in (int(share * min(len(train) / 2, _MOST_ROWS)) for share in _SHARES):
+    points, most = [], min(len(train) / 2, _MOST_ROWS / math.sqrt(sample.n_outputs))
+    for size in (int(share * most) for share in _SHARES):
         if size >= _FEWEST_ROWS and not out_of_time():
             rows = sample.subsample(train, size, of_each_class=1)
             with suppress(InputError, Unsuited), collecting_warnings():
@@ -66,7 +66,7 @@ def learning_curve(learnt: LearntModel) -> LearningCurve | None:
 def _verdict(training: Array, validation: Array, doublings: float = 1.0) -> str:
     fall = 1 - (validation[-1] / validation[-2]) ** (1 / doublings) if validation[-2] > 0 else 0.0
     if fall > _STILL_FALLING and training[-1] < (1 - _MET) * validation[-1]:
-        return f"More data would probably help: the last doubling cut the loss by {fall:.0%}."
+        return f"More data would probably help: each doubling has cut the loss by {fall:.0%}."
     reason = "the curves have met" if fall > _STILL_FALLING else "the curve has levelled off"
     return (
         f"More rows of the same kind would probably help little, as {reason}. "

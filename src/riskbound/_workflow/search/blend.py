@@ -14,6 +14,8 @@ from riskbound._workflow.sources.training import Dataset
 
 # A member with less weight than this is not worth its size and its time.
 _LEAST_WEIGHT = 0.05
+# So many times the least loss, on at least so many rows, is hopeless.
+_HOPELESS, _FEWEST_ROWS = 1.5, 50
 _LEAST_PROBABILITY = 1e-12
 LOSS_NAMES = {"log-loss": "log loss", "mse": "mean squared error", "mae": "mean absolute error"}
 
@@ -73,6 +75,13 @@ class Comparison:
         simplest = np.eye(len(weights))[0]
         gains = self.losses(simplest) - self.losses(weights)
         return weights if gains.mean() > standard_error(gains) else simplest
+
+    def is_hopeless(self, candidate: Candidate) -> bool:
+        """Whether it is so far behind the best that more rows would not earn it a weight."""
+        if len(self.rows) < _FEWEST_ROWS:
+            return False
+        losses = [self.losses(alone).mean() for alone in np.eye(len(self.candidates))]
+        return bool(losses[self.candidates.index(candidate)] > _HOPELESS * min(losses))
 
     def _least_loss(self, kept: Array) -> Array:
         basis = np.eye(len(self.candidates))[kept]

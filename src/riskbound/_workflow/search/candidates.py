@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.progress import announce, forecast
 from riskbound._runtime.threads import thread_count
 from riskbound._workflow.families.family import Candidate, Family, Unsuited
-from riskbound._workflow.families.linear import RIDGE
+from riskbound._workflow.families.linear import RIDGE, LinearFamily
 from riskbound._workflow.families.transform import TargetTransform, log_origin
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.search.blend import Comparison
@@ -25,7 +26,16 @@ from riskbound._workflow.sources.training import Dataset
 _BAR = (0.05, 0.85)
 # Under a time limit a family's share follows its cost, but none is starved.
 _LEAST_SHARE = 0.1
-_PILOT_ROWS = 5_000
+_PILOT_ROWS, _TRIAL_ROWS = 5_000, 2_000
+
+
+class _Run(NamedTuple):
+    """A family on one scale of the target. A `trial` is on a small sample."""
+
+    family: Family
+    transform: TargetTransform
+    inputs: Inputs
+    trial: bool = False
 
 
 def compare(families: list[Family], source: Source, options: FitOptions) -> Comparison:
@@ -35,40 +45,57 @@ def compare(families: list[Family], source: Source, options: FitOptions) -> Comp
     plain = TargetTransform.of(training, metric)
     weighted = plain.apply(training) if training.n_classes else training
     common = None if alone else training.folds()
-    runs = _runs(families, source, plain, alone)
-    costs = [family.cost(training) for family, *_ in runs]
-    found: list[Candidate] = []
+    runs = _trials_first(_runs(families, source, plain, alone), training)
+    costs = [run.family.cost(training.head(_TRIAL_ROWS) if run.trial else training) for run in runs]
+    found: dict[tuple[Family, int], Candidate] = {}
     start, cut_short = time.monotonic(), False
-    for place, (family, transform, own) in enumerate(runs):
+    for place, (family, transform, inputs, trial) in enumerate(runs):
+        key, so_far = (family, id(transform)), Comparison(list(found.values()), weighted, metric)
+        if key in found and len(found) > 1 and (out_of_time() or so_far.is_hopeless(found[key])):
+            del found[key]
+            continue
         if found and out_of_time():
             cut_short = True
-            break
+            continue
         done, left = sum(costs[:place]), sum(costs[place:])
         announce(f"Tuning {family.title}", _BAR[0] + (_BAR[1] - _BAR[0]) * done / (done + left))
         pace = (time.monotonic() - start + 1) / (done + thread_count())
-        forecast(partial(_best_so_far, found, weighted, metric), min(pace * left, seconds_left()))
+        forecast(partial(_best_so_far, so_far), min(pace * left, seconds_left()))
+        # A family on trial may well drop out, so no time is set aside for it.
+        wanting = sum(costs[place : max(place + 1, len(runs) - sum(run.trial for run in runs))])
         try:
-            with time_limit(max(costs[place] / left, _LEAST_SHARE) * seconds_left()):
-                data, feature_map = own.encoded(family.encoding)
-                candidate = tune_family(family.adapted(data, options, alone), data, source, common)
+            with time_limit(max(costs[place] / wanting, _LEAST_SHARE) * seconds_left()):
+                data, feature_map = inputs.encoded(family.encoding)
+                data, folds = (data.head(_TRIAL_ROWS), None) if trial else (data, common)
+                candidate = tune_family(family.adapted(data, options, alone), data, source, folds)
                 cut_short |= out_of_time()
         except Unsuited as reason:
             if family.name in options.model:
-                raise InputError(
-                    f"--model {family.name} does not suit this table: {reason}."
-                ) from None
+                message = f"--model {family.name} does not suit this table: {reason}."
+                raise InputError(message) from None
             continue
-        found.append(
-            replace(candidate, transform=transform, inputs=feature_map, median=metric == "mae")
+        found[key] = replace(
+            candidate, transform=transform, inputs=feature_map, median=metric == "mae"
         )
     if cut_short:
         warn("The time limit cut the search short, so this is the best model found so far.")
-    return Comparison(found, weighted, metric)
+    return Comparison(list(found.values()), weighted, metric)
+
+
+def _trials_first(runs: list[_Run], training: Dataset) -> list[_Run]:
+    """A dear linear search is first made on a sample, and on all the rows only after the others."""
+    rivals = any(run.family.budgeted for run in runs) and not training.is_wide_text
+    dear = [
+        run
+        for run in runs
+        if rivals and isinstance(run.family, LinearFamily) and len(training) > 2 * _TRIAL_ROWS
+    ]
+    return [run._replace(trial=run in dear) for run in runs] + dear
 
 
 def _runs(
     families: list[Family], source: Source, plain: TargetTransform, alone: bool
-) -> list[tuple[Family, TargetTransform, Inputs]]:
+) -> list[_Run]:
     """Each family with the scale of the target that it gets.
 
     A skewed quantity goes on a log scale if that helps ridge regression, judged in its own units.
@@ -95,7 +122,7 @@ def _runs(
         scales = scales[:: -1 if losses[1] < losses[0] else 1]
     inputs = {id(each): Inputs(encoder, each.apply(training)) for each in scales}
     return [
-        (family, each, inputs[id(each)])
+        _Run(family, each, inputs[id(each)])
         for family in families
         # The target's own units come first, since they make the simplest model.
         for each in (
@@ -104,8 +131,7 @@ def _runs(
     ]
 
 
-def _best_so_far(found: list[Candidate], data: Dataset, metric: str) -> str:
-    if not found:
+def _best_so_far(comparison: Comparison) -> str:
+    if not comparison.candidates or not len(comparison.rows):
         return ""
-    comparison = Comparison(found, data, metric)
     return f"best {comparison.loss_name} {comparison.losses(comparison.best_weights()).mean():.4g}"
