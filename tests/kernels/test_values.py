@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from riskbound._kernels.cached import CachedGram
 from riskbound._kernels.evaluate import kernel_block
 from riskbound._kernels.given import seems_definite
 from riskbound._kernels.gram import ComputedGram
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.originals import originals
 from riskbound._kernels.rows import RowTransform
-from riskbound._kernels.stored import CachedGram, StoredGram
+from riskbound._kernels.stored import StoredGram
 from tests.kernel_reference import plain_kernel
 
 RBF = Kernel("rbf", 0.2)
@@ -79,6 +80,22 @@ def test_stored_and_cached_matrices_agree_with_the_computed_one(kept_rows):
             coef, block = generator.normal(size=count), K[np.ix_(rows, columns)]
             np.testing.assert_allclose(gram.product(rows, columns, coef), block @ coef, atol=1e-13)
             np.testing.assert_allclose(gram.block(rows, rows), K[np.ix_(rows, rows)], atol=1e-14)
+
+
+@pytest.mark.parametrize("density", [0.2, 1.0])
+@pytest.mark.parametrize("share", [0.2, 0.7, 1])
+def test_a_dear_kernels_kept_columns_agree_with_the_formula(share, density):
+    X, generator = table(700, density, columns=600) / 20, np.random.default_rng(0)
+    K, everything = plain_kernel(RBF, X, X), np.arange(700)
+    cached = CachedGram(gram_of(X), everything, share * K.nbytes)
+    for count in (5, 100, 1, 300, 700):
+        rows, columns = generator.integers(700, size=200), generator.permutation(700)[:count]
+        coef = generator.normal(size=count)
+        for gram, atol in [(cached.rough, 1e-4), (cached, 1e-12)]:
+            found = gram.product(everything, columns, coef)
+            np.testing.assert_allclose(found, K[:, columns] @ coef, rtol=0, atol=atol)
+            np.testing.assert_allclose(gram.square(rows), K[np.ix_(rows, rows)], rtol=0, atol=atol)
+    assert (cached.cost < 1) == (share == 1)
 
 
 def test_strided_indices_are_read_as_they_are():

@@ -8,10 +8,15 @@ import numpy as np
 from riskbound._kernels.evaluate import Pairing
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.rows import Rows
+from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 
 # Squared lengths, gamma and kernel values within this factor of 1 are safe in float32.
 _FLOAT32_RANGE = 1e12
+# A triangle is computed in bands this wide, whose transposes stay in the processor's cache.
+_BAND = 64
+# The nanoseconds for a kernel value below which computing it is as quick as copying its mirror.
+_MIRROR_COST = 3.0
 
 
 class Gram(ABC):
@@ -28,6 +33,20 @@ class Gram(ABC):
     @abstractmethod
     def block(self, rows: Array, columns: Array) -> Array:
         """K[rows, columns], as a new array."""
+
+    def square(self, rows: Array) -> Array:
+        """K[rows, rows], as a new array. Of a dear kernel, one triangle is computed."""
+        if self.cost < _MIRROR_COST or len(rows) <= 2 * _BAND:
+            return self.block(rows, rows)
+        matrix = np.empty((len(rows), len(rows)), self.block(rows[:1], rows[:1]).dtype)
+
+        def fill(start: int) -> None:
+            band = slice(start, start + _BAND)
+            block = self.block(rows[start:], rows[band])
+            matrix[band, start:], matrix[start:, band] = block.T, block
+
+        parallel_map(fill, range(0, len(rows), _BAND))
+        return matrix
 
     @abstractmethod
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:

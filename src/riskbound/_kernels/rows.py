@@ -14,6 +14,8 @@ from riskbound._runtime.types import Array, Features
 _SPARSE_DENSITY = 0.3
 # Rows enough to find a column's typical value, and the share of zeros.
 _SAMPLE_ROWS = 101
+# A table with a cell for each column is quicker than sorting, up to this many for an entry.
+_COLUMNS_PER_ENTRY = 8
 # Dense input is converted this many values at a time, so that no whole temporary copy is made.
 _BLOCK_VALUES = 2**17
 
@@ -56,7 +58,8 @@ class RowTransform:
         sample = vectors[:: -(-n_rows // _SAMPLE_ROWS)]
         subtracts = kernel.name == "laplace"
         if sparse.issparse(vectors):
-            kept = np.unique(vectors.indices)
+            used, narrow = vectors.indices, vectors.shape[1] <= _COLUMNS_PER_ENTRY * vectors.nnz
+            kept = np.flatnonzero(np.bincount(used)) if narrow else np.unique(used)
             if not subtracts and vectors.nnz < _SPARSE_DENSITY * n_rows * len(kept):
                 return cls(kept, None, dense=False)
             sample = _keep_columns(sample, kept).toarray()
@@ -113,7 +116,7 @@ def _keep_columns(X: Features, kept: Array) -> Features:
     """Renumber the kept columns, and fold all others into a last one that has their length."""
     spare = len(kept)
     values = X.data.astype(np.float64)
-    if X.shape[1] <= 8 * X.nnz:
+    if X.shape[1] <= _COLUMNS_PER_ENTRY * X.nnz:
         numbers = np.full(X.shape[1], spare, dtype=np.int32)
         numbers[kept] = np.arange(spare)
         columns = numbers[X.indices]

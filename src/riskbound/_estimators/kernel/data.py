@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from scipy import sparse
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskbound._estimators.kernel.trainers import COSTLY_KERNEL, DualTrainer, LinearTrainer, Trainer
+from riskbound._estimators.kernel.trainers import DualTrainer, LinearTrainer, Trainer
 from riskbound._estimators.parameters import check_choice, check_integer, check_number
 from riskbound._estimators.validation import check_features, check_finite
 from riskbound._kernels.given import CalledGram, seems_definite
@@ -21,6 +22,7 @@ from riskbound._kernels.originals import originals
 from riskbound._kernels.rows import Rows, RowTransform
 from riskbound._kernels.stored import StoredGram
 from riskbound._runtime.errors import InputError
+from riskbound._runtime.memory import available_bytes, keep_freed_memory
 from riskbound._runtime.threads import blocks, usable_cores
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.batch import LARGEST
@@ -32,7 +34,10 @@ _LARGEST_KERNEL_VALUE = 1e100
 _FEWEST_MERGED = 1_000
 # Nor does it repay sorting every task for a smaller share of copies.
 _FEWEST_COPIES = 0.08
+# Nanoseconds for a kernel value above which folds share a stored matrix: a small one, or any.
+_STORED_ROUGH_FROM, _STORED_FROM = 2.0, 6.0
 _BLOCK_VALUES = 2**16
+_LEAST_CACHE, _MOST_CACHE = 200 * 2**20, 4 * 2**30
 
 
 def check_rows(estimator: Any, X: Any, *, fitting: bool) -> Any:
@@ -61,18 +66,33 @@ def call_kernel(function: Any, X: Any, vectors: Any) -> Array:
     return block
 
 
+def _default_cache(n_rows: int) -> float:
+    """A quarter of the free bytes, of which one worker among many takes only its cores' share.
+
+    It is rounded down to a power of two, so that other programs seldom change a fit's last digits.
+    """
+    if 32 * n_rows**2 <= _LEAST_CACHE:
+        return _LEAST_CACHE
+    share = available_bytes() / 4 * usable_cores() / cpu_count()
+    return float(max(_LEAST_CACHE, min(_MOST_CACHE, 1 << int(share).bit_length() >> 1)))
+
+
 class KernelData:
     """X, with what every value of gamma and every set of weights can share."""
 
     def __init__(self, estimator: Any, X: Any) -> None:
+        keep_freed_memory()
         self.name = estimator.kernel
         if not callable(self.name):
             check_choice("kernel", self.name, (*NAMES, "precomputed"))
         self._degree = check_integer("degree", estimator.degree, at_least=0)
         self._coef0 = check_number("coef0", estimator.coef0)
-        self.memory = check_number("cache_size", estimator.cache_size, above=0) * 2**20
         self.X = check_rows(estimator, X, fitting=True)
         self.n_rows = count_rows(self.X)
+        if estimator.cache_size is None:
+            self.memory = _default_cache(self.n_rows)
+        else:
+            self.memory = check_number("cache_size", estimator.cache_size, above=0) * 2**20
         self._matrices: dict[tuple[Kernel, float], Gram] = {}
         self._lock = threading.Lock()
         if self.name == "precomputed" and self.X.shape[1] != self.n_rows:
@@ -131,9 +151,11 @@ class KernelData:
         small = sum(len(task.rows) for task in tasks) <= LARGEST * len(tasks)
         # A stored matrix may take half of the cache, since threads may be at two values of gamma.
         room = self.memory / 2 / self.n_rows**2
-        if room >= 8 and (small or (folds > 1 and gram.cost > COSTLY_KERNEL)):
+        dear = gram.cost > _STORED_FROM
+        compact = gram.cost > _STORED_ROUGH_FROM and 8 * self.n_rows**2 <= _LEAST_CACHE
+        if room >= 8 and (small or (folds > 1 and dear)):
             gram, memory = self._stored(kernel, gram), memory / 2
-        elif room >= 4 and folds > 1 and gram.cost > COSTLY_KERNEL and gram.rough is not gram:
+        elif room >= 4 and folds > 1 and (dear or compact) and gram.rough is not gram:
             gram = ComputedGram(kernel, self._rows, self._stored(kernel, gram.rough))
             memory /= 2
         return DualTrainer(gram, memory, self._originals)

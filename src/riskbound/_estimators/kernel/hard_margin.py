@@ -84,7 +84,7 @@ class HardMarginSVC(KernelClassifier):
     """
 
     # What the soft-margin machines can vary.
-    cache_size = 200
+    cache_size = None
     class_weight = None
     probability = False
     warm_start = False

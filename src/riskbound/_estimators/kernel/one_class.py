@@ -50,7 +50,7 @@ class OneClassSVM(OutlierMixin, SingleMachine):
         tol: float = 1e-4,
         nu: float = 0.5,
         shrinking: bool = True,
-        cache_size: float = 200,
+        cache_size: float | None = None,
         verbose: bool | int = False,
         max_iter: int | None = -1,
         time_limit: float | None = None,

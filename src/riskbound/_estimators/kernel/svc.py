@@ -41,8 +41,9 @@ class SVC(KernelClassifier):
         unless `class_weight` is given: that moves the predictions, and not the probabilities.
     tol : float, default=1e-4
         The relative duality gap at which to stop.
-    cache_size : float, default=200
-        The most memory to spend on kernel values, in MiB.
+    cache_size : float, optional
+        The most memory to spend on kernel values, in MiB. By default up to a quarter of what is
+        free, between 200 and 4,096. Only kernels that are dear to compute use much of it.
     class_weight : dict or "balanced", optional
         Multiplies the weights of each class's rows.
     max_iter : int, default=-1
@@ -95,7 +96,7 @@ class SVC(KernelClassifier):
         shrinking: bool = True,
         probability: bool = False,
         tol: float = 1e-4,
-        cache_size: float = 200,
+        cache_size: float | None = None,
         class_weight: Any = None,
         verbose: bool | int = False,
         max_iter: int | None = -1,
@@ -164,7 +165,7 @@ class NuSVC(KernelClassifier):
         shrinking: bool = True,
         probability: bool = False,
         tol: float = 1e-4,
-        cache_size: float = 200,
+        cache_size: float | None = None,
         class_weight: Any = None,
         verbose: bool | int = False,
         max_iter: int | None = -1,

@@ -11,22 +11,25 @@ import numpy as np
 from scipy import sparse
 
 from riskbound._functions.linear import LinearFunction
+from riskbound._kernels.cached import CachedGram
 from riskbound._kernels.gram import ComputedGram, Gram
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.rows import RowTransform
-from riskbound._kernels.stored import CachedGram, StoredGram
+from riskbound._kernels.stored import StoredGram
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.dual.batch import LARGEST, BatchSolution, solve_batch
 from riskbound._solvers.dual.formulations import Formulation, Task
-from riskbound._solvers.dual.problem import DualProblem
+from riskbound._solvers.dual.problem import DualProblem, DualSolution
 from riskbound._solvers.dual.solve import solve
 from riskbound._solvers.dual.start import Start, rescale
 from riskbound._solvers.linear.fit import fit_linear
 from riskbound._solvers.solution import Reason, Solution, Stop
 
-# Nanoseconds for a kernel value above which keeping it in float64 beats recomputing in float32.
-COSTLY_KERNEL = 6.0
+# Nanoseconds for a float32 kernel value above which a fit may gain from keeping columns.
+_CACHED_FROM = 2.0
+# A working set's block and a Newton step's take a quarter of the cache, up to this.
+_MOST_FOR_BLOCKS = 200 * 2**20
 
 
 @dataclass(frozen=True)
@@ -112,10 +115,10 @@ class DualTrainer(Trainer):
     ) -> FittedTask:
         rows = task.rows if self.originals is None else self.originals[task.rows]
         gram, memory = self.gram, self.memory
-        if gram.cost > COSTLY_KERNEL and gram.rough.cost > COSTLY_KERNEL / 2:
+        if gram.rough.cost > _CACHED_FROM:
             distinct, rows = np.unique(rows, return_inverse=True)
-            gram = CachedGram(gram, distinct, 0.75 * memory)
-            memory /= 4
+            memory = min(memory / 4, _MOST_FOR_BLOCKS)
+            gram = CachedGram(gram, distinct, self.memory - memory)
         problem = formulation.dual_problem(gram, task._replace(rows=rows))
         problem = replace(problem, memory=memory, trial=self.trial)
         start = None
@@ -149,7 +152,9 @@ class DualTrainer(Trainer):
         )
 
     def scores(self, part: FittedTask, rows: Array) -> Array:
-        return self.gram.product(rows, part.support, part.coef) + part.intercept
+        rough = isinstance(part.solution, DualSolution) and part.solution.rough
+        gram = self.gram.rough if rough else self.gram
+        return gram.product(rows, part.support, part.coef) + part.intercept
 
 
 def _joined_start(problem: DualProblem, ends: Array, warm_starts: WarmStarts, C: float) -> Array:

@@ -27,10 +27,12 @@ from riskbound._solvers.solution import Reason, Stop
 _SMALLEST, _LARGEST, _ACTIVE_PER_MEMBER = 320, 768, 16
 # It grows, towards twice the free variables, while SMO takes this many steps for each member.
 _HARD_STEPS, _LARGEST_WHEN_HARD = 2.0, 2048
-# All the variables in play form the working set once they are few, or largely free.
+# All the variables in play form the working set once they are few, or hard and largely free.
 _WHOLE_PER_MEMBER, _WHOLE_PER_FREE, _LARGEST_WHOLE = 1.5, 3.0, 3600
 # The share of a working set that the last one's free variables may fill.
 _KEPT = 0.6
+# While SMO takes fewer steps than this for each member, more of a set is new.
+_EASY_STEPS, _KEPT_WHEN_EASY = 0.5, 0.35
 # SMO cuts the violation by these factors: of a working set, and of all the variables in play.
 _REDUCTION, _WHOLE_REDUCTION = 0.2, 1e-3
 _STEPS_PER_MEMBER = 20
@@ -73,7 +75,7 @@ class WorkingSetRound:
         self._most_free = min(
             max(math.isqrt(int(0.4 * problem.memory / 8)), _LARGEST), _MOST_FACTORISED
         )
-        self._least_size = 0
+        self._least_size, self._easy = 0, True
         self._crawled = 0.0
         self._product_cost = self._product_seconds = 0.0
 
@@ -144,10 +146,11 @@ class WorkingSetRound:
         n_active = len(self._active)
         size = min(max(n_active // _ACTIVE_PER_MEMBER, _SMALLEST), _LARGEST)
         size = max(size, min(self._least_size, self._widest)) // 64 * 64
-        few = max(_WHOLE_PER_MEMBER * size, _WHOLE_PER_FREE * state.n_free)
+        few = max(_WHOLE_PER_MEMBER * size, 0 if self._easy else _WHOLE_PER_FREE * state.n_free)
         if self._tile is not None or n_active <= min(few, self._widest, _LARGEST_WHOLE):
             return np.arange(n_active)
-        return select(state, self._box.groups, self._members, size, int(_KEPT * size))
+        most_kept = int((_KEPT_WHEN_EASY if self._easy else _KEPT) * size)
+        return select(state, self._box.groups, self._members, size, most_kept)
 
     def _smo(self, state: KKTStatus, aim: float, steps_left: float) -> bool:
         """Optimise one working set, and tell whether anything moved."""
@@ -160,7 +163,7 @@ class WorkingSetRound:
             self._beta[members],
         )
         whole = len(members) == len(self._active)
-        tile = self._gram.block(rows, rows) if self._tile is None else self._tile
+        tile = self._gram.square(rows) if self._tile is None else self._tile
         self._tile = tile if whole else None
         residual = self._residual[members] - state.intercepts[box.groups]
         most = int(min(steps_left, _STEPS_PER_MEMBER * max(len(members), _SMALLEST)))
@@ -169,6 +172,7 @@ class WorkingSetRound:
         self._members = members
         self.steps += steps
         cost = self._move(members, after) + tile.size * self._gram.cost + _ITERATION_COST
+        self._easy = steps < _EASY_STEPS * len(members)
         if steps > _HARD_STEPS * len(members):
             self._least_size = min(2 * len(members), 2 * state.n_free, _LARGEST_WHEN_HARD)
         # With fewer steps than this, SMO is still finding the support vectors.
@@ -187,7 +191,7 @@ class WorkingSetRound:
         free = np.flatnonzero(state.rise == state.fall)
         rows, box = self._rows[free], self._box.take(free)
         slope = state.rise[free] - state.intercepts[box.groups]
-        block = self._problem.gram.block(rows, rows)
+        block = self._problem.gram.square(rows)
         self._move(free, newton_steps(block, box, self._beta[free], slope, self._crawled))
         self._crawled = 0.0
 

@@ -86,9 +86,13 @@ class DualProblem:
 
 @dataclass(frozen=True)
 class DualSolution(Solution):
-    """`coef` and `dual` are beta, `intercept` has one entry a group, and `scores` is K beta."""
+    """`coef` and `dual` are beta, `intercept` has one entry a group, and `scores` is K beta.
+
+    It is `rough` if it was a trial, and float32 was close enough to judge it.
+    """
 
     scores: Array
+    rough: bool
 
 
 class KKTStatus(NamedTuple):

@@ -94,6 +94,7 @@ def _solve_distinct(problem: DualProblem, start: Start, stop: Stop) -> DualSolut
         iterations=steps,
         reason=reason,
         scores=point.scores,
+        rough=problem.trial and _float32_suffices(problem, point.beta, stop),
     )
 
 
@@ -110,16 +111,21 @@ def _worthwhile(problem: DualProblem, point: _EvaluatedPoint) -> float:
     return _SLOWEST_GAIN * min(abs(point.dual), point.state.gap if problem.has_gap else math.inf)
 
 
+def _float32_suffices(problem: DualProblem, beta: Array, stop: Stop) -> bool:
+    if len(beta) < _FEWEST_ROUGH:
+        return False
+    noise = _FLOAT32_NOISE * problem.diagonal * float(np.linalg.norm(beta))
+    return noise <= VIOLATION_PER_TOL * stop.tol * problem.unit
+
+
 def _move(problem: DualProblem, origin: Start, beta: Array, stop: Stop) -> _EvaluatedPoint:
     """Evaluate beta, from the origin's scores if few of the variables differ."""
     change, base = beta - origin.beta, origin.scores
     gram = problem.gram
-    if problem.trial and len(beta) >= _FEWEST_ROUGH and gram.rough is not gram:
-        noise = _FLOAT32_NOISE * problem.diagonal * np.linalg.norm(beta)
-        if noise <= VIOLATION_PER_TOL * stop.tol * problem.unit:
-            gram = gram.rough
-        else:
-            base = None
+    if problem.trial and _float32_suffices(problem, beta, stop):
+        gram = gram.rough
+    elif problem.trial and len(beta) >= _FEWEST_ROUGH and gram.rough is not gram:
+        base = None
     if base is None or 1.25 * np.count_nonzero(change) > np.count_nonzero(beta):
         change, base = beta, np.zeros(len(beta))
     moved = np.flatnonzero(change)

@@ -1,0 +1,154 @@
+"""A Gram matrix that keeps the columns in use: the support vectors', and few others."""
+
+import copy
+from functools import cached_property
+
+import numpy as np
+
+from riskbound._kernels.gram import Gram
+from riskbound._kernels.stored import READ_COST, read_only, sum_rows
+from riskbound._matrices.prefetch import prefetch
+from riskbound._runtime.compile import compiled
+from riskbound._runtime.lanes import item
+from riskbound._runtime.threads import blocks, parallel_map
+from riskbound._runtime.types import Array
+
+# The estimated nanoseconds to write an entry to fresh memory.
+_KEEP_COST = 5.0
+# With room for less than this share of the columns in float64, twice as many are kept in float32.
+_LEAST_EXACT_SHARE = 0.6
+# A task fills up to this many columns, in about this many entries, which stay in the processor's
+# cache until they are transposed, but in no fewer rows than repay packing the columns.
+_FILL_COLUMNS, _FILL_ENTRIES, _FILL_ROWS = 256, 2**17, 512
+# Rows that are transposed together, and rows of a block that one task gathers.
+_TRANSPOSED, _GATHER_ROWS = 128, 96
+
+
+class CachedGram(Gram):
+    """The square block of `source` on `rows`, indexed by position among them.
+
+    A column is kept, while `memory` lasts, once products have spent as much on it as keeping it
+    costs. Its entries in the rows of earlier columns are copied from those.
+    """
+
+    def __init__(self, source: Gram, rows: Array, memory: float) -> None:
+        self._exact = self._source = source
+        self._rows, self._memory, self.definite = rows, memory, source.definite
+        dtype, size = source.block(rows[:1], rows[:1]).dtype, len(rows)
+        room = min(size, int(memory / dtype.itemsize / size))
+        self._keeps_rough = room < _LEAST_EXACT_SHARE * size and source.rough is not source
+        self._kept = np.empty((0 if self._keeps_rough else room, size), dtype)
+        self._slots, self._spent = np.full(size, -1), np.zeros(size)
+
+    @property
+    def cost(self) -> float:
+        used = self._slots.max() + 1
+        eager = used < len(self._kept) and self._exact.rough.cost >= _KEEP_COST
+        return READ_COST if eager or used == len(self._rows) else self._source.cost
+
+    @cached_property
+    def rough(self) -> Gram:
+        """Computes in float32 what is not kept."""
+        if self._keeps_rough:
+            return CachedGram(self._exact.rough, self._rows, self._memory)
+        twin = copy.copy(self)
+        twin._source = self._exact.rough
+        return twin
+
+    def block(self, rows: Array, columns: Array) -> Array:
+        return self._source.block(self._rows[rows], self._rows[columns])
+
+    def square(self, rows: Array) -> Array:
+        slots = self._slots[rows]
+        new = np.flatnonzero(slots < 0)
+        corner = self._source.square(self._rows[rows[new]])
+        if len(new) == len(rows):
+            return corner
+        block = _square(read_only(self._kept), slots, rows, corner.dtype)
+        block[new[:, None], new] = corner
+        return block
+
+    def product(self, rows: Array, columns: Array, coef: Array) -> Array:
+        self._spent[columns] += self._exact.rough.cost * len(rows) / len(self._rows)
+        self._keep(columns[self._spent[columns] >= _KEEP_COST])
+        slots = self._slots[columns]
+        held = slots >= 0
+        sums = sum_rows(read_only(self._kept), slots[held], coef[held], rows)
+        if not held.all():
+            sums += self._source.product(self._rows[rows], self._rows[columns[~held]], coef[~held])
+        return sums
+
+    def _keep(self, columns: Array) -> None:
+        if not len(new := columns[self._slots[columns] < 0]):
+            return
+        used, size = self._slots.max() + 1, len(self._rows)
+        new = np.unique(new)[: len(self._kept) - used]
+        if len(self._kept) == size < 2 * (used + len(new)):
+            # The rest is a quarter of the work, and neighbouring columns are the quickest to copy.
+            new = np.flatnonzero(self._slots < 0)
+        for band in blocks(len(new), _FILL_COLUMNS) if len(new) else ():
+            self._fill(new[band], used + band.start)
+
+    def _fill(self, new: Array, first: int) -> None:
+        """Write the columns `new` to the free slots from `first` on."""
+        kept, target = read_only(self._kept), self._kept[first : first + len(new)]
+
+        def fill(part: slice) -> None:
+            slots = self._slots[part]
+            computed = self._exact.block(self._rows[part][slots < 0], self._rows[new])
+            _merge_transposed(kept, slots, new, computed, target, part.start)
+
+        parallel_map(fill, blocks(len(self._rows), max(_FILL_ROWS, _FILL_ENTRIES // len(new))))
+        self._slots[new] = first + np.arange(len(new))
+
+
+def _square(kept: Array, slots: Array, rows: Array, dtype: np.dtype) -> Array:
+    """The symmetric block kept[slots, rows], unset where the slots of both sides are -1."""
+    block = np.empty((len(rows), len(rows)), dtype)
+    # With the kept rows first, one triangle needs only them. In order, a row is read forwards.
+    order = np.lexsort((rows, slots < 0))
+    parts = blocks(np.count_nonzero(slots >= 0), _GATHER_ROWS)
+    parallel_map(lambda p: _gather_pairs(kept, slots, rows, order, p.start, p.stop, block), parts)
+    return block
+
+
+@compiled
+def _gather_pairs(
+    kept: Array, slots: Array, rows: Array, order: Array, first: int, last: int, block: Array
+) -> None:
+    """Copy the entries that pair order[first:last] with later members, and their mirror images."""
+    size, width = len(order), kept.shape[1]
+    for a in range(first, last):
+        i, ahead = np.uint64(order[a]), slots[order[min(a + 1, last - 1)]] * width
+        start = slots[i] * width
+        for b in range(a, size):
+            j = np.uint64(item(order, b))
+            prefetch(kept, ahead + rows[j])
+            block[i, j] = block[j, i] = item(kept, start + rows[j])
+
+
+@compiled
+def _merge_transposed(
+    kept: Array, slots: Array, columns: Array, computed: Array, target: Array, left: int
+) -> None:
+    """Write kept[slots, columns] as the columns of `target` from `left` on.
+
+    Where a slot is -1, the next row of `computed` stands in.
+    """
+    width, taken = len(columns), 0
+    block = np.empty((_TRANSPOSED, width | 8), target.dtype)
+    for top in range(0, len(slots), _TRANSPOSED):
+        height = min(_TRANSPOSED, len(slots) - top)
+        for i in range(height):
+            start = slots[top + i] * kept.shape[1]
+            if start < 0:
+                for j in range(width):
+                    block[i, j] = item(computed, taken * width + j)
+                taken += 1
+            else:
+                for j in range(width):
+                    block[i, j] = item(kept, start + columns[j])
+        for j in range(width):
+            row = target[j, left + top :]
+            for i in range(height):
+                row[i] = item(block, i * block.shape[1] + j)
