@@ -116,7 +116,7 @@ class Grower:
             leaves=np.zeros(most, LEAF),
             histograms=_aligned_zeros(kept + 2 + (threads - 1) * most_built, stride),
             candidates=np.zeros((searchers, 2), CANDIDATE),
-            gains=np.zeros((searchers, 2 * SORTED_BINS), np.float32),
+            gains=np.zeros((searchers, 2, SORTED_BINS + 3 * GROUP), np.float32),
             places=np.zeros((2, len(columns), 256), np.int16),
             splits=np.zeros((most, 2), np.int32),
             sides=np.zeros((most, 256), np.uint8),

@@ -123,5 +123,5 @@ def round_work(shape: Shape, settings: TreeSettings) -> float:
     sampled_cells = shape.training_rows * settings.subsample * shape.columns
     summing = 0.6 * sampled_cells * (1 + 0.25 * depth)
     scanning = leaves * shape.bins * (0.5 + 0.8 * settings.columns_per_split)
-    by_row = shape.rows * (6 + depth + 4 * shape.outputs)
+    by_row = shape.rows * (2 + depth + 8 * shape.outputs)
     return 50_000 + by_row + settings.columns_per_tree * (summing + scanning)

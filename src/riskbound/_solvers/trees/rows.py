@@ -203,8 +203,10 @@ def _sum_leaves(
             sums[leaf, 0] = sums[leaf, 1] = 0
         for row in range(start, stop):
             own, weight = leaf_of[row], weights[row]
-            sums[own, 0] += (weight * dual[output, row] + rounder) - rounder
-            sums[own, 1] += (weight * curvature[output, row] + rounder) - rounder
+            # Both are read before either is written, so that they are added as one vector.
+            gradient = sums[own, 0] + ((weight * dual[output, row] + rounder) - rounder)
+            hessian = sums[own, 1] + ((weight * curvature[output, row] + rounder) - rounder)
+            sums[own, 0], sums[own, 1] = gradient, hessian
 
 
 @compiled(allocates=False)

@@ -18,6 +18,8 @@ from riskbound._solvers.trees.team import Team
 _BLOCK_SCORES = 2**16
 #: With fewer rows than this for each thread, sharing out the columns is quicker.
 ROWS_A_PART = 2**16
+# With few columns that point comes sooner: at this many rows for each.
+_ROWS_A_COLUMN = 2048
 # One thread merges the others' work, so more than this many gain nothing.
 _MOST_THREADS = 16
 
@@ -127,7 +129,9 @@ class Shard:
         n_rows, threads = len(self.weights), thread_count()
         seats = min(seats, threads)
         threads = min(threads // seats, _MOST_THREADS)
-        parts = max(1, min(threads, n_rows // ROWS_A_PART))
+        parts = max(
+            1, min(threads, n_rows // min(ROWS_A_PART, _ROWS_A_COLUMN * len(self.bins.by_column)))
+        )
         self.seats = [
             Rows.allocate(
                 *self.bins, self.weights, self.first_row, parts=parts, leaves=leaves, width=width

@@ -56,17 +56,19 @@ def find_split(
     step: Any,
     rules: Any,
     share: tuple[int, int, int],
-    gains: Array,
+    scratch: Array,
     places: Array,
     best: Any,
 ) -> None:
     """Note in `best` the best split for the `count` leaves from `first`.
 
-    `share` has a thread's number, and the start and end of the columns that it looks at. `gains`
-    and `places` are scratch space: each cut's gain, and each column's order of bins.
+    `share` has a thread's number, and the start and end of the columns that it looks at. `places`
+    gets each column's order of bins. `scratch` has two rows for each cut's gain; the first holds
+    zeros between calls.
     """
     stride, (part, low, high) = histograms.shape[1], share
     seed, wanted = random_bits(step.seed, -(step.n_leaves << 16) - first), rules.columns_per_split
+    gains, noisy, zeros = scratch[0], scratch[1], filled(load(scratch, 0, GROUP), 0)
     for j in range(high):
         # Selection sampling: each column in turn, with the chance that leaves the number wanted.
         chosen = random_bits(seed, j) * (step.n_columns - j) >> 32 < wanted
@@ -78,17 +80,20 @@ def find_split(
         if not column.ordered:
             offset = stride - (part + 1) * SUMS * SORTED_BINS
             n_bins = sort_categories(
-                histograms, leaves, first, count, column, rules, gains, places[j], offset
+                histograms, leaves, first, count, column, rules, noisy, places[j], offset
             )
         elif column.has_missing:
             for leaf in range(first, first + count):
                 if leaves[leaf].open:
                     n_missing += item(histograms, leaves[leaf].slot * stride + offset + COUNT)
+        if count == 1 and leaves[first].open and n_missing == 0 and column.ordered:
+            # In a small leaf a sparse column has nearly all its rows in the first bin.
+            in_first = item(histograms, leaves[first].slot * stride + offset + SUMS + COUNT)
+            if in_first > leaves[first].sums[COUNT] - rules.min_count:
+                continue
         n_cuts = padded(n_bins) // SUMS
         # Missing values, in bin 0, are on the left of every cut unless they are taken out.
         for missing_right in range(1 if n_missing else 0, -1, -1):
-            for cut in range(0, n_cuts, GROUP):
-                store(gains, cut, filled(load(gains, 0, GROUP), 0))
             for leaf in range(first, first + count):
                 if leaves[leaf].open:
                     at = leaves[leaf].slot * stride + offset
@@ -98,18 +103,19 @@ def find_split(
             if column.ordered:
                 # No threshold lies below every value. The last cut parts the same rows.
                 gains[0] = 0
-            most = filled(load(gains, 0, GROUP), 0)
+            most = zeros
             draw = random_bits(seed, ~(2 * j + missing_right)) & (_NOISE_STARTS - 1)
             for cut in range(0, n_cuts, GROUP):
                 gain = load(gains, cut, GROUP)
                 gain = if_greater(gain, 0, gain + rules.noise * load(NOISE, draw + cut, GROUP), 0)
-                store(gains, cut, gain)
+                store(gains, cut, zeros)
+                store(noisy, cut, gain)
                 most = maximum(most, gain)
             found = largest(most)
             if found > best.gain:
                 best.gain, best.column, best.cut = found, j, 0
                 best.missing_right = missing_right if n_missing else -1
-                while item(gains, _lane(best.cut)) != found:
+                while item(noisy, _lane(best.cut)) != found:
                     best.cut += 1
 
 

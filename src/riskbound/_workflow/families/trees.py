@@ -32,6 +32,8 @@ _STOPPING_SHARE, _MOST_STOPPING_ROWS = 0.05, 20_000
 _MEMORY_SHARE = 0.4
 # On fewer cells than this, an exchange with a worker takes longer than summing them here.
 _CLUSTER_CELLS = 5e7
+# With more classes than this a round is dear, and in a blend the trees get this share of the work.
+_MANY_CLASSES, _SHARE_WITH_MANY_CLASSES = 10, 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +42,14 @@ class _Trees(Family):
     budgeted: ClassVar[bool] = True
     seed: int = 0
     absolute: bool = False
+    share: float = 1.0
 
     def adapted(self, data: Dataset, options: FitOptions, alone: bool) -> Family:
-        return replace(self, seed=options.seed, absolute=options.metric == "mae")
+        share = 1.0 if alone or data.n_classes <= _MANY_CLASSES else _SHARE_WITH_MANY_CLASSES
+        return replace(self, seed=options.seed, absolute=options.metric == "mae", share=share)
 
     def cost(self, data: Dataset) -> float:
-        return _most_seconds(len(data), data)
+        return self.share * _most_seconds(len(data), data)
 
     def tune(self, data: Dataset, folds: list[Fold], previous: Candidate | None) -> Candidate:
         # Folds that look forward never train on the latest rows, so their average will not do.
