@@ -90,20 +90,24 @@ def _draw(part: ColumnEncoder, X: Features, y: Array, mixing: Array) -> Array:
     if isinstance(part, CategoryEncoder):
         codes = np.asarray(X @ np.arange(1, part.width + 1)).astype(np.intp)
         by_target = np.argsort(np.bincount(codes, y) / np.bincount(codes).clip(1), kind="stable")
-        ranks = np.argsort(by_target)[codes]
-        middles = [each[len(each) // 2] for each in np.array_split(np.sort(ranks), mixing.shape[1])]
-        dealt = _dealt(np.array(middles)[:, None], ranks[:, None], mixing)[..., 0]
-        return one_hot(by_target[dealt] - 1, part.width)
+        ranks = np.argsort(by_target)[codes, None]
+        middles = _slices(ranks, mixing.shape[1])[:, len(ranks) // 2]
+        return one_hot(by_target[_dealt(middles, ranks, mixing)[..., 0]] - 1, part.width)
     X = X.toarray() if sparse.issparse(X) else X
-    slices = np.array_split(np.sort(X, axis=0), mixing.shape[1])
+    slices = _slices(X, mixing.shape[1])
     # The mean of equal values may differ from them in its last digit.
-    means = np.array([each.mean(axis=0).clip(each[0], each[-1]) for each in slices])
+    means = slices.mean(axis=1).clip(slices[:, 0], slices[:, -1])
     rows = _dealt(means, X, mixing)
     if isinstance(part, NumberEncoder):
         flags = rows[..., len(part.columns) :] = rows[..., len(part.columns) :].round()
         flagged = part.flagged
         rows[..., flagged] = np.where(flags, _medians(part)[flagged], rows[..., flagged])
     return rows
+
+
+def _slices(sample: Array, count: int) -> Array:
+    """(count, rows, columns): each column sorted, and repeated so that it divides evenly."""
+    return np.repeat(np.sort(sample, axis=0), count, axis=0).reshape(count, *sample.shape)
 
 
 def _dealt(values: Array, sample: Array, mixing: Array) -> Array:
