@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from riskbound._estimators.trees.regressor import HistGradientBoostingRegressor
     from riskbound._selection.search import PathSearchCV
     from riskbound._workflow.api import fit
+    from riskbound._workflow.estimators import AutoClassifier, AutoRegressor
     from riskbound._workflow.model.model import Model, load
     from riskbound.bounds._certificate import Certificate
     from riskbound.bounds._certify import certify
@@ -32,6 +33,8 @@ __all__ = [
     "SVC",
     "SVR",
     "AdaBoostClassifier",
+    "AutoClassifier",
+    "AutoRegressor",
     "Certificate",
     "HardMarginSVC",
     "HingeERMClassifier",
@@ -83,6 +86,8 @@ _HOMES = {
     "NuSVR": "_estimators.kernel.svr",
     "PathSearchCV": "_selection.search",
     "fit": "_workflow.api",
+    "AutoClassifier": "_workflow.estimators",
+    "AutoRegressor": "_workflow.estimators",
     "Model": "_workflow.model.model",
     "load": "_workflow.model.model",
     "Certificate": "bounds._certificate",
