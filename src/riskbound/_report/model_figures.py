@@ -1,6 +1,7 @@
 """The model report's pictures. Users' names stay out of them: the page's font has more letters."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import colormaps
@@ -8,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
-from riskbound._report.model_tables import Record, is_share
+from riskbound._report.model_tables import Record, all_certificates, is_share
 from riskbound._selection.tune import describe
-from riskbound.bounds._wording import plain, rounded_up
+from riskbound.bounds._certificate import Certificate
+from riskbound.bounds._wording import percent, plain, rounded_up
 from riskbound.plots._style import (
     BAND_OPACITY,
     BLUE,
@@ -26,10 +28,11 @@ from riskbound.plots._style import (
 _MOST_LINES = 6
 # The path's axis stops at this many times the least loss, so that the valley can be seen.
 _HIGHEST_LOSS = 4.0
-_WIDE = (11.1, 2.6)
+# About this many digits of tick labels fit along an x axis.
+_AXIS_LETTERS = 52
 
 
-def draw(summary: Record, details: Record, wide_margins: bool) -> dict[str, Axes]:
+def draw(summary: Record, details: Record) -> dict[str, Axes]:
     """Every figure that the record has data for, by name."""
     held_out, figures = details["held_out"], {}
     if (path := details["path"]) is not None and len(path["candidates"]) > 1:
@@ -38,8 +41,17 @@ def draw(summary: Record, details: Record, wide_margins: bool) -> dict[str, Axes
         figures["learning"] = _learning(details["learning_curve"])
     if "roc" in held_out:
         figures["roc"] = _roc(held_out["roc"])
+    whole = {each.metric: each for each in all_certificates(summary) if each.segment is None}
+    if "precision_recall" in held_out:
+        curve = held_out["precision_recall"]
+        figures["precision_recall"] = _precision_recall(curve, summary["scores"], whole)
+    if "calibration" in held_out:
+        figures["calibration"] = _calibration(held_out["calibration"])
     if "margins" in held_out:
-        figures["margins"] = _margins(held_out["margins"], wide_margins)
+        figures["margins"] = _margins(held_out["margins"])
+    if "coverage" in held_out:
+        figures["coverage"] = _coverage(held_out["coverage"], whole["interval"].coverage or 0)
+        figures["widths"] = _widths(held_out["coverage"])
     if "residuals" in held_out:
         figures["agreement"] = _agreement(held_out["agreement"])
         figures["residuals"] = _residuals(held_out["residuals"], summary["certificate"])
@@ -68,10 +80,8 @@ def _path(path: Record, chosen: Record) -> Axes:
     if axis in chosen:
         ax.axvline(chosen[axis], color=INK, linestyle=":", linewidth=1, label="chosen")
     ax.set(xscale="log", xlabel=literal(axis))
-    ax.xaxis.set_minor_locator(NullLocator())
     ticks = sorted({point[0] for others in shown for point in lines[others]})
-    ax.set_xticks(ticks[:: 1 + len(ticks) // 8])
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: plain(float(f"{value:.3g}"))))
+    _label_ticks(ax, ticks, [plain(float(f"{value:.3g}")) for value in ticks])
     losses = [point[1] for others in shown for point in lines[others]]
     if 0 < _HIGHEST_LOSS * min(losses) < max(losses):
         ax.set_ylim(0, _HIGHEST_LOSS * min(losses))
@@ -87,8 +97,7 @@ def _learning(curve: Record) -> Axes:
         curve["rows"], curve["training"], "o--", color=GREY, ms=3, label="its own training rows"
     )
     ax.set(xscale="log", xlabel="Training rows")
-    ax.set_xticks(curve["rows"], [f"{rows:,}" for rows in curve["rows"]])
-    ax.xaxis.set_minor_locator(NullLocator())
+    _label_ticks(ax, curve["rows"], [f"{rows:,}" for rows in curve["rows"]])
     top = 1.1 * max(*curve["validation"], *curve["training"]) or 0.01
     ax.set_ylim(-0.02 * top, top)
     _label_losses(ax, loss_name, loss_name.capitalize())
@@ -102,15 +111,90 @@ def _roc(curve: Record) -> Axes:
     ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="guessing")
     ax.plot(false, true, color=BLUE, linewidth=2, label="the model")
     ax.fill_between(false, true, color=BLUE, alpha=BAND_OPACITY / 2, linewidth=0)
-    ax.set(xlabel="False positive rate", ylabel="True positive rate")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+    return _of_shares(ax, "False positive rate", "True positive rate")
+
+
+def _precision_recall(curve: Record, scores: Record, certified: dict[str, Certificate]) -> Axes:
+    ax = new_axes()
+    precision, recall = curve["precision"], curve["recall"]
+    ax.axhline(precision[-1], color=GREY, linestyle="--", linewidth=1, label="guessing")
+    ax.plot(recall, precision, color=BLUE, linewidth=2)
+    if "precision" in scores and "recall" in scores:
+        ax.plot(scores["recall"], scores["precision"], "o", color=INK, ms=7, label="its threshold")
+    if "precision" in certified and "recall" in certified:
+        x, y = certified["recall"].bound, certified["precision"].bound
+        ax.fill_between([x, 1], y, 1, color=RED, alpha=BAND_OPACITY / 1.5, linewidth=0)
+        ax.plot(x, y, "D", color=RED, ms=6, label="certified at least")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    return _of_shares(ax, "Recall", "Precision")
+
+
+def _calibration(bins: Record) -> Axes:
+    ax = new_axes()
+    ends = [min(*bins["predicted"], *bins["observed"]), max(*bins["predicted"], *bins["observed"])]
+    ax.plot(ends, ends, color=GREY, linestyle="--", linewidth=1, label="perfect")
+    _shares_seen(ax, bins["predicted"], bins["observed"], bins["rows"])
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    return _of_shares(ax, "Predicted probability", "How often it came true")
+
+
+def _coverage(bins: Record, level: float) -> Axes:
+    ax, places = _by_bin(bins, "Rows inside their intervals")
+    ax.axhline(level, color=GREY, linestyle="--", linewidth=1, label=f"{percent(level)} overall")
+    _shares_seen(ax, places, bins["covered"], bins["rows"])
+    ax.set_ylim(min(ax.get_ylim()[0], level - 0.3), 1.01)
+    ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
     add_legend(ax)
     return ax
 
 
-def _margins(histogram: Record, wide: bool) -> Axes:
-    ax = new_axes(*_WIDE) if wide else new_axes()
+def _widths(bins: Record) -> Axes:
+    ax, places = _by_bin(bins, "Mean width of the intervals")
+    ax.bar(places, bins["width"], 0.7, color=BLUE)
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: plain(value)))
+    return ax
+
+
+def _by_bin(bins: Record, label: str) -> tuple[Axes, list[int]]:
+    ax, places = new_axes(), list(range(len(bins["rows"])))
+    ax.set(xlabel="Predicted, in bins of equally many rows", ylabel=label)
+    ax.set_xlim(-0.6, len(places) - 0.4)
+    _label_ticks(ax, places, [plain(value) for value in bins["predicted"]])
+    return ax, places
+
+
+def _shares_seen(ax: Axes, x: Sequence[float], shares: list[float], rows: list[int]) -> None:
+    """With Wilson's interval, at two standard errors."""
+    share, count = np.array(shares), np.array(rows)
+    middle = (count * share + 2) / (count + 4)
+    reach = 2 * np.sqrt(count * share * (1 - share) + 1) / (count + 4)
+    ax.vlines(x, middle - reach, middle + reach, color=BLUE, alpha=0.35, linewidth=3)
+    ax.plot(x, share, "o-", color=BLUE, ms=5, linewidth=1.5, label="held-out rows")
+
+
+def _of_shares(ax: Axes, x_label: str, y_label: str) -> Axes:
+    ax.set(xlabel=x_label, ylabel=y_label)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share + 0.0:.5g}%"))
+    add_legend(ax)
+    return ax
+
+
+def _label_ticks(ax: Axes, ticks: Sequence[float], labels: Sequence[str]) -> None:
+    """Label the x axis from the left, skipping each tick whose label would touch the last."""
+    scale = ax.xaxis.get_transform().transform
+    low, high = scale(np.array(ax.get_xlim()))
+    kept, free_from = {}, -np.inf
+    for tick, label, place in zip(ticks, labels, scale(np.array(ticks, float)), strict=True):
+        middle = _AXIS_LETTERS * (place - low) / (high - low)
+        if middle - len(label) / 2 >= free_from and low <= place <= high:
+            kept[tick], free_from = label, middle + len(label) / 2 + 1.5
+    ax.set_xticks(list(kept), list(kept.values()))
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def _margins(histogram: Record) -> Axes:
+    ax = new_axes()
     edges, counts = np.array(histogram["edges"]), np.array(histogram["counts"])
     wrong = edges[:-1] + edges[1:] < 0
     for side, colour, label in ((wrong, RED, "wrong"), (~wrong, BLUE, "right")):
@@ -126,7 +210,7 @@ def _margins(histogram: Record, wide: bool) -> Axes:
 
 def _agreement(grid: Record) -> Axes:
     ax = _density(grid, "Actual")
-    ax.plot(grid["x"], grid["x"], color=INK, linewidth=1)
+    ax.axline((grid["x"][0], grid["x"][0]), slope=1, color=INK, linewidth=1)
     return ax
 
 
@@ -135,7 +219,7 @@ def _residuals(grid: Record, certificate: Record | None) -> Axes:
     ax.axhline(0, color=INK, linewidth=1)
     if certificate is not None and certificate.get("coverage") is not None:
         reach = certificate["bound"]
-        label = f"certified range, \N{PLUS-MINUS SIGN}{rounded_up(reach)}"
+        label = f"{percent(certificate['coverage'])} within \N{PLUS-MINUS SIGN}{rounded_up(reach)}"
         ax.axhspan(-reach, reach, color=BLUE, alpha=BAND_OPACITY / 1.5, linewidth=0, label=label)
     add_legend(ax)
     return ax
@@ -149,9 +233,9 @@ def _density(grid: Record, label: str) -> Axes:
     ax.pcolormesh(x, y, counts, cmap="Blues", norm=shades, zorder=2)
     ax.use_sticky_edges = False
     ax.set(xlabel="Predicted", ylabel=label)
-    ax.xaxis.set_major_locator(MaxNLocator(5))
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(FuncFormatter(lambda value, _: plain(value)))
+    ticks = MaxNLocator(6).tick_values(*ax.get_xlim())
+    _label_ticks(ax, ticks, [plain(tick) for tick in ticks])
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: plain(value)))
     return ax
 
 

@@ -1,12 +1,14 @@
 """The rows of the model report's tables, with their numbers put into words."""
 
+import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from riskbound._selection.tune import describe
-from riskbound.bounds._certificate import Certificate
-from riskbound.bounds._wording import percent, percent_up, plain, rounded_up
+from riskbound.bounds._certificate import Certificate, complement
+from riskbound.bounds._wording import percent, percent_down, percent_up, plain, rounded_up
 
 Record: TypeAlias = Mapping[str, Any]
 
@@ -21,7 +23,17 @@ _SCORE_NAMES = {
     "mae": "Mean absolute error",
     "r2": "R\N{SUPERSCRIPT TWO}",
 }
-_IN_TARGET_UNITS = ("absolute-error-quantile", "clipped-mse")
+_IN_OWN_UNITS = ("absolute-error-quantile", "clipped-mse", "cost")
+_OF_MISSES = ("interval", "set-coverage")
+_DECISIONS = {
+    "interval": "Coverage",
+    "precision": "Precision",
+    "recall": "Recall",
+    "cost": "Mean cost",
+    "selective-error": "Error when answering,",
+}
+# A warning that counts rows is minor if they are at most this share of all.
+_ROW_COUNT, _FEW = re.compile(r"(?:Column .+?: )?([\d,]+) rows? ha(?:s|ve) "), 0.05
 
 
 @dataclass(frozen=True)
@@ -53,7 +65,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Claim:
-    """A certificate. `limit` is for those of single classes."""
+    """A certificate. `limit` is for those of single classes or segments."""
 
     sentence: str
     observed: str
@@ -68,28 +80,43 @@ def is_share(loss_name: str) -> bool:
 
 
 def headline(summary: Record) -> list[Bar]:
-    """What was seen, what is guaranteed, and what a constant guess does."""
+    """For the decision, or else the chief certificate: what was seen, and what is guaranteed."""
     if summary["certificate"] is None:
         return []
-    certificate = Certificate(**summary["certificate"])
-    rates = certificate.metric not in _IN_TARGET_UNITS
-    limit = percent_up(certificate.bound) if rates else rounded_up(certificate.bound)
-    guess = "the commonest class" if rates else "the mean"
+    chief, *others = all_certificates(summary)
+    each = next((c for c in others if c.metric in _DECISIONS and c.segment is None), chief)
+    rates, seen, bound = _is_rate(each), each.observed, each.bound
+    if each.metric == "interval":
+        seen, bound = None if seen is None else 1 - seen, complement(bound)
+    side = "Lower" if each.is_lower or each.metric == "interval" else "Upper"
     lines = [
-        ("Seen on the held-out rows", certificate.observed, "seen"),
-        (
-            f"Upper limit, at {percent(certificate.confidence)} confidence",
-            certificate.bound,
-            "main",
-        ),
-        (f"Always guessing {guess}", summary["baseline"], "other"),
+        (f"{_DECISIONS.get(each.metric, 'Error')} on the held-out rows", seen, "seen"),
+        (f"{side} limit, at {percent(each.confidence)} confidence", bound, "main"),
+        ("Asked for", each.wanted, "other"),
     ]
-    longest = max(value or 0 for _, value, _ in lines) or 1
+    if each is chief:
+        guess = "the commonest class" if rates else "the mean"
+        lines.append((f"Always guessing {guess}", summary["baseline"], "other"))
+    longest = 1 if side == "Lower" else max(value or 0 for _, value, _ in lines) or 1
     return [
-        Bar(label, limit if kind == "main" else _measure(value, rates), value / longest, kind)
+        Bar(
+            label, _bound(each) if kind == "main" else _measure(value, rates), value / longest, kind
+        )
         for label, value, kind in lines
         if value is not None
     ]
+
+
+def warnings(summary: Record) -> tuple[list[str], list[str]]:
+    """Those to show, and those about a few cells or rows, which are folded away."""
+    few = _FEW * sum(summary["rows"].values())
+
+    def is_minor(message: str) -> bool:
+        count = _ROW_COUNT.match(message)
+        return count is not None and int(count[1].replace(",", "")) <= few
+
+    minor = [message for message in summary["warnings"] if is_minor(message)]
+    return [message for message in summary["warnings"] if message not in minor], minor
 
 
 def scores(summary: Record) -> dict[str, str]:
@@ -137,18 +164,28 @@ def confusion(summary: Record, details: Record) -> list[tuple[Any, list[Cell]]]:
     ]
 
 
-def influence(details: Record) -> list[Bar]:
-    ranked = sorted(details["influence"].items(), key=lambda item: -item[1])
-    return [Bar(name, f"{share:.1%}", share / (ranked[0][1] or 1)) for name, share in ranked]
-
-
 def certificates(summary: Record) -> list[Claim]:
-    """The headline certificate, and then the others that speak of all the classes."""
-    return [_claim(each) for each in _all_certificates(summary) if each.metric != "class-error"]
+    """The chief certificate, and then the others that speak of all the classes and segments."""
+    return [
+        _claim(each)
+        for each in all_certificates(summary)
+        if each.metric not in ("class-error", "set-coverage") and each.segment is None
+    ]
 
 
-def class_bounds(summary: Record) -> list[Claim]:
-    return [_claim(each) for each in _all_certificates(summary) if each.metric == "class-error"]
+def class_bounds(summary: Record, metric: str = "class-error") -> list[Claim]:
+    return [_claim(each) for each in all_certificates(summary) if each.metric == metric]
+
+
+def segments(summary: Record) -> dict[str, list[Claim]]:
+    """For each column, its segments' limits, with bars on one scale."""
+    found: dict[str, list[Claim]] = {}
+    parts = [each for each in all_certificates(summary) if each.segment is not None]
+    longest = max((each.bound for each in parts if math.isfinite(each.bound)), default=0) or 1
+    for each in parts:
+        limit = Bar(str(each.segment), _bound(each), min(each.bound / longest, 1))
+        found.setdefault(str(each.column), []).append(replace(_claim(each), limit=limit))
+    return found
 
 
 def bounds(summary: Record, details: Record) -> list[Bar]:
@@ -158,21 +195,38 @@ def bounds(summary: Record, details: Record) -> list[Bar]:
     ]
     own = [
         _limit("The certificate", each.bound, "main", "From the held-out rows, for comparison.")
-        for each in _all_certificates(summary)
-        if each.metric == "error"
+        for each in all_certificates(summary)
+        if each.metric == "error" and each.segment is None
     ]
     return own + theory if theory else []
 
 
-def _all_certificates(summary: Record) -> list[Certificate]:
+def all_certificates(summary: Record) -> list[Certificate]:
     records = [summary["certificate"], *summary["other_certificates"]]
     return [Certificate(**record) for record in records if record is not None]
 
 
 def _claim(each: Certificate) -> Claim:
-    rate = each.metric not in _IN_TARGET_UNITS
-    seen = "" if each.observed is None else _measure(each.observed, rate)
-    return Claim(str(each), seen, each.rows, each.method, _limit(str(each.label), each.bound))
+    seen = each.observed
+    if seen is not None and each.metric in _OF_MISSES:
+        seen = 1 - seen
+    shown = "" if seen is None else _measure(seen, _is_rate(each))
+    limit = _limit(str(each.label), each.bound)
+    limit = replace(limit, value=_bound(each)) if each.metric in _OF_MISSES else limit
+    return Claim(str(each), shown, each.rows, each.method, limit)
+
+
+def _is_rate(each: Certificate) -> bool:
+    return each.metric not in _IN_OWN_UNITS
+
+
+def _bound(each: Certificate) -> str:
+    """Rounded to the safe side. Coverage is said of the rows that are covered."""
+    if each.metric in _OF_MISSES:
+        return percent_down(complement(min(each.bound, 1)))
+    if not _is_rate(each):
+        return rounded_up(each.bound)
+    return (percent_down if each.is_lower else percent_up)(min(each.bound, 1))
 
 
 def _limit(label: str, bound: float, kind: str = "main", note: str = "") -> Bar:

@@ -134,7 +134,7 @@ def fit_details(
         "learning_curve": learning_curve(learnt),
         "held_out": {}
         if outcomes is None
-        else held_out_figures(outcomes, training.n_classes, prepared.positive),
+        else held_out_figures(outcomes, predictor.decision, prepared.positive),
         "influence": permutation_importance(
             predictor.output, training.X, prepared.encoder.feature_columns
         ),
@@ -162,10 +162,12 @@ def _assumptions(outcomes: Outcomes) -> list[str]:
         source = "The rows are independent, and new rows come from the same source."
     return [
         source,
-        "The held-out rows were scored once, after everything about the model had been fixed.",
+        "The held-out rows were scored once, after everything about the model had been fixed. "
+        "Only a threshold or an interval's width is set on them, and every bound allows for that.",
         "The confidence is for one run. Trying several seeds or settings and keeping the best "
         "result weakens it.",
-        "Each bound has that confidence by itself; those for the separate classes hold together.",
+        "Each bound has that confidence by itself; those of the classes hold together, as do "
+        "those of a column's segments.",
     ]
 
 

@@ -23,15 +23,14 @@ def permutation_importance(
     X = X[:_ROWS]
     scores = output(X)
     names, source = np.unique(columns, return_inverse=True)
-    changes = {}
-    other = np.roll(np.arange(X.shape[0]), 1)
+    changes, other = {}, X[np.roll(np.arange(X.shape[0]), 1)]
     for column in _candidates(X, scores, source):
         own = source == column
         if sparse.issparse(X):
-            swapped = X + (X[other] - X) @ sparse.diags_array(own.astype(np.float64))
+            swapped = X + (other - X) @ sparse.diags_array(own.astype(np.float64))
             swapped.sum_duplicates()
         else:
-            swapped = np.where(own, X[other], X)
+            swapped = np.where(own, other, X)
         changes[str(names[column])] = float(np.abs(output(swapped) - scores).mean())
     total = sum(changes.values())
     ranked = sorted(changes.items(), key=lambda item: -item[1])[:_SHOWN]

@@ -15,10 +15,11 @@ from riskbound._workflow.model.record import LearningCurve
 from riskbound._workflow.search.blend import row_losses
 from riskbound._workflow.search.learn import LearntModel
 
-_SHARES = (1 / 4, 1 / 2, 1)
-_FEWEST_ROWS, _MOST_ROWS = 10, 8_000
+# Of a fold's rows. Fitting on both costs under half of what the fold did.
+_SHARES = (1 / 9, 1 / 3)
+_FEWEST_ROWS, _MOST_ROWS = 10, 18_000
 _SCORED_ROWS = 1_500
-# A fall in loss over the last doubling of the rows that counts as still improving.
+# A fall in loss for a doubling of the rows that counts as still improving.
 _STILL_FALLING = 0.03
 # The curves have met when the training loss is within this share of the other.
 _MET = 0.1
@@ -38,7 +39,7 @@ def learning_curve(learnt: LearntModel) -> LearningCurve | None:
     def on(function: Function, rows: Array) -> float:
         return loss(rows[:_SCORED_ROWS], function.scores(sample.X[rows[:_SCORED_ROWS]]))
 
-    points, most = [], min(len(train) / 2, _MOST_ROWS / math.sqrt(sample.n_outputs))
+    points, most = [], min(len(train), _MOST_ROWS / math.sqrt(sample.n_outputs))
     for size in (int(share * most) for share in _SHARES):
         if size >= _FEWEST_ROWS and not out_of_time():
             rows = sample.subsample(train, size, of_each_class=1)
