@@ -1,12 +1,14 @@
 import copy
 import re
 from html.parser import HTMLParser
+from itertools import pairwise
 
+import numpy as np
 import polars as pl
 import pytest
 
 import riskbound
-from riskbound._report import model_figures, model_tables
+from riskbound._report import model_columns, model_figures, model_tables
 from riskbound._report.model_page import render_card, render_page
 from tests.synthetic import clinic, houses, rings
 
@@ -35,31 +37,49 @@ def record(table, **options):
 
 
 @pytest.fixture(scope="module")
-def binary():
-    table = clinic().with_columns(
+def model():
+    table = clinic(600).with_columns(
         pl.col("outcome").replace({"sick": HOSTILE[4], "well": HOSTILE[5]})
     )
-    return record(table.rename(dict(zip(table.columns, HOSTILE, strict=False))), model="logistic")
+    table = table.rename(dict(zip(table.columns, HOSTILE, strict=False)))
+    return riskbound.fit(table, model="logistic", precision=0.8, by=HOSTILE[2])
 
 
 @pytest.fixture(scope="module")
-def binary_page(binary):
-    return Page(render_page(*binary))
+def binary(model):
+    return model._contents.summary, model._contents.details
+
+
+@pytest.fixture(scope="module")
+def regression():
+    return record(houses(400).with_columns(pl.col("price") * 1000), model="ridge")
+
+
+@pytest.fixture(scope="module")
+def binary_page(model, tmp_path_factory):
+    model.report(path := tmp_path_factory.mktemp("report") / "page.html")
+    return Page(path.read_text(encoding="utf-8"))
 
 
 def test_the_verdict_comes_first_and_the_sections_follow(binary, binary_page):
     summary, details = binary
     parts = [
         details["verdict"][0],
-        "How the columns were read",
-        "How the model was chosen",
-        "Regularisation path",
-        details["learning_curve"]["verdict"],
+        "Precision on the held-out rows",
+        "Precision against recall",
+        "Calibration",
         "Confusion matrix",
         "ROC curve",
         "Margins",
+        f"By {HOSTILE[2]}",
         "The most influential columns",
+        "Falls from",
+        "shrunk towards zero",
         details["assumptions"][0],
+        "How the model was chosen",
+        "Regularisation path",
+        details["learning_curve"]["verdict"],
+        "How the columns were read",
         details["theory"][0]["name"],
         details["command"],
     ]
@@ -69,12 +89,12 @@ def test_the_verdict_comes_first_and_the_sections_follow(binary, binary_page):
 
 
 def test_the_page_refers_to_no_other_file(binary_page):
-    assert len(binary_page.sources) == 4
+    assert len(binary_page.sources) == 6
     assert all(source.startswith("data:image/png;base64,") for source in binary_page.sources)
 
 
-def test_names_and_labels_stay_text(binary, binary_page):
-    card = Page(render_card(*binary))
+def test_names_and_labels_stay_text(model, binary_page):
+    card = Page(model._repr_html_())
     assert [name for name in HOSTILE if name not in binary_page.text] == []
     assert HOSTILE[3] in card.text
     assert "script" not in binary_page.tags
@@ -83,7 +103,13 @@ def test_names_and_labels_stay_text(binary, binary_page):
 
 def test_the_tables_carry_the_records_numbers(binary):
     summary, details = binary
-    seen, limit, guess = model_tables.headline(summary)
+    seen, limit, asked = model_tables.headline(summary)
+    precision = next(c for c in summary["other_certificates"] if c["metric"] == "precision")
+    assert (seen.length, asked.length) == (precision["observed"], 0.8)
+    assert 0 <= 100 * precision["bound"] - float(limit.value.rstrip("%")) < 0.1
+    (segments,) = model_tables.segments(summary).values()
+    assert sum(claim.rows for claim in segments) == summary["rows"]["holdout"]
+    seen, limit, guess = model_tables.headline({**summary, "other_certificates": []})
     assert seen.length / guess.length == pytest.approx(
         summary["certificate"]["observed"] / summary["baseline"]
     )
@@ -101,7 +127,7 @@ def test_a_vacuous_bound_is_called_so(binary):
 
 def test_the_path_has_a_line_for_each_gamma_and_marks_the_choice():
     summary, details = record(rings(), model="svm")
-    axes = model_figures.draw(summary, details, wide_margins=False)["path"]
+    axes = model_figures.draw(summary, details)["path"]
     *curves, marker = axes.lines
     assert len(curves) > 1
     assert marker.get_xdata()[0] == summary["params"]["C"]
@@ -112,12 +138,82 @@ def test_the_path_has_a_line_for_each_gamma_and_marks_the_choice():
     assert all(name in page.text for name in ("inner", "middle", "outer"))
 
 
-def test_regression_shows_residuals_in_place_of_the_confusion_matrix():
-    page = Page(render_page(*record(houses(), model="ridge")))
+def test_the_certified_point_is_marked_on_the_curve(binary):
+    summary, _ = binary
+    *_, curve, own, certified = model_figures.draw(*binary)["precision_recall"].lines
+    bounds = {each["metric"]: each["bound"] for each in summary["other_certificates"]}
+    assert certified.get_xydata().tolist() == [[bounds["recall"], bounds["precision"]]]
+    assert np.abs(curve.get_xydata() - own.get_xydata()).sum(axis=1).min() < 1e-9
+
+
+def test_tick_labels_do_not_overlap(regression):
+    summary, details = copy.deepcopy(regression)
+    for point in details["path"]["candidates"]:
+        point["params"]["alpha"] *= 1.234e-9
+    details["path"]["chosen"]["alpha"] *= 1.234e-9
+    details["learning_curve"]["rows"] = [2_000, 1_000_000, 1_100_000]
+    for name, axes in model_figures.draw(summary, details).items():
+        axes.figure.draw_without_rendering()
+        boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+        assert len(boxes) > 1, name
+        assert all(left.x1 < right.x0 for left, right in pairwise(boxes)), name
+
+
+def test_only_warnings_about_a_few_rows_are_folded_away(binary):
+    few = "Column 'a': 2 rows have no finite number, treated as missing (first: row 3)."
+    serious = [few.replace("2 rows", "1,200 rows"), "Column 'b' gives the target away."]
+    summary = {**binary[0], "warnings": [few, *serious]}
+    assert model_tables.warnings(summary) == (serious, [few])
+    assert "1 minor warning" in Page(render_card(summary, binary[1])).text
+
+
+@pytest.mark.parametrize(
+    ("outputs", "ordered", "direction"),
+    [
+        ([1, 2, 4], True, "Rises from 1 at a to 4 at c"),
+        ([3, 9, 1], True, "Highest at b (9), lowest at c (1)"),
+        ([1, 2, 4], False, "Highest for “c” (4), lowest for “a” (1)"),
+        ([2, 2, 2], True, "No effect by itself at typical values"),
+    ],
+)
+def test_an_effect_is_put_into_words(outputs, ordered, direction):
+    effect = {"values": list("abc"), "outputs": outputs, "ordered": ordered, "label": None}
+    (column,) = model_columns.influence({}, {"influence": {"x": 1}}, {"x": effect})
+    assert column.direction == direction
+
+
+def test_regression_shows_coverage_and_residuals_in_place_of_the_confusion_matrix(regression):
+    summary, details = regression
+    page, bins = Page(render_page(summary, details)), details["held_out"]["coverage"]
+    interval = next(c for c in summary["other_certificates"] if c["metric"] == "interval")
+    covered = np.average(bins["covered"], weights=bins["rows"])
+    assert covered == pytest.approx(1 - interval["observed"])
+    assert f"Coverage on the held-out rows {covered:.1%}" in page.text
+    assert "Coverage by predicted value" in page.text
     assert "Residuals" in page.text
-    assert "Always guessing the mean" in page.text
     assert "Confusion" not in page.text
     assert not re.search(r"\b(None|nan)\b", page.text)
+
+
+@pytest.mark.parametrize(
+    "options", [{"positive": "sick"}, {"metric": "balanced-error"}], ids=["two", "three"]
+)
+def test_calibration_bins_the_models_own_probabilities(options):
+    train, test = clinic(), clinic(300, seed=1)
+    if "metric" in options:
+        train, test = (
+            each.with_columns(
+                outcome=pl.when(pl.col("dose") > 9).then(pl.lit("x")).otherwise("outcome")
+            )
+            for each in (train, test)
+        )
+    model = riskbound.fit(train, test=test, model="logistic", **options)
+    labels = model.predict(test) if "metric" in options else np.repeat("sick", len(test))
+    chances = model.predict_proba(test)[range(300), list(map(model.classes.index, labels))]
+    order, bins = np.argsort(chances), model._contents.details["held_out"]["calibration"]
+    assert bins["predicted"] == pytest.approx(chances[order].reshape(10, -1).mean(axis=1), abs=1e-5)
+    happened = (labels == test["outcome"].to_numpy())[order]
+    assert bins["observed"] == pytest.approx(happened.reshape(10, -1).mean(axis=1))
 
 
 @pytest.mark.parametrize("render", [render_page, render_card])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -40,12 +42,15 @@ def test_show_prints_the_table_and_says_that_it_is_shrunk(model, tmp_path, capsy
 
 
 def test_a_log_scale_gives_factors():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(300, 1))
-    model = riskbound.fit(x, np.exp(x[:, 0] + rng.normal(0, 0.02, 300)), model="ridge")
-    table = coefficient_table(model._contents)
+    X = np.random.default_rng(0).normal(size=(80, 1))
+    contents = riskbound.fit(X, X[:, 0], model="ridge")._contents
+    member = contents.predictor.members[0]
+    member = replace(member, link=replace(member.link, origin=0.0, ceiling=9.0))
+    table = coefficient_table(
+        replace(contents, predictor=replace(contents.predictor, members=(member,)))
+    )
     assert table["headings"][-1] == "Factor"
-    assert float(table["rows"][1][-1]) == pytest.approx(np.e, rel=0.02)
+    assert float(table["rows"][1][-1]) == pytest.approx(np.e, rel=0.01)
 
 
 def test_many_terms_are_cut_to_the_strongest_and_classes_get_a_column_each():

@@ -134,7 +134,7 @@ def _calibration(bins: Record) -> Axes:
     ends = [min(*bins["predicted"], *bins["observed"]), max(*bins["predicted"], *bins["observed"])]
     ax.plot(ends, ends, color=GREY, linestyle="--", linewidth=1, label="perfect")
     _shares_seen(ax, bins["predicted"], bins["observed"], bins["rows"])
-    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     return _of_shares(ax, "Predicted probability", "How often it came true")
 
 
@@ -144,7 +144,7 @@ def _coverage(bins: Record, level: float) -> Axes:
     _shares_seen(ax, places, bins["covered"], bins["rows"])
     ax.set_ylim(min(ax.get_ylim()[0], level - 0.3), 1.01)
     ax.yaxis.set_major_formatter(PercentFormatter(1, 0))
-    add_legend(ax)
+    add_legend(ax, "lower left")
     return ax
 
 
@@ -159,7 +159,7 @@ def _by_bin(bins: Record, label: str) -> tuple[Axes, list[int]]:
     ax, places = new_axes(), list(range(len(bins["rows"])))
     ax.set(xlabel="Predicted, in bins of equally many rows", ylabel=label)
     ax.set_xlim(-0.6, len(places) - 0.4)
-    _label_ticks(ax, places, [plain(value) for value in bins["predicted"]])
+    _label_ticks(ax, places, [plain(float(f"{value:.3g}")) for value in bins["predicted"]])
     return ax, places
 
 
@@ -243,3 +243,5 @@ def _label_losses(ax: Axes, loss_name: str, label: str) -> None:
     ax.set_ylabel(literal(label))
     if is_share(loss_name):
         ax.yaxis.set_major_formatter(PercentFormatter(1))
+    elif ax.get_ylim()[1] >= 1e4:
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: plain(value)))

@@ -118,7 +118,7 @@ time, independent, drop, categorical, holdout, confidence, refit, time_limit
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        vars(self).update({key: value for key, value in locals().items() if key != "self"})
+        self.__dict__.update({key: value for key, value in locals().items() if key != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Tune, blend and certify. The weights apply to training, and not to the certificate."""
@@ -210,7 +210,7 @@ confidence, refit, time_limit
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        vars(self).update({key: value for key, value in locals().items() if key != "self"})
+        self.__dict__.update({key: value for key, value in locals().items() if key != "self"})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Tune, blend and certify. The weights apply to training, and not to the certificate."""

@@ -1,5 +1,7 @@
 """One look for every figure, set on each Axes so that Matplotlib's settings stay the user's."""
 
+from typing import Literal
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -37,10 +39,10 @@ def styled(ax: Axes | None) -> Axes:
     return ax
 
 
-def add_legend(ax: Axes) -> None:
+def add_legend(ax: Axes, where: Literal["best", "lower left"] = "best") -> None:
     """Name the labelled artists, if there are any."""
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(fontsize=9, edgecolor="none", framealpha=0.85)
+        ax.legend(loc=where, fontsize=9, edgecolor="none", framealpha=0.85)
 
 
 def legend_above(ax: Axes, columns: int = 2) -> None:

@@ -75,6 +75,10 @@ def check_result(evaluation: Evaluation) -> None:
         )
     scores, observed = evaluation.scores, evaluation.certificate.observed or 0
     observed = scores.get("weighted_error", scores.get("weighted_rmse", observed))
+    # A threshold set for precision or recall does not aim at a low error.
+    moved = any(each.is_lower for each in evaluation.others)
+    if moved and scores.get("auc", 0) >= _USELESS_AUC:
+        return
     if observed >= scores.get("weighted_baseline", evaluation.baseline):
         advice = _advice(evaluation, len(classes))
         warn(f"The model is no better than the baseline, which always guesses the same.{advice}")
