@@ -27,6 +27,7 @@ from riskbound._workflow.sources.registry import open_source
 def run_fit(data: Any, options: FitOptions, words: list[str]) -> Model:
     """`words` are what the command line would say for the data."""
     check_model(options)
+    options.check_refit()
     with (
         use_threads(options.jobs),
         deadline.time_limit(options.time_limit),

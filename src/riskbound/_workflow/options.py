@@ -100,6 +100,9 @@ class FitOptions:
             raise InputError(
                 f"{' and '.join(rules)} cannot be combined: each sets the rule for deciding."
             )
+
+    def check_refit(self) -> None:
+        """Refuse to certify a decision on no rows. A streamed sample is prepared as a refit is."""
         if self.refit and (flags := self.needing_held_out_rows()):
             raise InputError(
                 f"--refit and {flags[0]} cannot be combined: {flags[0]} is certified on held-out "

@@ -302,7 +302,7 @@ def clipped_certificates(errors: Array, clip: float, confidence: float) -> list[
     with np.errstate(over="ignore"):
         squares = _sizes(errors) ** 2
     capped, above, rows = np.minimum(squares, clip), int(np.sum(squares > clip)), len(squares)
-    mean_bound = clip * mean_limit(capped / clip, delta) if clip else 0.0
+    mean_bound = clip * mean_limit(capped / clip, delta, early=True) if clip else 0.0
     statements = [
         ("clipped-mse", float(capped.mean()), mean_bound, mean_method(rows)),
         ("clip-exceedance", above / rows, clopper_pearson(above, rows, delta), "clopper-pearson"),

@@ -110,25 +110,29 @@ def _bernstein(losses: Array, delta: float) -> float:
     return min(1.0, float(losses.mean()) + spread + 7 * surprise / (3 * (rows - 1)))
 
 
-def betting(losses: Array, delta: float) -> float:
+def betting(losses: Array, delta: float, *, early: bool = True) -> float:
     """The least mean against which a gambler, betting row by row, multiplies a stake by 1/delta.
 
-    The losses must come in random order.
+    The losses must come in random order. A gambler who may stop `early` gets a slightly lower
+    limit on average, but after a lucky start one that is barely above the mean that was seen.
     """
     rows, surprise = len(losses), -math.log(delta)
     seen = np.arange(2, rows + 2)
     means = (0.5 + np.cumsum(losses)) / seen
     variances = (0.25 + np.cumsum((losses - means) ** 2)) / seen
     stakes = np.minimum(1, np.sqrt(2 * surprise / (rows * np.append(0.25, variances[:-1]))))
+
+    def rejected(mean: float) -> bool:
+        gains = np.log1p(stakes * (mean - losses))
+        return bool((np.cumsum(gains).max() if early else gains.sum()) >= surprise)
+
     with np.errstate(divide="ignore"):
-        return least_rejected(
-            lambda mean: np.cumsum(np.log1p(stakes * (mean - losses))).max() >= surprise
-        )
+        return least_rejected(rejected)
 
 
-def shuffled_betting(losses: Array, delta: float) -> float:
+def shuffled_betting(losses: Array, delta: float, *, early: bool = True) -> float:
     """`betting` for losses in any order: on sorted ones it would be far too low."""
-    return betting(np.random.default_rng(0).permutation(losses), delta)
+    return betting(np.random.default_rng(0).permutation(losses), delta, early=early)
 
 
 def mean_method(rows: int) -> str:
@@ -136,9 +140,11 @@ def mean_method(rows: int) -> str:
     return "betting" if rows <= _MOST_BETS else "bernstein"
 
 
-def mean_limit(losses: Array, delta: float) -> float:
+def mean_limit(losses: Array, delta: float, *, early: bool = False) -> float:
     """The limit on the mean of losses in [0, 1], by `mean_method`."""
-    return _MEAN_LIMITS[mean_method(len(losses))](losses, delta)
+    if mean_method(len(losses)) == "betting":
+        return shuffled_betting(losses, delta, early=early)
+    return _bernstein(losses, delta)
 
 
 _MEAN_LIMITS: dict[str, Callable[[Array, float], float]] = {

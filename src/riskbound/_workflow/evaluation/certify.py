@@ -110,13 +110,14 @@ def calibrate(
     """
     settled: dict[int, tuple[Guarantee, list[Certificate]]] = {}
     choices = 1
-    for place, each in sorted(enumerate(guarantees), key=lambda pair: -pair[1].choices):
+    for place, each in sorted(enumerate(guarantees), key=lambda pair: not pair[1].decides):
         shared = choices > 1 and each.follows_threshold
         level = 1 - (1 - confidence) / choices if shared else confidence
         guarantee, own = each.calibrate(rows, level)
         settled[place] = guarantee, [replace(one, confidence=confidence) for one in own]
-        if decision is not None and (chosen := guarantee.decide(decision)) is not decision:
-            decision, rows, choices = chosen, _decided(rows, chosen), choices * each.choices
+        if decision is not None and each.decides:
+            decision, choices = guarantee.decide(decision), choices * each.choices
+            rows = _decided(rows, decision)
     ordered = [settled[place] for place in range(len(guarantees))]
     return tuple(each for each, _ in ordered), decision, [c for _, own in ordered for c in own]
 
@@ -158,7 +159,7 @@ def disproved(
         return each.metric.removeprefix("block-"), each.label, each.column, each.segment
 
     by_subject, found = {subject(each): each for each in fresh}, []
-    chief = [each is saved[0] or each.wanted is not None for each in saved]
+    chief = [each is saved[0] or bool(each.wanted or each.costs) for each in saved]
     for each, rank in zip(saved, chief, strict=True):
         test = replace(each, confidence=1 - (1 - each.confidence) / (2 * chief.count(rank)))
         twin = by_subject.get(subject(each))

@@ -44,6 +44,8 @@ class Guarantee(ABC):
     """
 
     kind: ClassVar[str]
+    #: Whether it has a `decide`, and so is calibrated before the others.
+    decides: ClassVar[bool] = False
     #: Whether its statements must allow for a threshold that was chosen on the same rows.
     follows_threshold: ClassVar[bool] = True
 

@@ -60,7 +60,7 @@ class Interval(Guarantee):
     def observe(self, batch: PredictedBatch, truth: Array) -> dict[str, Array]:
         if self.multiplier is None:
             return {} if self.widths is None else {"sides": self._sides(batch)}
-        return self._measured(truth, batch.predicted, self._sides(batch))
+        return _measured(truth, **self.predict(batch))
 
     def calibrate(self, held_out: Outcomes, confidence: float) -> tuple[Self, list[Certificate]]:
         errors, sides = held_out.truth - held_out.predicted, held_out.kept["sides"]
@@ -78,8 +78,8 @@ class Interval(Guarantee):
         return settled, [quantile, own, *capped]
 
     def revise(self, held_out: Outcomes) -> Outcomes:
-        measured = self._measured(held_out.truth, held_out.predicted, held_out.kept["sides"])
-        return replace(held_out, kept=held_out.kept | measured)
+        ends = self._ends(held_out.predicted, held_out.kept["sides"])
+        return replace(held_out, kept=held_out.kept | _measured(held_out.truth, *ends))
 
     def evaluate(self, rows: Outcomes, confidence: float) -> list[Certificate]:
         errors, own = rows.truth - rows.predicted, []
@@ -117,9 +117,9 @@ class Interval(Guarantee):
         below, above = (self.multiplier or 0.0) * sides.T
         return (predicted - below).clip(self.floor, np.inf), predicted + above
 
-    def _measured(self, truth: Array, predicted: Array, sides: Array) -> dict[str, Array]:
-        lower, upper = self._ends(predicted, sides)
-        return {"outside": ~((lower <= truth) & (truth <= upper)), "width": upper - lower}
+
+def _measured(truth: Array, lower: Array, upper: Array) -> dict[str, Array]:
+    return {"outside": ~((lower <= truth) & (truth <= upper)), "width": upper - lower}
 
 
 def exceeds_quantile(rows: Outcomes, saved: Certificate) -> bool:

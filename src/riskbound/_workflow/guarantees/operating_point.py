@@ -44,6 +44,7 @@ class OperatingPoint(Guarantee):
     """
 
     kind: ClassVar[str] = "operating-point"
+    decides: ClassVar[bool] = True
     goal: str
     positive: int
     label: str | int | float | bool

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
+from riskbound._runtime.errors import listing
 from riskbound._runtime.types import Array
 from riskbound._workflow.evaluation.outcomes import Outcomes, PredictedBatch
 from riskbound._workflow.guarantees.guarantee import Guarantee, OutOfFold
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.prepare import PreparedData
 from riskbound.bounds._certificate import COVERAGE, Certificate, complement, share_certificate
-from riskbound.bounds._holdout import allowed_misses
+from riskbound.bounds._holdout import allowed_misses, flawless_rows
+from riskbound.bounds._wording import percent
 
 if TYPE_CHECKING:
     from riskbound._functions.onnx.graph import Graph
@@ -70,7 +72,19 @@ class PredictionSets(Guarantee):
             each = share_certificate("set-coverage", missed, confidence, len(self.labels))
             bound = each.bound if limit else 0.0
             found.append(replace(each, bound=bound, label=label, coverage=self.coverage))
-        return found
+        return [replace(each, wanted=self.coverage) for each in found] if self.asked else found
+
+    def caveat(self, confidence: float) -> str | None:
+        """Why some classes are in every set, if any are."""
+        always = [repr(n) for n, limit in zip(self.labels, self.limits, strict=True) if not limit]
+        if not always:
+            return None
+        needed = flawless_rows(complement(self.coverage), (1 - confidence) / len(self.labels))
+        return (
+            f"Every set holds {listing(always)}: ruling a class out at {percent(self.coverage)} "
+            f"coverage takes {needed:,} held-out rows of it. Fit again with a lower --coverage or "
+            "a larger --holdout."
+        )
 
     def members(self, batch: PredictedBatch) -> Array:
         """(rows, classes) flags."""

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from riskbound._functions.function import require_shapes
-from riskbound._runtime.threads import use_threads
+from riskbound._runtime.threads import blocks, use_threads
 from riskbound._runtime.types import Array, Features
 
 if TYPE_CHECKING:
@@ -21,14 +21,16 @@ if TYPE_CHECKING:
 # These were set on benchmarks/intervals.py.
 _MOST_ROWS, _MOST_FEATURES = 20_000, 40
 _PREDICTION_PIECES, _FEATURE_PIECES = 12, 4
-_PENALTIES = np.geomspace(3, 3e4, 9)
+_PENALTIES = np.geomspace(0.3, 3e4, 11)
 # What a degree of freedom must gain, in variances: Mallows's 2 follows noise on small tables.
 _PRICE = 3.0
 # An error counts as at most this many times the expected one, so that one row cannot set a width.
 _LARGEST_RATIO = 6.0
-_STEPS = 6
+_STEPS = 4
 # Neither side is shorter than this share of the two together.
 _LEAST_SIDE = 0.05
+# So many rows' terms stay in the cache.
+_BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -79,16 +81,11 @@ class Widths:
 
     def __call__(self, X: Features, predicted: Array) -> Array:
         """(rows, 2) positive distances, below and above."""
-        Z = np.asfortranarray(_inputs(X, self.features, predicted))
-        if len(Z) <= len(self.columns):
-            logs = Z[:, self.columns].clip(self.low, self.high) @ self.coef
-        else:
-            # A term at a time needs no (rows, terms) array.
-            logs = np.zeros((len(Z), 2), order="F")
-            for column, low, high, coef in zip(
-                self.columns, self.low, self.high, self.coef, strict=True
-            ):
-                logs += np.multiply.outer(coef, Z[:, column].clip(low, high)).T
+        logs = np.empty((len(predicted), 2))
+        Z = _inputs(X, self.features, predicted)
+        for rows in blocks(len(Z), _BLOCK_ROWS):
+            terms = Z[rows][:, self.columns]
+            logs[rows] = terms.clip(self.low, self.high, out=terms) @ self.coef
         return np.asarray(np.exp((logs + self.intercept).clip(*self.limits)))
 
     def to_onnx(self, graph: "Graph", X: str, output: str) -> str:

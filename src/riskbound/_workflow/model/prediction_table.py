@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from riskbound._runtime.errors import InputError
+from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array
 from riskbound._tables.read.options import ReadOptions
 from riskbound._workflow.evaluation.outcomes import PredictedBatch
@@ -44,6 +44,8 @@ def prediction_sets(contents: SavedModel) -> PredictionSets:
     """The model's prediction sets, or an error that says why it has none."""
     for each in contents.predictor.guarantees:
         if isinstance(each, PredictionSets):
+            if caveat := each.caveat(contents.spec.confidence):
+                warn(caveat)
             return each
     if contents.predictor.classes is None:
         raise InputError("A regression model has no prediction sets; it has intervals.")

@@ -100,7 +100,7 @@ class HeldOut(TypedDict, total=False):
     roc: dict[str, list[float]]  # false_positive_rate, true_positive_rate; with two classes
     precision_recall: dict[str, list[float]]  # precision, recall; with two classes
     calibration: dict[str, list[float]]  # predicted, observed, rows; by bin of probability
-    coverage: dict[str, list[float]]  # predicted, covered, rows, lower, upper; by bin of prediction
+    coverage: dict[str, list[float]]  # predicted, covered, width, rows; by bin of prediction
     margins: Histogram  # the true class's lead over its best rival; negative is a mistake
     agreement: Grid  # the actual value against the predicted
     residuals: Grid  # their difference against the predicted

@@ -64,6 +64,9 @@ def decision_lines(result: Mapping[str, Any]) -> list[tuple[str, str]]:
         if each.metric in _DECISIONS and each.segment is None:
             sentences = [*shortfall(each), str(each), *_seen(each)]
             lines.append((_DECISIONS[each.metric], " ".join(sentences)))
+    if sets := [each for each in _others(result) if each.metric == "set-coverage" and each.wanted]:
+        worst = max(sets, key=lambda each: each.bound)
+        lines.append(("Sets", f"{worst} The same holds for every other class."))
     return lines
 
 
