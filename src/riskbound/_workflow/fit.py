@@ -11,7 +11,7 @@ from riskbound._runtime.progress import announce
 from riskbound._runtime.threads import use_threads
 from riskbound._workflow.diagnostics import checks
 from riskbound._workflow.diagnostics.details import fit_details, summarise
-from riskbound._workflow.evaluation.certify import certify_held_out, evaluation_spec
+from riskbound._workflow.evaluation.certify import certify_held_out, evaluation_spec, with_choosers
 from riskbound._workflow.families.registry import check_model
 from riskbound._workflow.guarantees.registry import check_guarantees, fit_guarantees
 from riskbound._workflow.model.drift import Profile
@@ -64,6 +64,7 @@ def run_fit(data: Any, options: FitOptions, words: list[str]) -> Model:
         # The model is frozen: only from here on is a held-out row scored.
         announce("Scoring the held-out rows", 0.93)
         predictor, outcomes, evaluation = certify_held_out(predictor, spec, source, options)
+        spec = with_choosers(spec, guarantees, outcomes)
         if evaluation is not None:
             checks.check_result(evaluation)
         learnt = replace(learnt, decision=predictor.decision)

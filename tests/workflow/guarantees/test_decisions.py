@@ -64,7 +64,10 @@ def test_the_other_bounds_allow_for_the_choice_until_the_rows_are_fresh():
     assert model.certificate.bound == pytest.approx(
         binomial_bound(errors=errors, rows=4000, models=20)
     )
-    assert model.evaluate(NEW).bound == binomial_bound(errors=errors, rows=4000)
+    model.save("model")
+    assert riskbound.load("model").evaluate(NEW) == model.certificate
+    fresh = model.evaluate(LARGE.head(500).with_columns(pl.col("dose") + 0.001))
+    assert fresh.bound == binomial_bound(errors=round(500 * fresh.observed), rows=500)
     (recall,) = stated(model, "recall")
     missed = round((1 - recall.observed) * recall.rows)
     assert 1 - recall.bound == pytest.approx(

@@ -1,5 +1,6 @@
 """Drawing the certificates from labelled rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +25,9 @@ from riskbound._workflow.sources.prepare import PreparedData, without_rare_categ
 from riskbound._workflow.sources.roles import require_enough
 from riskbound._workflow.sources.source import Source
 from riskbound.bounds._certificate import Certificate, contradicts
+
+# Of 20,000 rows this many show all but an overlap of a few dozen, which cannot move a bound.
+_CHOOSERS = 2048
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,16 @@ def _best_guess(prepared: PreparedData) -> float:
     )
 
 
+def with_choosers(
+    spec: EvaluationSpec, uncalibrated: Sequence[Guarantee], held_out: Outcomes | None
+) -> EvaluationSpec:
+    """Remember the rows that chose a threshold: to `evaluate`, they are not fresh."""
+    choices = math.prod(each.choices for each in uncalibrated)
+    if choices == 1 or held_out is None:
+        return spec
+    return replace(spec, choices=choices, choosers=np.unique(held_out.hashes)[:_CHOOSERS])
+
+
 def certify_held_out(
     predictor: Predictor, spec: EvaluationSpec, source: Source, options: FitOptions
 ) -> tuple[Predictor, Outcomes | None, Evaluation | None]:
@@ -111,15 +125,19 @@ def calibrate(
     settled: dict[int, tuple[Guarantee, list[Certificate]]] = {}
     choices = 1
     for place, each in sorted(enumerate(guarantees), key=lambda pair: not pair[1].decides):
-        shared = choices > 1 and each.follows_threshold
-        level = 1 - (1 - confidence) / choices if shared else confidence
-        guarantee, own = each.calibrate(rows, level)
+        guarantee, own = each.calibrate(rows, _level(each, confidence, choices))
         settled[place] = guarantee, [replace(one, confidence=confidence) for one in own]
         if decision is not None and each.decides:
             decision, choices = guarantee.decide(decision), choices * each.choices
             rows = _decided(rows, decision)
     ordered = [settled[place] for place in range(len(guarantees))]
     return tuple(each for each, _ in ordered), decision, [c for _, own in ordered for c in own]
+
+
+def _level(guarantee: Guarantee, confidence: float, choices: int) -> float:
+    """The confidence at which its statements hold for all the thresholds at once."""
+    shared = choices > 1 and guarantee.follows_threshold
+    return 1 - (1 - confidence) / choices if shared else confidence
 
 
 def _decided(rows: Outcomes, decision: Decision | None) -> Outcomes:
@@ -136,7 +154,13 @@ def evaluate(
 ) -> Evaluation:
     """Certify the guarantees afresh, as they stand, and test the `saved` certificates."""
     counted, guarantees = _counted(predictor, spec, outcomes), predictor.guarantees
-    certificates = [c for each in guarantees for c in each.evaluate(counted, spec.confidence)]
+    reused = spec.choosers is not None and np.isin(outcomes.hashes, spec.choosers).any()
+    choices = spec.choices if reused else 1
+    certificates = [
+        replace(found, confidence=spec.confidence)
+        for each in guarantees
+        for found in each.evaluate(counted, _level(each, spec.confidence, choices))
+    ]
     evaluation = _evaluation(predictor, spec, outcomes, counted, certificates)
     if not saved:
         return evaluation

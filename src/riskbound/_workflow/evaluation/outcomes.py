@@ -17,6 +17,8 @@ class EvaluationSpec:
 
     `guess` is the best constant prediction on the training rows: a class index, or the mean.
     `dependence` is None under --independent. `rows` and `groups` recognise those trained on.
+    If held-out rows chose among several `choices` of threshold, `choosers` is added afterwards
+    with the least of their hashes.
     """
 
     target: str
@@ -28,6 +30,8 @@ class EvaluationSpec:
     dependence: Dependence | None
     rows: Fingerprint
     groups: Fingerprint | None
+    choices: int = 1
+    choosers: Array | None = None
 
 
 @dataclass(frozen=True)

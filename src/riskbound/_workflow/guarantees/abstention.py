@@ -46,6 +46,10 @@ class Abstention(Guarantee):
         plan = plan_selection(scores, wrong, options.max_error, 1 - options.confidence)
         return cls(options.max_error, plan.guess, tuple(plan.candidates.tolist()))
 
+    @property
+    def choices(self) -> int:
+        return len(self.candidates) or 1
+
     def observe(self, batch: PredictedBatch, truth: Array) -> dict[str, Array]:
         if self.candidates:
             return {"certainty": _certainty(batch.output, batch.predicted)}
@@ -61,7 +65,7 @@ class Abstention(Guarantee):
             target_certificate(
                 "selective-error", wrong[answered], self.wanted, confidence, len(wrong)
             ),
-            share_certificate("abstention", ~answered, confidence, len(self.candidates)),
+            share_certificate("abstention", ~answered, confidence, self.choices),
         ]
 
     def evaluate(self, rows: Outcomes, confidence: float) -> list[Certificate]:
