@@ -76,7 +76,7 @@ class Race:
             trial = self._time(setting.having(n_jobs=threads) if threads else setting, worker)
         first, parts = trial.runs[0], [f"{trial.seconds:.4f} s"]
         if first.added_memory is not None:
-            limit = self._memory_limit(first) / 2**20
+            limit = self._memory_limit() / 2**20
             parts += [
                 f"+{first.added_memory / 2**20:.0f} MB" + (f" of {limit:.0f}" if limit else "")
             ]
@@ -113,7 +113,7 @@ class Race:
             self._timing(ours),
             rivals,
             one_thread,
-            self._memory_limit(ours.runs[0]),
+            self._memory_limit(),
             self._growth(ours),
         )
 
@@ -237,11 +237,11 @@ class Race:
             process_memory=first.process_memory,
         )
 
-    def _memory_limit(self, run: Run) -> int:
+    def _memory_limit(self) -> int:
         """The bytes that riskbound may add to the loaded data; 0 where no limit is stated."""
         data = self.data.stored_as(self.workload.ours.form)
-        if self.workload.table == "kernel" and "cache_size" in run.claims:
-            return int(run.claims["cache_size"] * 2**20 + 3 * data.feature_bytes)
+        if self.workload.table == "kernel" and self.workload.cache_megabytes:
+            return self.workload.cache_megabytes * 2**20 + 3 * data.feature_bytes
         if self.workload.table != "linear":
             return 0
         n, d = data.X.shape

@@ -137,7 +137,7 @@ def _measure(call: Callable[[], Any], pipe: Connection, task: Task, data: Data, 
         peak = _status_bytes("VmHWM")
         added = max(0, peak - before)
     fitted = getattr(model, "best_estimator_", model)
-    names = ("objective_", "duality_gap_", "cache_size", "support_")
+    names = ("objective_", "duality_gap_", "support_")
     claims = {name: getattr(fitted, name) for name in names if hasattr(fitted, name)}
     return Run(seconds, added, peak, task.answer(model, data) if first else None, claims)
 

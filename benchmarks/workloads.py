@@ -14,12 +14,12 @@ from benchmarks.tasks import OURS, Setting
 _TENFOLD = 10
 _FROM_A_TENTH = 0.1
 
-_EMBEDDINGS = Generated(12_000, 768, name="embeddings")
+_EMBEDDINGS = Generated(12_000, 768, signal=3, name="embeddings")
 
 
 @dataclass(frozen=True)
 class Workload:
-    """`target` is the fastest peer's time over ours."""
+    """`target` is the fastest peer's time over ours. A kernel row may add `cache_megabytes`."""
 
     name: str
     table: str
@@ -30,6 +30,7 @@ class Workload:
     peers: Sequence[Setting]
     target: float | None
     growth: float | None = None
+    cache_megabytes: int = 200
 
 
 def ours(estimator: str, form: str, **params: object) -> Setting:
@@ -76,6 +77,7 @@ def _kernel_ridge() -> Workload:
         ours("KernelRidge", "dense64", **params),
         peers.scikit_learn("kernel_ridge:KernelRidge", params, ["dense32", "dense64"]),
         3,
+        cache_megabytes=0,
     )
 
 
@@ -89,6 +91,7 @@ def _kernel_rows() -> list[Workload]:
         ),
         _rbf("Fashion-MNIST, first 10,000, C 10, gamma 0.01", fashion, 3, 2e-3, C=10, gamma=0.01),
     ]
+    embeddings = _rbf("embeddings, C 4, gamma 1", _EMBEDDINGS, 2, 0.02, C=4, gamma=1)
     text = Dataset("news20", 4000)
     housing = "SVR, California housing, C 4, gamma 0.25"
     searchers = peers.kernel_machines({}, 5e-3, forms=["dense32"])[::-1]
@@ -106,7 +109,7 @@ def _kernel_rows() -> list[Workload]:
         _rbf("spambase, C 10, gamma 1/57", spambase, 3, 0.01, C=10, gamma=1 / 57),
         *fits,
         _rbf(housing, Dataset("housing"), 6, 0.05, C=4, gamma=0.25, epsilon=0.1),
-        _rbf("embeddings, C 4, gamma 1", _EMBEDDINGS, 2, 0.02, C=4, gamma=1),
+        replace(embeddings, cache_megabytes=4096),
         _rbf("news20 binary, 4,000 rows, C 4, gamma 0.5", text, 2.5, 0.01, C=4, gamma=0.5),
         _kernel_ridge(),
         search,
