@@ -110,6 +110,16 @@ def sum_squares(
         by_row[row] = total
 
 
+@compiled(reorder=True)
+def row_squares(values: Array, starts: Array, out: Array) -> None:
+    """Each row's sum of squares."""
+    for row in range(len(out)):
+        total = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            total += np.float64(values[entry]) ** 2
+        out[row] = total
+
+
 @compiled
 def widen_rows(
     values: Array,
@@ -164,3 +174,39 @@ def widen_ranges(
                 least[j] = value if value < least[j] else least[j]
                 greatest[j] = value if value > greatest[j] else greatest[j]
                 counts[j] += 1
+
+
+@compiled
+def transpose(
+    values: Array,
+    columns: Array | None,
+    starts: Array,
+    constant: float,
+    wanted: Array,
+    positions: Array,
+    new_values: Array,
+    new_rows: Array,
+    ends: Array,
+) -> None:
+    """Append the wanted rows' non-zero entries to their columns, unless a position is negative."""
+    width = len(positions) - 1
+    found, entries = np.empty(width + 1, np.uint32), np.empty(width + 1)
+    for row in range(len(wanted)):
+        if not wanted[row]:
+            continue
+        # Entries are first sifted without a branch, which could not be predicted.
+        count = np.uint64(0)
+        if columns is None:
+            for j in range(width):
+                found[count], entries[count] = positions[j], values[row * width + j]
+                count += np.uint64((positions[j] >= 0) & (entries[count] != 0))
+        else:
+            for entry in range(starts[row], starts[row + 1]):
+                position = positions[columns[entry]]
+                found[count], entries[count] = position, values[entry]
+                count += np.uint64(position >= 0)
+        found[count], entries[count] = positions[width], constant
+        for k in range(count + np.uint64(positions[width] >= 0)):
+            end = ends[found[k]]
+            new_values[end], new_rows[end] = entries[k], row
+            ends[found[k]] = end + np.uint64(1)

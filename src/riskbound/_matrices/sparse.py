@@ -1,5 +1,7 @@
 """A matrix that stores only its non-zero entries, row by row."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 
@@ -15,6 +17,8 @@ DENSE_GRAM_SHARE = 0.2
 _PRODUCTS_A_CALL = 2**26
 # All outputs share one reading of X while their coefficients fit in cache together.
 _INTERLEAVED_VALUES = 2**19
+# Reading X once for two products pays only while two vectors of this length share the cache.
+_TWO_IN_CACHE = 2**16
 
 
 class SparseMatrix(Matrix):
@@ -87,6 +91,18 @@ class SparseMatrix(Matrix):
         chosen.data = chosen.data * scales[chosen.indices]
         return np.asarray((chosen @ chosen.T).toarray())
 
+    @cached_property
+    def column_lengths(self) -> Array:
+        lengths = np.zeros(self.layout.width, np.int64)
+        _count(self._columns[self._starts[0] : self._starts[-1]].view(np.uint32), lengths)
+        lengths[-1] = self.layout.rows
+        return lengths
+
+    def gram_product(self, weights: Array, w: Array) -> Array:
+        if len(w) <= _TWO_IN_CACHE or 2 * np.count_nonzero(weights) < len(weights):
+            return super().gram_product(weights, w)
+        return self.rmatvec(weights * self.matvec(w))
+
     def gram(self, weights: Array, precision: type = np.float64) -> Array:
         if self._is_full():
             return super().gram(weights, precision)
@@ -135,6 +151,12 @@ def _compress(X: Array, capacity: int, values: Array, columns: Array, starts: Ar
             return False
         starts[row + 1] = count
     return True
+
+
+@compiled
+def _count(columns: Array, counts: Array) -> None:
+    for column in columns:
+        counts[column] += 1
 
 
 @compiled

@@ -276,3 +276,22 @@ def test_a_float32_preconditioner_costs_no_accuracy(monkeypatch, intercept, scal
     objective = weights @ ((Y - model.predict(X)) ** 2).sum(axis=1) + 0.1 * (model.coef_**2).sum()
     assert model.objective_ == pytest.approx(objective, rel=1e-6)
     assert model.duality_gap_ <= 1e-8
+
+
+@pytest.mark.parametrize("columns", [35, 200])
+@pytest.mark.parametrize("heavy", [2, 12])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_wide_uneven_columns_need_no_singular_values(columns, heavy, intercept):
+    X, Y, weights = regression_problem(30, columns, targets=2)
+    scales = np.ones(columns)
+    scales[:heavy], weights[3] = np.geomspace(1e6, 1e10, heavy), 0
+    model = Ridge(0.5, fit_intercept=intercept).fit(X * scales, Y, weights)
+    assert model.solver_ == "cholesky"
+    assert model.duality_gap_ < 1e-12
+    # The same problem in even columns, each with its own penalty.
+    roots = np.sqrt(weights)[:, None]
+    rows = roots * np.column_stack([X, np.full(30, float(intercept))])
+    penalty = np.diag(np.append(np.sqrt(0.5) / scales, 0))
+    targets = np.vstack([roots * Y, np.zeros((columns + 1, 2))])
+    expected = np.linalg.lstsq(np.vstack([rows, penalty]), targets)[0]
+    np.testing.assert_allclose(model.coef_ * scales, expected[:-1].T, atol=1e-8)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from riskbound._estimators.parameters import check_number
+from riskbound._matrices.sparse import SparseMatrix
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit
@@ -69,8 +70,8 @@ def solve_by_penalty(
 
 def used_columns(X: Features) -> tuple[Features, Array | slice]:
     """X without the columns that store nothing, and where the others were."""
-    if X.shape[1] <= 4 * X.nnz:
-        used = np.bincount(X.indices, minlength=X.shape[1]) > 0
+    if X.shape[1] <= min(4 * X.nnz, 2**31 - 1):
+        used = SparseMatrix.of(X, False).column_lengths[:-1] > 0
         if used.all():
             return X, slice(None)
         columns, indices = np.flatnonzero(used), (np.cumsum(used) - 1)[X.indices]

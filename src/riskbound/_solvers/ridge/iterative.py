@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from riskbound._matrices.shards import Shard
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, check_no_overflow
@@ -30,17 +31,18 @@ _RESTARTS = 3
 class ConjugateGradients:
     def __init__(self, problem: LeastSquares) -> None:
         self._problem = problem
-        with np.errstate(over="ignore"):
-            squares = problem.shifted.power(2).T @ problem.weights
+        squares, sums = problem.shards.total(_column_sums)[:, :-1]
         check_no_overflow(squares)
         self._squares = np.where(squares > 0, squares, 1.0)
+        self._means = sums * (problem.intercept / problem.total)
 
     def solve(self, alpha: float, stop: Stop, start: Array | None) -> RidgeFit:
         problem = self._problem
         first = np.zeros((problem.n_features, problem.Y.shape[1])) if start is None else start
 
         def solve_target(target: int) -> Solution:
-            run = _Run(problem, problem.centred_targets[:, target], self._squares, alpha, stop)
+            y = problem.centred_targets[:, target]
+            run = _Run(problem, y, self._squares, self._means, alpha, stop)
             return run.solve(first[:, target].copy())
 
         solutions = parallel_map(solve_target, range(first.shape[1]))
@@ -56,15 +58,33 @@ class ConjugateGradients:
         )
 
 
+def _column_sums(shard: Shard) -> Array:
+    matrix, weights = shard.matrix, shard.weights
+    return np.array([matrix.squares(weights).by_column, matrix.rmatvec(weights)])
+
+
+def _times(shard: Shard, point: Array) -> Array:
+    return shard.matrix.matvec(point)
+
+
+def _gram_product(shard: Shard, point: Array) -> Array:
+    return shard.matrix.gram_product(shard.weights, point)
+
+
 class _Run:
-    """The iteration for one centred target `y`. `squares` is the diagonal of X'X."""
+    """The iteration for one centred target `y`. `squares` and `means` are the columns'."""
 
     def __init__(
-        self, problem: LeastSquares, y: Array, squares: Array, alpha: float, stop: Stop
+        self,
+        problem: LeastSquares,
+        y: Array,
+        squares: Array,
+        means: Array,
+        alpha: float,
+        stop: Stop,
     ) -> None:
         self._problem, self._y, self._alpha, self._stop = problem, y, alpha, stop
-        self._X, self._transposed = problem.shifted, problem.shifted.T
-        self._steps = 0
+        self._means, self._steps = means, 0
         if alpha > 0:
             self._preconditioner = 1 / (alpha + _DIAGONAL_SHARE * squares)
         else:
@@ -75,20 +95,40 @@ class _Run:
         problem, alpha = self._problem, self._alpha
         reason = None
         for restarts_left in reversed(range(_RESTARTS + 1)):
-            residuals = problem.centre(self._y - self._X @ coef)
-            descent = self._transposed @ (problem.weights * residuals) - alpha * coef
+            residuals = problem.centre(self._y - problem.shards.gather(_times, np.append(coef, 0)))
+            weighted = problem.weights * residuals
+            descent = problem.shards.whole.matrix.rmatvec(weighted)[:-1] - alpha * coef
             objective = float(problem.weights @ np.square(residuals) + alpha * (coef @ coef))
-            if self._is_small(descent, objective):
+            gap = self._gap(descent, objective)
+            if self._steps and gap > self._stop.tol:
+                gap = min(gap, self._tighter_gap(descent, objective))
+            if gap <= self._stop.tol or self._is_small(descent, objective):
                 reason = Reason.CONVERGED
             if reason is not None or not restarts_left:
                 break
             reason = self._descend(coef, descent, objective)
-        gap = self._gap(descent, objective)
         return Solution(coef, 0.0, None, objective, gap, self._steps, reason or Reason.STALLED)
 
     def _gap(self, descent: Array, objective: float) -> float:
         size = float(descent @ descent)
         return relative_gap(size / self._alpha, objective) if self._alpha > 0 else math.nan
+
+    def _tighter_gap(self, descent: Array, objective: float) -> float:
+        """The gap at the residuals less X d, for the best step d along the gradient.
+
+        In a column of huge units, the rounding of one coefficient alone spoils the plain gap.
+        """
+        product = self._multiply(descent)
+        energy = float(descent @ product)
+        length = energy / (float(product @ product) or 1.0)
+        return self._gap(descent - length * product, objective) + relative_gap(
+            length**2 * energy, objective
+        )
+
+    def _multiply(self, vector: Array) -> Array:
+        """X'X vector, for the centred and weighted X."""
+        centred = np.append(vector, -(self._means @ vector))
+        return np.asarray(self._problem.shards.total(_gram_product, centred)[:-1])
 
     def _is_small(self, descent: Array, objective: float) -> bool:
         if self._alpha > 0:
@@ -97,12 +137,11 @@ class _Run:
 
     def _descend(self, coef: Array, descent: Array, objective: float) -> Reason | None:
         """Improve `coef` in place until it seems to have converged (None), or cannot go on."""
-        problem = self._problem
         direction = self._preconditioner * descent
         energy = least = float(direction @ descent)
         last_record = self._steps
         while (reason := self._stop.exhausted(self._steps)) is None:
-            product = self._transposed @ (problem.weights * problem.centre(self._X @ direction))
+            product = self._multiply(direction)
             product += self._alpha * direction
             curvature = float(direction @ product)
             patience = max(_LEAST_STALL, _STALL_SHARE * self._steps)

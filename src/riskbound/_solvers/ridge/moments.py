@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
+from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.ridge.problem import LeastSquares, add_up, column_dots
-
-# Above this share of stored values, BLAS on dense blocks beats a sparse product.
-_DENSE_ENOUGH = 0.03
 
 
 @dataclass(frozen=True)
@@ -58,12 +55,16 @@ def sum_moments(problem: LeastSquares, precision: type = np.float64) -> CrossMom
         )
 
 
+def _gram(shard: Shard) -> Array:
+    return shard.matrix.gram(shard.weights)
+
+
 def _products(problem: LeastSquares, extra: Array, precision: type) -> Array:
     """X' W [X extra], for the shifted X."""
     d, width = problem.n_features, problem.n_features + extra.shape[1]
-    if problem.is_sparse and problem.X.nnz < _DENSE_ENOUGH * problem.n_rows * d:
-        weighted = (sparse.diags_array(problem.weights) @ problem.shifted).T.tocsr()
-        return np.hstack([(weighted @ problem.shifted).toarray(), weighted @ extra])
+    if problem.is_sparse:
+        gram = problem.shards.total(_gram)[:d, :d]
+        return np.hstack([gram, problem.transposed_times(problem.weights[:, None] * extra)])
 
     def term(rows: slice) -> Array:
         block = np.empty((rows.stop - rows.start, width), precision)

@@ -12,6 +12,8 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import sparse
 
+from riskbound._matrices.shards import LocalShards, Shard
+from riskbound._matrices.sparse import SparseMatrix
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.threads import blocks, parallel_map
@@ -98,11 +100,14 @@ class LeastSquares:
             return np.zeros(self.n_features)
         if not self.is_sparse:
             return _median(self._source[self.kept[self._drawn]])
-        # A column with a zero in it has a spread comparable to its mean, and can stay sparse.
-        full = np.bincount(self.X.indices, minlength=self.n_features) == self.n_rows
-        shift = np.zeros(self.n_features)
-        if full.any():
-            shift[full] = _median(self.X[self._drawn][:, np.flatnonzero(full)].toarray())
+        # Only a column whose values are all near each other needs it, and that has no zeros.
+        drawn, shift = self.X[self._drawn], np.zeros(self.n_features)
+        full = np.flatnonzero(np.bincount(drawn.indices) == _MEDIAN_ROWS)
+        values = drawn[:, full].toarray()
+        narrow = np.ptp(values, axis=0) <= np.abs(values).min(axis=0)
+        if narrow.any():
+            narrow &= np.bincount(self.X.indices)[full] == self.n_rows
+            shift[full[narrow]] = _median(values[:, narrow])
         return shift
 
     @cached_property
@@ -116,6 +121,12 @@ class LeastSquares:
         if self.shift.any():
             values = values - self.shift[self.X.indices]
         return sparse.csr_array((values, self.X.indices, self.X.indptr), self.X.shape)
+
+    @cached_property
+    def shards(self) -> LocalShards:
+        """The shifted sparse rows and their weights, for products on all threads."""
+        matrix = SparseMatrix.of(self.shifted, self.intercept)
+        return LocalShards(Shard(matrix, self.Y, self.weights))
 
     @cached_property
     def centred_targets(self) -> Array:
@@ -134,15 +145,21 @@ class LeastSquares:
     def column_blocks(self) -> list[slice]:
         return blocks(self.n_features, _block_length(self.n_rows))
 
-    def block(self, rows: slice, columns: slice = slice(None), out: Array | None = None) -> Array:
+    def block(
+        self, rows: slice, columns: slice | Array = slice(None), out: Array | None = None
+    ) -> Array:
         """A dense float64 part of the shifted X."""
         out_of_time()  # A direct method has nothing to return early, but Ctrl-C must reach it.
         if self.is_sparse:
             part = self.X[rows].toarray()[:, columns]
         else:
             whole = self.n_rows == len(self._source)
-            part = self._source[rows if whole else self.kept[rows], columns]
-        return np.subtract(part, self.shift[columns], out=out)
+            part = self._source[:, columns][rows if whole else self.kept[rows]]
+        # NumPy is slow to mix types. The shift occurs in X, so X's own type holds it.
+        if out is None and part.dtype != np.float64:
+            part = out = part.astype(np.float64)
+        alike = out is not None and out.dtype == part.dtype
+        return np.subtract(part, self.shift[columns].astype(part.dtype if alike else float), out)
 
     def weigh(self, block: Array, rows: slice) -> Array:
         """Multiply a block of rows, in place, by the roots of their weights."""

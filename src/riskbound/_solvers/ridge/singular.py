@@ -5,10 +5,14 @@ dropped, which gives the solution of least norm. They are judged against the col
 them up, so a column of timestamps does not hide one of fractions.
 """
 
+import ctypes
+from functools import partial
+
 import numpy as np
+from numba.extending import get_cython_function_address
 from scipy import linalg
 
-from riskbound._runtime.interruption import interruptibly
+from riskbound._runtime.interruption import call_interruptibly, interruptibly
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
@@ -91,13 +95,31 @@ def _decompose(matrix: Array, norms: Array) -> tuple[Array, Array, Array, Array]
     uneven = _UNEVEN_SCALES_IF_LARGE if min(matrix.shape) > _LARGE_ORDER else _UNEVEN_SCALES
     if matrix.size and norms.max() > uneven * norms.min():
         tall = matrix.shape[0] >= matrix.shape[1]
-        # joba=2 keeps small values accurate under any scaling of the rows and the columns.
-        values, left, right, scaling, _, status = linalg.lapack.dgejsv(
-            matrix if tall else matrix.T, joba=2, jobp=0
-        )
-        if status == 0:
+        if (
+            found := call_interruptibly(partial(_jacobi, matrix if tall else matrix.T))
+        ) is not None:
+            left, values, right = found
             left, right = (left, right) if tall else (right, left)
             noise = np.linalg.norm(norms * right.T, axis=1)
-            return left, values * (scaling[0] / scaling[1]), right, noise
+            return left, values, right, noise
     left, values, transposed = interruptibly(np.linalg.svd, matrix, full_matrices=False)
     return left, values, transposed.T, np.full(len(values), values.max(initial=0))
+
+
+def _jacobi(matrix: Array) -> tuple[Array, Array, Array] | None:
+    """U, the singular values and V of a tall matrix, if LAPACK's dgejsv converges.
+
+    SciPy's wrapper holds the GIL throughout, so the routine is called directly.
+    """
+    m, n = matrix.shape
+    left, values, right = np.empty((m, n), order="F"), np.empty(n), np.empty((n, n), order="F")
+    work, status = np.empty(2 * n * n + 70 * (m + n)), np.zeros(1, np.intc)
+    # "F" keeps small values accurate under any scaling of the rows and the columns.
+    jobs = [np.array(job, "S1") for job in "FUVRNN"]
+    sizes = m, n, np.array(matrix, order="F"), m, values, left, m, right, n, work, len(work)
+    arguments = [np.array(one, np.intc) if isinstance(one, int) else one for one in sizes]
+    arguments = [*jobs, *arguments, np.empty(m + 3 * n + 3, np.intc), status]
+    address = get_cython_function_address("scipy.linalg.cython_lapack", "dgejsv")
+    routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arguments))(address)
+    routine(*(argument.ctypes.data for argument in arguments))
+    return None if status[0] else (left, values * (work[0] / work[1]), right)

@@ -13,6 +13,7 @@ from riskbound._solvers.ridge.moments import sum_moments
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit
 from riskbound._solvers.ridge.singular import SingularDecomposition
 from riskbound._solvers.ridge.tall import NormalEquations
+from riskbound._solvers.ridge.uneven import UnevenColumns
 from riskbound._solvers.ridge.wide import DualEquations, row_products
 from riskbound._solvers.solution import Stop
 
@@ -61,6 +62,10 @@ class RidgeSolver:
         return SingularDecomposition(self.problem)
 
     @cached_property
+    def _uneven(self) -> UnevenColumns:
+        return UnevenColumns(self.problem)
+
+    @cached_property
     def _iteration(self) -> ConjugateGradients:
         return ConjugateGradients(self.problem)
 
@@ -80,6 +85,9 @@ class RidgeSolver:
         problem = self.problem
         if is_direct(problem):
             if (fit := self._factorise(alpha)) is not None:
+                return fit
+            dense_and_wide = not (problem.is_sparse or is_tall(problem))
+            if alpha > 0 and dense_and_wide and (fit := self._uneven.solve(alpha)) is not None:
                 return fit
             small = problem.n_rows * problem.n_features <= _MOST_DENSIFIED
             if not problem.is_sparse or is_tall(problem) or small:

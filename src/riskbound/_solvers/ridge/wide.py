@@ -19,13 +19,18 @@ from riskbound._solvers.ridge.problem import (
 _WELL_CONDITIONED = 1e-9
 
 
-def row_products(problem: LeastSquares) -> Array:
-    """XX' for the shifted X. Centring removes the shift, so folds can share one such matrix."""
+def row_products(problem: LeastSquares, wanted: Array | None = None) -> Array:
+    """XX' for the shifted X, or for the columns of a dense one that `wanted` marks.
+
+    Centring removes the shift, so folds can share one such matrix.
+    """
     if problem.is_sparse:
         return np.asarray((problem.shifted @ problem.shifted.T).toarray())
 
     def term(columns: slice) -> Array:
         block = problem.block(slice(None), columns)
+        if wanted is not None:
+            block *= wanted[columns]
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray(block @ block.T)
 
@@ -58,7 +63,7 @@ class DualEquations:
 
     def solve(self, alpha: float, factor: Factor) -> RidgeFit:
         problem = self._problem
-        dual = self._off_constant(factor.solve(self._targets))
+        dual = self.off_constant(factor.solve(self._targets))
         coef = problem.transposed_times(problem.roots * dual)
         residuals = problem.residuals(coef, alpha)
         misfit = problem.roots * residuals.values - alpha * dual
@@ -67,16 +72,16 @@ class DualEquations:
 
     def left_out_residuals(self, factor: SpectralFactor) -> Array:
         """Row i's is a_i / G_ii, where G is the inverse with the constant projected out."""
-        vectors = self._off_constant(factor.spectrum.vectors)
+        vectors = self.off_constant(factor.spectrum.vectors)
         diagonal = np.square(vectors) @ factor.gains
         return factor.solve(self._targets) / (diagonal[:, None] * self._problem.roots)
 
     def singular_values(self) -> Array:
         """Those of the centred, weighted X, if its rows are independent."""
-        centred = self._off_constant(self.system.matrix)
+        centred = self.off_constant(self.system.matrix)
         values = np.linalg.eigvalsh(centred)[::-1]
         rank = np.count_nonzero(self.system.matrix.diagonal()) - self._problem.intercept
         return np.sqrt(values[: max(rank, 0)])
 
-    def _off_constant(self, columns: Array) -> Array:
+    def off_constant(self, columns: Array) -> Array:
         return columns - np.outer(self._constant, self._constant @ columns)
