@@ -19,6 +19,7 @@ from riskbound._matrices.sparse import SparseMatrix
 from riskbound._runtime.threads import blocks, use_threads
 from riskbound._solvers.linear import (
     augmented_lagrangian,
+    column_descent,
     costs,
     dual_descent,
     factors,
@@ -254,7 +255,7 @@ def test_newton_takes_over_from_coordinate_descent(name, monkeypatch, spy):
 
 @pytest.mark.parametrize("name", L1)
 def test_l1_by_descent_on_the_columns(name, monkeypatch, spy):
-    by_columns, dense = spy(lasso, "solve_on_columns"), spy(lasso, "solve_with_hessian")
+    by_columns, dense = spy(column_descent, "solve"), spy(lasso, "solve_with_hessian")
     monkeypatch.setattr(proximal_newton, "_hessian_is_costly", lambda *_: True)
     Case(name, rows=50, columns=150, density=0.1).solve_and_check(1e-6)
     assert by_columns

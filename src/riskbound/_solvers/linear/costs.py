@@ -60,7 +60,7 @@ def newton_in_passes(layout: Layout, steps: int) -> float:
 
 def column_sweep(layout: Layout) -> float:
     """One sweep of coordinate descent over the columns, for one output."""
-    return 3.0 * layout.stored + _CALL
+    return 1.2 * layout.stored + _CALL
 
 
 def narrowed(layout: Layout, width: int) -> Layout:

@@ -4,10 +4,11 @@ Each builder returns a function that applies an inverse of H, or of a part of it
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from riskbound._matrices.matrix import Matrix
 from riskbound._matrices.shards import Shard
@@ -26,13 +27,21 @@ def cholesky_inverse(hessian: Array, spare: float = 1.0) -> Inverse:
     """Invert a positive semidefinite matrix, which is overwritten; `spare` fills a zero pivot."""
     diagonal = hessian.diagonal()
     diagonal = np.where(diagonal > 0, diagonal, spare)
-    factorise, solve = lapack.get_lapack_funcs(("potrf", "potrs"), (hessian,))
+    factorise = lapack.get_lapack_funcs("potrf", (hessian,))
     for damping in _DAMPING:
         np.fill_diagonal(hessian, diagonal * (1 + damping))
         factor, failed = factorise(hessian.T, lower=True, clean=False)
         if not failed:
-            return lambda right: solve(factor, right, lower=True)[0].astype(np.float64, copy=False)
+            return partial(_substitute, factor)
     return lambda right: (right.T / diagonal).T
+
+
+def _substitute(lower: Array, right: Array) -> Array:
+    if right.ndim > 1:
+        return np.asarray(lapack.dpotrs(lower, right, lower=True)[0])
+    # LAPACK would copy the whole triangle, which takes longer than solving for one vector.
+    solve = blas.get_blas_funcs("trsv", (lower,))
+    return np.asarray(solve(lower, solve(lower, right, lower=1), lower=1, trans=1), np.float64)
 
 
 def thin(curvature: Array, rows: int) -> Array:

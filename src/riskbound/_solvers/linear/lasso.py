@@ -3,23 +3,21 @@
     gradient . (x - x0) + (x - x0)' H (x - x0) / 2 + sum_j thresholds_j |x_j|.
 
 With H at hand, coordinate descent finds the support and Cholesky steps on it finish exactly,
-however badly H is conditioned. Otherwise coordinate descent runs on the columns of X.
+however badly H is conditioned. Otherwise see `column_descent`.
 """
 
 import numpy as np
 
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
-from riskbound._runtime.types import Array, Features
+from riskbound._runtime.types import Array
 from riskbound._solvers.linear.envelope import clip
 from riskbound._solvers.linear.factors import cholesky_inverse
 
 _ROUNDS = 30
 _SWEEPS_A_ROUND = 10
-_MOST_SWEEPS = 300
 # Descent ends once a sweep gains less than this share of all that has been gained.
 _SETTLED = 1e-5
-_SETTLED_ON_COLUMNS = 1e-3
 _TINY = 1e-300
 
 
@@ -70,75 +68,4 @@ def _descend(hessian: Array, thresholds: Array, sweeps: int, x: Array, slope: Ar
                 gain += curvature * change * change / 2
                 for other in range(len(x)):
                     slope[other] += change * hessian[j, other]
-    return gain
-
-
-def solve_on_columns(
-    columns: Features,
-    curvature: Array,
-    coupling: Array | None,
-    l2: float,
-    gradient: Array,
-    thresholds: Array,
-    start: Array,
-) -> Array:
-    """The minimiser, given A in CSC form and the rows' Hessians; arrays have a row per output."""
-    x, change = start.copy(), np.zeros_like(curvature)
-    shared = None if coupling is None else np.zeros(curvature.shape[1])
-    storage = (columns.data, columns.indices.astype(np.uint32), columns.indptr.astype(np.uint64))
-    order = np.flatnonzero((start != 0) | (np.abs(gradient) > thresholds) | (thresholds == 0))
-    shuffler, gained = np.random.default_rng(0), 0.0
-    for _ in range(_MOST_SWEEPS):
-        shuffler.shuffle(order)
-        gain = _sweep_columns(
-            *storage, curvature, coupling, l2, gradient, thresholds, start, order, x, change, shared
-        )
-        gained += gain
-        if gain <= _SETTLED_ON_COLUMNS * gained or out_of_time():
-            break
-    return x
-
-
-@compiled(reorder=True)
-def _sweep_columns(
-    values: Array,
-    rows: Array,
-    starts: Array,
-    curvature: Array,
-    coupling: Array | None,
-    l2: float,
-    gradient: Array,
-    thresholds: Array,
-    start: Array,
-    order: Array,
-    x: Array,
-    change: Array,
-    shared: Array,
-) -> float:
-    """One sweep. `change` holds A (x - start), and `shared` its sum over outputs by coupling."""
-    gain, width = 0.0, x.shape[1]
-    for index in order:
-        output, j = index // width, index % width
-        second_derivative = l2 if j < width - 1 else 0.0
-        slope = gradient[output, j] + second_derivative * (x[output, j] - start[output, j])
-        for entry in range(starts[j], starts[j + 1]):
-            row, value = rows[entry], values[entry]
-            product = curvature[output, row] * change[output, row]
-            if coupling is not None:
-                link = coupling[output, row]
-                product -= link * (shared[row] - link * change[output, row])
-            slope += value * product
-            second_derivative += curvature[output, row] * value * value
-        limit = thresholds[output, j]
-        trial = x[output, j] * second_derivative - slope
-        step = (trial - clip(trial, -limit, limit)) / (second_derivative + _TINY) - x[output, j]
-        if step == 0 or (second_derivative == 0 and limit == 0):
-            continue
-        x[output, j] += step
-        gain += second_derivative * step * step / 2
-        for entry in range(starts[j], starts[j + 1]):
-            row = rows[entry]
-            change[output, row] += step * values[entry]
-            if coupling is not None:
-                shared[row] += step * values[entry] * coupling[output, row]
     return gain

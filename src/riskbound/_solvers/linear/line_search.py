@@ -93,6 +93,9 @@ def _evaluate(
 ) -> list[LineDerivatives]:
     sums = problem.shards.total(derivatives_along, surrogate, at, direction, steps)
     w, change, penalty = at.values[..., :-1], direction.values[..., :-1], problem.penalty
+    if penalty.l1:
+        moving = change != 0
+        w, change = w[moving], change[moving]
     penalty_slope, penalty_curvature = (
         penalty.l2 * float(np.vdot(w, change)),
         penalty.l2 * float(np.vdot(change, change)),

@@ -24,6 +24,8 @@ from riskbound._solvers.linear.surrogate import Surrogate, TaylorExpansion, expa
 
 # A factorisation that costs no more than this many products is always worth it.
 _CHEAP = 10
+# The first blocks of several outputs serve many steps, and may cost this many times as much.
+_CHEAP_BLOCKS = 3
 # Reading the rows from disk or across a network costs about as much as this many products.
 _REMOTE_PASS = 30
 _MOST_PRODUCTS = 1000
@@ -96,7 +98,8 @@ class NewtonSystem:
         # With several outputs, the whole Hessian is made only when its blocks have not helped.
         option = exact if exact.cost <= max(partly.cost, 2 * self._last) else partly
         stale = self._inverse is not None
-        if self._spent >= option.cost or option.cost <= _CHEAP:
+        cheap = _CHEAP if stale or option is exact else _CHEAP_BLOCKS * _CHEAP
+        if self._spent >= option.cost or option.cost <= cheap:
             self._inverse, self._spent, stale = option.build(), 0, False
             if option is exact:
                 return _centred(self._inverse(-gradient))

@@ -5,13 +5,14 @@ use, and those whose gradient most exceeds the penalty. It stops when the relati
 which covers all the features, reaches tol.
 """
 
-import numpy as np
-from scipy import sparse
+import math
 
-from riskbound._losses.loss import SmoothLoss
-from riskbound._matrices.shards import LocalShards, Shard
+import numpy as np
+
+from riskbound._losses.loss import PiecewiseLoss, SmoothLoss
+from riskbound._matrices.shards import LocalShards
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear import costs, hessian, lasso, line_search
+from riskbound._solvers.linear import column_descent, costs, hessian, lasso, line_search
 from riskbound._solvers.linear.gap import ConvergenceMonitor
 from riskbound._solvers.linear.iterate import Direction, Iterate
 from riskbound._solvers.linear.problem import Problem
@@ -19,8 +20,10 @@ from riskbound._solvers.linear.surrogate import SmoothSurrogate, Surrogate, expa
 from riskbound._solvers.solution import Solution, Stop
 
 _PATIENCE = 8
-# A step may add as many features as are in use, and at least this many.
-_FEWEST_NEW = 128
+# A step may add as many features as are in use, and at least this many: the second among many.
+_FEWEST_NEW, _FEWEST_OF_MANY = 128, 512
+# The logistic loss's quadratic model holds while scores change by about this much.
+_RADIUS = 2.0
 # The dense Hessian is formed if it is this small, or costs no more than this many sweeps.
 _SMALL = 300
 _SWEEPS = 100
@@ -50,18 +53,18 @@ def _direction(problem: Problem, surrogate: Surrogate, at: Iterate, gradient: Ar
     now, slope = point.take(places, axis=1), gradient.take(places, axis=1)
     thresholds = np.full(now.shape, problem.penalty.l1)
     thresholds[:, -1] = 0
-    shards = problem.shards
+    shards, ridge = problem.shards, problem.penalty.smooth_gradient(np.ones_like(now))
     if isinstance(shards, LocalShards) and _hessian_is_costly(shards, *now.shape):
         curvature = problem.C * shards.gather(hessian.row_curvature, surrogate, at)
         coupling = None
         if len(now) > 1:
             coupling = np.sqrt(problem.C) * shards.gather(hessian.row_coupling, surrogate, at)
-        rows = (_columns(shards.whole, kept), np.atleast_2d(curvature), coupling)
-        best = lasso.solve_on_columns(*rows, problem.penalty.l2, slope, thresholds, now)
+        rows = (shards.whole.matrix, places, np.atleast_2d(curvature), coupling)
+        radius = math.inf if isinstance(problem.loss, PiecewiseLoss) else _RADIUS
+        best = column_descent.solve(*rows, ridge, slope, thresholds, now, radius)
     else:
         matrix = problem.C * shards.total(hessian.whole, surrogate, at, kept)
-        ridge = problem.penalty.smooth_gradient(np.ones_like(now)).ravel()
-        np.fill_diagonal(matrix, matrix.diagonal() + ridge)
+        np.fill_diagonal(matrix, matrix.diagonal() + ridge.ravel())
         best = lasso.solve_with_hessian(matrix, slope.ravel(), thresholds.ravel(), now.ravel())
     direction = np.zeros_like(point)
     direction[:, places] = best.reshape(now.shape) - now
@@ -74,7 +77,7 @@ def _working_set(w: Array, gradient: Array, l1: float) -> Array:
     """The features in use, and the most promising of the rest, in rising order."""
     chosen = np.any(w != 0, axis=0)
     violation = np.abs(gradient).max(axis=0)
-    room = max(_FEWEST_NEW, int(np.count_nonzero(chosen)))
+    room = max(_FEWEST_NEW, min(_FEWEST_OF_MANY, len(chosen) // 50), int(np.count_nonzero(chosen)))
     if len(chosen) <= _FEWEST_NEW:
         return np.arange(len(chosen))
     entering = np.flatnonzero(~chosen & (violation > l1))
@@ -91,10 +94,3 @@ def _hessian_is_costly(shards: LocalShards, outputs: int, width: int) -> bool:
     price = outputs * (outputs + 1) / 2 * costs.gram(layout, layout.rows)
     price += 5 * costs.factor(outputs * width)
     return price > _SWEEPS * outputs * costs.column_sweep(layout)
-
-
-def _columns(whole: Shard, kept: Array) -> sparse.csc_array:
-    """The kept features and the constant, column by column."""
-    features = sparse.csc_array(whole.matrix.recode(kept).features())
-    constant = np.full((features.shape[0], 1), whole.matrix.constant, dtype=features.dtype)
-    return sparse.hstack([features, sparse.csc_array(constant)], format="csc")

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from riskbound._losses.hinge import Hinge
 from riskbound._losses.logistic import Logistic
 from riskbound._losses.loss import BoxLoss
 from riskbound._matrices.partitions import StreamedShards
@@ -27,21 +28,22 @@ from riskbound._solvers.linear.problem import RIDGE, Problem, after
 from riskbound._solvers.linear.sweeps import Sweepable
 from riskbound._solvers.solution import Reason, Solution, Stop
 
-# Coordinate descent is tried only where Newton's method would cost more than this many passes.
-_FEWEST_PASSES = 300
-# Newton's typical number of steps, and the most passes for descent: with kinks, and without.
-_KINKED = (30, 1000)
-_SMOOTH = (6, 60)
-# C times a row's mean squared length. The sweeps that the logistic loss needs grow with it.
-_LOGISTIC_REACH = 70
+# Coordinate descent is tried only where Newton's method would cost more than so many passes;
+# then Newton's typical number of steps, and the most passes for descent. With kinks, and without.
+_KINKED = (150, 30, 1000)
+_SMOOTH = (70, 6, 60)
+# The sweeps that descent needs grow with C times a row's mean squared length, its reach. The hinge
+# needs only a few within this one, which beats Newton's method on rows of this many entries.
+_LOGISTIC_REACH = 120
+_HINGE_REACH, _LONG_ROW, _FEW_PASSES = 0.2, 30, 15
 _USELESS_GAP = 0.1
 _FEWEST_ITERATIONS = 100
 # A sample is worth its overhead from this many rows, if it is at most this share of them.
 _TALL = 20_000
 _SAMPLE_SHARE = 0.22
-# With kinks the sample has this many times sqrt(d) n^(2/3) rows; without, this many a coefficient.
+# With kinks the sample has this many times sqrt(d) n^(2/3) rows; without, this many a column.
 _NEAR = 2.5
-_ROWS_A_COLUMN = 30
+_ROWS_A_COLUMN, _ROWS_A_SOFTMAX_COLUMN = 30, 3
 _ROUGHLY = Stop(tol=0.01, max_iter=30)
 
 
@@ -51,7 +53,9 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     if problem.penalty != RIDGE:
         return finish(problem, start, stop)
     if isinstance(shards, LocalShards):
-        if size := _sample_size(problem):
+        if _is_quick_hinge(problem):
+            first = dual_descent.solve(problem, start, stop, _FEW_PASSES)
+        elif size := _sample_size(problem):
             start = start or _solve_sample(problem, shards, size)
             if isinstance(problem.loss, BoxLoss) and start is not None:
                 first = screening.solve(problem, start, stop, size)
@@ -84,10 +88,10 @@ def _sample_size(problem: Problem) -> int:
     layout = problem.shards.layout
     if isinstance(problem.loss, BoxLoss):
         size = _NEAR * math.sqrt(layout.width) * layout.rows ** (2 / 3)
+    elif problem.loss.outputs:
+        size = max(_ROWS_A_SOFTMAX_COLUMN * layout.width, layout.rows / 10)
     else:
-        size = max(
-            _ROWS_A_COLUMN * layout.width * math.prod(problem.loss.outputs), layout.rows / 20
-        )
+        size = max(_ROWS_A_COLUMN * layout.width, layout.rows / 20)
     return int(size) if layout.rows >= _TALL and size <= _SAMPLE_SHARE * layout.rows else 0
 
 
@@ -101,31 +105,42 @@ def _solve_sample(problem: Problem, shards: LocalShards, size: int) -> Solution 
     if len(np.unique(weighted)) < (outputs[0] if outputs else 2):
         return None
     C = problem.C * float(whole.weights.sum() / sample.weights.sum())
+    if outputs:
+        # With few rows for each coefficient, that C would fit their noise.
+        C = problem.C + (C - problem.C) * min(
+            1, size / (_ROWS_A_COLUMN * sample.matrix.layout.width * outputs[0])
+        )
     small = replace(problem, shards=LocalShards(sample, shards.sharers), C=C)
     return replace(_newton_method(problem)(small, None, _ROUGHLY), dual=None)
 
 
 def _descent_suits(problem: Problem, start: Solution | None, stop: Stop) -> bool:
-    """On the logistic loss descent wins only for sparse rows and a firm penalty."""
+    """On the logistic loss descent wins only under a firm penalty."""
     if not isinstance(problem.loss, Logistic):
         return True
     # A small max_iter may be enough for Newton's steps, and not for sweeps.
     if stop.max_iter is not None and stop.max_iter < _FEWEST_ITERATIONS:
         return False
-    shards = problem.shards
-    assert isinstance(shards, LocalShards)
     # A start without duals is of use to Newton's method alone.
-    if not shards.layout.sparse or (start is not None and start.dual is None):
-        return False
-    weights = shards.whole.weights
-    reach = problem.C * (weights @ shards.whole.matrix.row_norms) / np.count_nonzero(weights)
-    return bool(reach <= _LOGISTIC_REACH)
+    return (start is None or start.dual is not None) and _reach(problem) <= _LOGISTIC_REACH
+
+
+def _is_quick_hinge(problem: Problem) -> bool:
+    layout = problem.shards.layout
+    large = layout.stored >= _LONG_ROW * max(layout.rows, _TALL)
+    return isinstance(problem.loss, Hinge) and large and _reach(problem) <= _HINGE_REACH
+
+
+def _reach(problem: Problem) -> float:
+    assert isinstance(problem.shards, LocalShards)
+    whole = problem.shards.whole
+    return problem.C * float(whole.weights @ whole.matrix.row_norms / (whole.weights > 0).sum())
 
 
 def _passes_for_descent(problem: Problem) -> float:
     """How long to try coordinate descent before turning to Newton's method."""
     if not isinstance(problem.loss, Sweepable):
         return 0
-    steps, most = _KINKED if isinstance(problem.loss, BoxLoss) else _SMOOTH
+    fewest, steps, most = _KINKED if isinstance(problem.loss, BoxLoss) else _SMOOTH
     passes = costs.newton_in_passes(problem.shards.layout, steps)
-    return min(passes / 3, most) if passes >= _FEWEST_PASSES else 0
+    return min(passes / 3, most) if passes >= fewest else 0
