@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from riskbound import LinearRegression, Ridge
 from riskbound._runtime.errors import InputError
-from riskbound._solvers.ridge import mixed_precision
+from riskbound._solvers.ridge import iterative, mixed_precision
 from riskbound._solvers.ridge.problem import LeastSquares
 from tests.awkward import AWKWARD
 from tests.least_squares import reference_ridge, regression_problem, sparse_problem
@@ -295,3 +295,21 @@ def test_wide_uneven_columns_need_no_singular_values(columns, heavy, intercept):
     targets = np.vstack([roots * Y, np.zeros((columns + 1, 2))])
     expected = np.linalg.lstsq(np.vstack([rows, penalty]), targets)[0]
     np.testing.assert_allclose(model.coef_ * scales, expected[:-1].T, atol=1e-8)
+
+
+@pytest.mark.parametrize("passes", [1, 60])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_firm_penalty_on_sparse_rows_begins_with_descent(text, passes, intercept, monkeypatch):
+    X, Y, weights, _ = text
+    found, descend = [], iterative._by_dual_descent
+    monkeypatch.setattr(iterative, "_MOST_PASSES", passes)
+    monkeypatch.setattr(
+        iterative, "_by_dual_descent", lambda *given: found.append(descend(*given)) or found[-1]
+    )
+    model = Ridge(10, fit_intercept=intercept).fit(X, Y[:, 0], weights)
+    assert [solution.converged for solution in found] == [passes == 60]
+    residuals = Y[:, 0] - model.predict(X)
+    objective = weights @ residuals**2 + 10 * model.coef_ @ model.coef_
+    best = Ridge(10, fit_intercept=intercept).fit(X.toarray(), Y[:, 0], weights).objective_
+    assert model.objective_ == pytest.approx(objective, rel=1e-12)
+    assert 1 - best / objective <= model.duality_gap_ + 1e-14 <= 1e-8

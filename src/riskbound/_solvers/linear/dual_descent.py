@@ -27,13 +27,16 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
     shards, rows, rate_so_far = problem.shards, _begin(problem, start), ConvergenceRate(passes)
     assert isinstance(shards, LocalShards)
     point, sweeps, unshrink, hopeless = rows.state.point, 0, math.inf, False
-    last = 0.0
+    last = measured = enough = 0.0
     while True:
         reason = stop.exhausted(sweeps) or (Reason.STALLED if hopeless else None)
         complete = rows.complete
         if reason is None:
             rows.state.recentre()
-            slack, enough = rows.sweep(), stop.tol * abs(rows.gain() - problem.penalty.value(point))
+            slack = rows.sweep()
+            if complete or rows.passes > measured + 1:
+                enough = stop.tol * abs(rows.gain() - problem.penalty.value(point))
+                measured = rows.passes
             sweeps += 1
             hopeless = rate_so_far.is_hopeless(rows.passes, slack, enough)
             unshrink = UNSHRINK_AT * slack if complete else unshrink

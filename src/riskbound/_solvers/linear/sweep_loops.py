@@ -30,12 +30,13 @@ def piecewise(
     epsilon: float,
     coupling: float,
     threshold: float,
-) -> tuple[int, float]:
+) -> tuple[int, float, float]:
     """One sweep. Rows that are held in place by more than `threshold` move to the end of `order`.
 
-    Returns how many remain, and the largest violation of a row's optimality condition.
+    Returns how many remain, the largest violation of a row's optimality condition, and the sum of
+    the duals' changes.
     """
-    active, violation, last = 0, 0.0, len(order) - 1
+    active, violation, moved, last = 0, 0.0, 0.0, len(order) - 1
     for place in range(len(order)):
         row, soon, later = order[place], order[min(place + 1, last)], order[min(place + 2, last)]
         prefetch_row(values, columns, starts, len(point) - 1, soon, later)
@@ -65,7 +66,8 @@ def piecewise(
         rows[row, DUAL] = new
         add_row(values, columns, starts, row, new - dual, point)
         point[-1] += coupling * (new - dual)
-    return active, violation
+        moved += new - dual
+    return active, violation, moved
 
 
 @compiled(reorder=True)
@@ -77,12 +79,13 @@ def logistic(
     order: Array,
     point: Array,
     coupling: float,
-) -> None:
-    """One sweep. A dual's share of its limit is the chance of a mistake at some margin.
+) -> float:
+    """One sweep. Returns the sum of the duals' changes.
 
-    A row's slack is estimated from how far that margin is from the row's own.
+    A dual's share of its limit is the chance of a mistake at some margin. A row's slack is
+    estimated from how far that margin is from the row's own.
     """
-    last = len(order) - 1
+    moved, last = 0.0, len(order) - 1
     for place in range(len(order)):
         row, soon, later = order[place], order[min(place + 1, last)], order[min(place + 2, last)]
         prefetch_row(values, columns, starts, len(point) - 1, soon, later)
@@ -96,6 +99,8 @@ def logistic(
         change, rows[row, DUAL] = new - rows[row, DUAL], new
         add_row(values, columns, starts, row, change, point)
         point[-1] += coupling * change
+        moved += change
+    return moved
 
 
 @compiled(inline=True, internal=True)

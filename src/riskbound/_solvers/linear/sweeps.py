@@ -75,7 +75,6 @@ class Sweeper:
             rows[:, SOFTNESS] = state.loss.softness / self.sizes
         if shares is not None:
             rows[:, DUAL] = shares * self.sizes
-        self._sum = float(rows[:, DUAL].sum())
         self.active, self.violation, self.passes = len(self.order), math.inf, 0.0
 
     @property
@@ -96,8 +95,6 @@ class Sweeper:
         high_slack = active[slacks > _HIGH_SLACK * slack / max(1, len(active))]
         for _ in range(_EXTRA_SWEEPS):
             self._visit(high_slack, math.inf)
-        self._sum, before = float(self.rows[:, DUAL].sum()), self._sum
-        self.state.imbalance += self._sum - before
         return slack
 
     def _visit(self, order: Array, threshold: float) -> tuple[int, float]:
@@ -106,11 +103,12 @@ class Sweeper:
         self.passes += max(len(order) / max(1, len(self.order)), 0.01)
         arrays = (*self.shard.matrix.storage, self.rows, order, state.point)
         if isinstance(state.loss, Logistic):
-            sweep_loops.logistic(*arrays, state.coupling)
+            state.imbalance += sweep_loops.logistic(*arrays, state.coupling)
             return len(order), math.inf
-        active, violation = sweep_loops.piecewise(
+        active, violation, moved = sweep_loops.piecewise(
             *arrays, state.loss.epsilon, state.coupling, threshold
         )
+        state.imbalance += moved
         return active, violation
 
     def gain(self) -> float:

@@ -3,15 +3,22 @@
 With g minus half the gradient, P - D = |g|^2 / alpha, and the method stops when that is within
 `tol` of P. Without a penalty there is no gap: it stops when every |g_j| is within `tol` of
 |x_j| |y|, a test that the columns' units do not affect.
+
+Under a firm penalty dual coordinate descent goes first, and usually finishes.
 """
 
 import math
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from riskbound._matrices.shards import Shard
+from riskbound._losses.squared_epsilon_insensitive import SquaredEpsilonInsensitive
+from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
+from riskbound._solvers.linear import dual_descent
+from riskbound._solvers.linear.problem import Problem, after
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, check_no_overflow
 from riskbound._solvers.solution import OBJECTIVE_FLOOR, Reason, Solution, Stop, relative_gap
 
@@ -26,24 +33,38 @@ _STALL_SHARE = 0.5
 _LEAST_STALL = 200
 # Updated gradients drift from the true ones, so the method restarts from those when they differ.
 _RESTARTS = 3
+# If no row's weighted squared length is this many times alpha, descent needs fewer passes.
+_FIRM, _MOST_PASSES = 5.0, 60
 
 
 class ConjugateGradients:
     def __init__(self, problem: LeastSquares) -> None:
         self._problem = problem
+
+    @cached_property
+    def _columns(self) -> tuple[Array, Array]:
+        """The columns' weighted sums of squares, and their means."""
+        problem = self._problem
         squares, sums = problem.shards.total(_column_sums)[:, :-1]
         check_no_overflow(squares)
-        self._squares = np.where(squares > 0, squares, 1.0)
-        self._means = sums * (problem.intercept / problem.total)
+        return np.where(squares > 0, squares, 1.0), sums * (problem.intercept / problem.total)
 
     def solve(self, alpha: float, stop: Stop, start: Array | None) -> RidgeFit:
         problem = self._problem
         first = np.zeros((problem.n_features, problem.Y.shape[1])) if start is None else start
+        norms = problem.shards.whole.matrix.row_norms
+        firm = start is None and np.max(problem.weights * norms) < _FIRM * alpha
 
         def solve_target(target: int) -> Solution:
-            y = problem.centred_targets[:, target]
-            run = _Run(problem, y, self._squares, self._means, alpha, stop)
-            return run.solve(first[:, target].copy())
+            y, coef = np.ascontiguousarray(problem.centred_targets[:, target]), first[:, target]
+            sweeps = 0
+            if firm:
+                found = _by_dual_descent(problem, y, alpha, stop)
+                if found.reason is not Reason.STALLED:
+                    return found
+                coef, sweeps = found.coef, found.iterations
+            found = _Run(problem, y, *self._columns, alpha, after(stop, sweeps)).solve(coef.copy())
+            return replace(found, iterations=sweeps + found.iterations)
 
         solutions = parallel_map(solve_target, range(first.shape[1]))
         coef = np.column_stack([solution.coef for solution in solutions])
@@ -56,6 +77,13 @@ class ConjugateGradients:
             np.array([each.iterations for each in solutions]),
             [each.reason for each in solutions],
         )
+
+
+def _by_dual_descent(problem: LeastSquares, y: Array, alpha: float, stop: Stop) -> Solution:
+    rows = LocalShards(Shard(problem.shards.whole.matrix, y, problem.weights))
+    posed = Problem(rows, SquaredEpsilonInsensitive(0), 0.5 / alpha)
+    found = dual_descent.solve(posed, None, stop, _MOST_PASSES)
+    return replace(found, objective=2 * alpha * found.objective)
 
 
 def _column_sums(shard: Shard) -> Array:

@@ -16,6 +16,7 @@ from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._matrices.sparse import SparseMatrix
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.errors import InputError
+from riskbound._runtime.memory import keep_freed_memory
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.solution import OBJECTIVE_FLOOR, Reason, Solution
@@ -75,6 +76,7 @@ class LeastSquares:
     """`Y` is (rows, targets). Rows without weight are dropped, and `kept` lists the others."""
 
     def __init__(self, X: Features, Y: Array, weights: Array, intercept: bool) -> None:
+        keep_freed_memory()
         self.kept = np.flatnonzero(weights)
         if len(self.kept) == 0:
             raise InputError("sample_weight is zero for every training row.")
