@@ -5,6 +5,8 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
+    "certified_recall.py": "of class malignant will be flagged",
+    "cross_validate_the_whole_job.py": "Cross-validated AUC: 0.9",
     "certify_any_model.py": "of new rows will be misclassified",
     "prediction_intervals.py": "A new patient: between",
     "raw_against_regularised.py": "no penalty: training error 0.0%",

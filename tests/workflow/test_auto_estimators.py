@@ -59,7 +59,7 @@ def test_every_option_of_a_guarantee_reaches_the_model():
 
 
 def test_cross_validation_pipelines_and_searches():
-    X, y = frame_and_target(houses(120))
+    X, y = frame_and_target(houses(320))
     assert cross_val_score(AutoRegressor(model="ridge"), X, y, cv=2).min() > 0.95
     pipeline = make_pipeline(StandardScaler(), AutoRegressor(model="ridge"))
     search = GridSearchCV(pipeline, {"autoregressor__drop": [1, None]}, cv=2, refit=False)

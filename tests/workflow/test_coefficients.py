@@ -42,7 +42,7 @@ def test_show_prints_the_table_and_says_that_it_is_shrunk(model, tmp_path, capsy
 
 
 def test_a_log_scale_gives_factors():
-    X = np.random.default_rng(0).normal(size=(80, 1))
+    X = np.random.default_rng(0).normal(size=(160, 1))
     contents = riskbound.fit(X, X[:, 0], model="ridge")._contents
     member = contents.predictor.members[0]
     member = replace(member, link=replace(member.link, origin=0.0, ceiling=9.0))

@@ -186,7 +186,7 @@ def test_typical_rows_are_valid_and_keep_correlations_but_no_real_value():
 
 
 def test_a_column_may_be_called_baseline():
-    table = houses(80).rename({"area": "baseline"})
+    table = houses().rename({"area": "baseline"})
     found = riskbound.fit(table, model="ridge").explain(table[:3])
     assert found.columns[:2] == ["baseline", "baseline (column)"]
 

@@ -25,6 +25,8 @@ BASELINE = "baseline"
 _GAME_BITS = -1 << MOST_PLAYERS
 # Mixed rows are scored when about this many values have gathered.
 _BLOCK_VALUES = 2**20
+# Fewer typical rows are used than would hold more values than this, to bound a game's memory.
+_TYPICAL_VALUES = 100_000
 # Slopes are measured at as many typical rows as keep their count times the features within this.
 _PROBES = 8_000
 # Effects below this share of the output are rounding, as a row's place in a block can cause.
@@ -63,8 +65,9 @@ class Explainer:
         position = {name: place for place, name in enumerate(self.columns)}
         self._source = np.array([position[name] for name in encoder.feature_columns])
         self._used = np.unique(self._source)
-        self._typical = typical_rows(predictor)
-        self._in_typical = np.flatnonzero(self._typical.any(axis=0) | (not encoder.sparse))
+        every = typical_rows(predictor)
+        self._in_typical = np.flatnonzero(every.any(axis=0) | (not encoder.sparse))
+        self._typical = every[: max(1, _TYPICAL_VALUES // max(1, len(self._in_typical)))]
         typical = self._typical[:, self._in_typical]
         self._baseline = self._output([(self._in_typical, typical)]).mean(axis=0)
         self._plan = Plan.of(min(len(self._used), MOST_PLAYERS), len(typical))
