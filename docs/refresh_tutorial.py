@@ -43,7 +43,7 @@ def run_tutorial() -> dict:
 
 def save_small(png: bytes, name: str) -> None:
     image = Image.open(io.BytesIO(png)).convert("RGB")
-    image.quantize(256, Image.Quantize.FASTOCTREE).save(DOCS / "images" / name, optimize=True)
+    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(DOCS / "images" / name, optimize=True)
 
 
 def screenshot(page: Path, chromium: str) -> bytes:

@@ -13,6 +13,8 @@ from scipy import sparse
 import riskbound
 from riskbound._cli import main
 from riskbound._functions.linear import LinearFunction
+from riskbound._tables.read.reader import read_batches
+from riskbound._workflow.model.explain import Explainer
 from riskbound._workflow.model.member import Member
 from riskbound._workflow.model.predictor import Predictor
 from riskbound._workflow.model.typical import typical_rows
@@ -124,6 +126,14 @@ def test_a_wide_table_costs_a_bounded_number_of_predictions(monkeypatch):
     assert 0 < sum(counts) - 2 * for_one <= 1 + 8 * 2 * 48
 
 
+def test_a_wide_table_may_come_in_several_batches():
+    model, X = with_formula(60, two_way)
+    predictor = model._contents.predictor
+    batches = predictor.predict(read_batches(X, like=predictor.layout, batch_rows=1))
+    found = Explainer(predictor, None).frame(batches).to_numpy()
+    assert found == pytest.approx(assert_adds_up(model, X), abs=1e-12)
+
+
 def reviews(rows=200):
     rng = np.random.default_rng(0)
     words = [f"w{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(400)]
@@ -156,6 +166,7 @@ def test_rows_add_up_whatever_their_batch_and_after_saving(make, options, tmp_pa
     assert alone == pytest.approx(found[17:18], abs=1e-12)
     if sparse.issparse(data):
         assert (found[:, 1:] != 0).sum(axis=1).max() <= np.diff(data.indptr).max()
+        assert not model.explain(0 * data[:1]).to_numpy()[:, 1:].any()
 
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.riskbound")), ids=lambda path: path.stem)

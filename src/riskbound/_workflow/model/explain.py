@@ -162,7 +162,8 @@ class Explainer:
     def _measure_slopes(self, features: Array) -> None:
         """Each feature's effect by itself, for a unit, with the rest of its column at zero."""
         encoder, base = self._predictor.encoder, self._in_typical
-        features = features[np.isnan(self._slopes[features, 0])]
+        if not len(features := features[np.isnan(self._slopes[features, 0])]):
+            return
         typical = self._typical[: max(1, _PROBES // encoder.width), base]
         centres = np.concatenate([part.centres_and_scales()[0] for part in encoder.parts])
         size = _BLOCK_VALUES // (2 * len(typical) * max(len(base), 1_000))
