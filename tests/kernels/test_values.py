@@ -83,7 +83,7 @@ def test_stored_and_cached_matrices_agree_with_the_computed_one(kept_rows):
 
 
 @pytest.mark.parametrize("density", [0.2, 1.0])
-@pytest.mark.parametrize("share", [0.2, 0.7, 1])
+@pytest.mark.parametrize("share", [0.2, 0.55, 0.7, 1])
 def test_a_dear_kernels_kept_columns_agree_with_the_formula(share, density):
     X, generator = table(700, density, columns=600) / 20, np.random.default_rng(0)
     K, everything = plain_kernel(RBF, X, X), np.arange(700)
@@ -96,6 +96,27 @@ def test_a_dear_kernels_kept_columns_agree_with_the_formula(share, density):
             np.testing.assert_allclose(found, K[:, columns] @ coef, rtol=0, atol=atol)
             np.testing.assert_allclose(gram.square(rows), K[np.ix_(rows, rows)], rtol=0, atol=atol)
     assert (cached.cost < 1) == (share == 1)
+    assert (cached.rough.cost < 1) == (share in (0.55, 1))
+    assert cached.rough.rough.cost == cached.rough.cost
+
+
+@pytest.mark.parametrize("kernel", KERNELS[:3], ids=lambda kernel: kernel.name)
+def test_text_like_rows_match_the_formula(kernel):
+    frequencies = np.append(np.linspace(0.9, 0, 100), np.full(6000, 0.02))
+    X = table(150, frequencies, columns=6100) / 10
+    X[3] = table(1, columns=6100) / 100
+    found = kernel_block(kernel, sparse.csr_array(X), sparse.csr_array(X[:70]))
+    np.testing.assert_allclose(found, plain_kernel(kernel, X, X[:70]), rtol=1e-11, atol=1e-13)
+
+
+@pytest.mark.parametrize("kernel", KERNELS[:2], ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize("density", [0.2, 1.0])
+def test_a_product_from_one_triangle_is_the_whole_one(kernel, density):
+    X, generator = table(2100, density), np.random.default_rng(0)
+    rows, coef = generator.permutation(2100), generator.normal(size=2100)
+    coef[::9] = 0
+    expected = plain_kernel(kernel, X[rows], X[rows]) @ coef
+    np.testing.assert_allclose(gram_of(X, kernel).square_product(rows, coef), expected, atol=1e-10)
 
 
 def test_strided_indices_are_read_as_they_are():

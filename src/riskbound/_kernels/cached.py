@@ -2,6 +2,7 @@
 
 import copy
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,16 +11,18 @@ from riskbound._kernels.stored import READ_COST, read_only, sum_rows
 from riskbound._matrices.prefetch import prefetch
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import item
-from riskbound._runtime.threads import blocks, parallel_map
+from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array
 
 # The estimated nanoseconds to write an entry to fresh memory.
 _KEEP_COST = 5.0
 # With room for less than this share of the columns in float64, twice as many are kept in float32.
 _LEAST_EXACT_SHARE = 0.6
-# A task fills up to this many columns, in about this many entries, which stay in the processor's
-# cache until they are transposed, but in no fewer rows than repay packing the columns.
-_FILL_COLUMNS, _FILL_ENTRIES, _FILL_ROWS = 256, 2**17, 512
+# A task fills up to this many columns, and computes about this many entries: enough to repay
+# packing the columns, and few enough to stay in the processor's cache until they are transposed.
+_FILL_COLUMNS, _FILL_ENTRIES = 256, 2**18
+# Copying an entry costs about this share of computing it.
+_COPY_SHARE = 0.15
 # Rows that are transposed together, and rows of a block that one task gathers.
 _TRANSPOSED, _GATHER_ROWS = 128, 96
 
@@ -78,6 +81,13 @@ class CachedGram(Gram):
             sums += self._source.product(self._rows[rows], self._rows[columns[~held]], coef[~held])
         return sums
 
+    def square_product(self, rows: Array, coef: Array) -> Array:
+        if self._exact.rough.cost >= _KEEP_COST:
+            self._keep(rows[coef != 0])
+        held = self._slots[rows] >= 0
+        sums = super().square_product(rows, coef * held)
+        return sums + self._source.square_product(self._rows[rows], coef * ~held)
+
     def _keep(self, columns: Array) -> None:
         if not len(new := columns[self._slots[columns] < 0]):
             return
@@ -98,7 +108,11 @@ class CachedGram(Gram):
             computed = self._exact.block(self._rows[part][slots < 0], self._rows[new])
             _merge_transposed(kept, slots, new, computed, target, part.start)
 
-        parallel_map(fill, blocks(len(self._rows), max(_FILL_ROWS, _FILL_ENTRIES // len(new))))
+        # Tasks of equal cost, and as many for each thread. No value depends on the cuts.
+        costs = np.cumsum(np.where(self._slots < 0, 1.0, _COPY_SHARE))
+        count = -(-costs[-1] * len(new) // (_FILL_ENTRIES * thread_count())) * thread_count()
+        cuts = np.searchsorted(costs, np.arange(count) * costs[-1] / count)
+        parallel_map(fill, [slice(*ends) for ends in pairwise([*cuts.tolist(), len(costs)])])
         self._slots[new] = first + np.arange(len(new))
 
 

@@ -25,6 +25,8 @@ _LONGEST_TASK = 5e7
 _FEWEST_ROWS = 192
 # A task's rows are read once for each strip of vectors, so they should stay in the cache.
 _MOST_ROWS = 4096
+# A triangle is summed in bands this wide, of which this many hold their sums at a time.
+_BAND, _BANDS_HELD = 256, 64
 
 _NO_SUMS = np.empty(0)
 
@@ -77,6 +79,31 @@ class Pairing:
 
         if len(rows):
             parallel_map(add, self._tasks(len(rows), len(vectors)))
+        return sums
+
+    def symmetric_product(self, rows: Array, coef: Array) -> Array:
+        """K(X[rows], X[rows]) coef, where Z is X, computing each pair's value once."""
+        rows, sums = _indices(rows), np.zeros(len(rows))
+        no_block = np.empty((0, 0), self.X.values.dtype)
+
+        def add(band: slice) -> Array:
+            partial = np.zeros(band.stop)
+            partial[band] = self.product(rows[band], rows[band], coef[band])
+            for part in blocks(band.start, min(self._chunk, _MOST_ROWS)) if band.start else ():
+                out_of_time()
+                weights = np.append(coef[band], coef[part])
+                found = np.zeros(len(weights))
+                sweep(
+                    self._recipe, self.X, rows[part], self.Z, rows[band], weights, found, no_block
+                )
+                partial[part] = found[: part.stop - part.start]
+                partial[band] += found[part.stop - part.start :]
+            return partial
+
+        bands = [slice(top, min(top + _BAND, len(rows))) for top in range(0, len(rows), _BAND)]
+        for wave in blocks(len(bands), _BANDS_HELD):
+            for partial in parallel_map(add, bands[wave][::-1]):
+                sums[: len(partial)] += partial
         return sums
 
     @cached_property

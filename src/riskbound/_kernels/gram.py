@@ -17,6 +17,8 @@ _FLOAT32_RANGE = 1e12
 _BAND = 64
 # The nanoseconds for a kernel value below which computing it is as quick as copying its mirror.
 _MIRROR_COST = 3.0
+# The nanoseconds for a product below which halving it would not repay the further calls.
+_WORTH_SYMMETRY = 3e6
 
 
 class Gram(ABC):
@@ -52,6 +54,11 @@ class Gram(ABC):
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         """K[rows, columns] coef, in float64."""
 
+    def square_product(self, rows: Array, coef: Array) -> Array:
+        """K[rows, rows] coef, in float64. Zeros in `coef` cost nothing."""
+        used = np.flatnonzero(coef)
+        return self.product(rows, rows[used], coef[used])
+
     @property
     def rough(self) -> "Gram":
         """The same matrix in float32, if that is faster and safe; otherwise this one."""
@@ -76,9 +83,18 @@ class ComputedGram(Gram):
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return self._pairing.product(rows, columns, coef)
 
+    def square_product(self, rows: Array, coef: Array) -> Array:
+        used = coef != 0
+        if np.count_nonzero(used) ** 2 * self.cost < _WORTH_SYMMETRY:
+            return super().square_product(rows, coef)
+        sums = np.empty(len(rows))
+        sums[used] = self._pairing.symmetric_product(rows[used], coef[used])
+        sums[~used] = self.product(rows[~used], rows[used], coef[used])
+        return sums
+
     @property
     def rough(self) -> Gram:
-        if self._rough is None and self._fits_float32:
+        if self._rough is None and self._pairing.X.values.itemsize == 8 and self._fits_float32:
             self._rough = ComputedGram(self._pairing.kernel, self._pairing.X.in_float32())
         return self._rough or self
 

@@ -21,6 +21,7 @@ from riskbound._runtime.lanes import (
     largest,
     line,
     line_length,
+    load,
     minimum,
     store,
     strip,
@@ -33,6 +34,12 @@ _RBF, _POWER, _TANH, _LAPLACE = range(4)
 _LOG2_E = 1 / math.log(2)
 # Rows to a batch: a multiple of the six that are multiplied at once.
 _BATCH = 48
+# Exponentials taken together: enough independent chains to hide their latency in float64.
+_EXP_LANES = 16
+# From this many columns, a strip for each that sparse vectors use would overflow the cache.
+_WIDE = 4096
+# A wide row's entries are sorted this many at a time.
+_RUN = 512
 # |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 roundings. Past this many, subtract x - z instead.
 _LOST_ROUNDINGS = {4: 64.0, 8: 1024.0}
 
@@ -77,7 +84,10 @@ def sweep(
     sums: Array,
     block: Array,
 ) -> None:
-    """Add K(X[rows], Z[vectors]) coef to `sums` or, if `sums` is empty, write K to `block`."""
+    """Add K(X[rows], Z[vectors]) coef to `sums` or, if `sums` is empty, write K to `block`.
+
+    If `coef` goes on with the rows' coefficients, K' times those is added to the rest of `sums`.
+    """
     dtype = X.values.dtype
     lanes = strip_length(X.values)
     # A sparse strip uses few of the columns. `slots` finds theirs; slot 0 stays zero.
@@ -87,13 +97,19 @@ def sweep(
     longest = 0
     for j in vectors:
         longest = max(longest, Z.starts[j + 1] - Z.starts[j])
-    panel = np.empty((min(X.width, longest * lanes) + 1) * lanes, dtype)
+    most_used = min(X.width, longest * lanes)
+    panel = np.empty((most_used + 1) * lanes, dtype)
+    # Of many columns, most are in one vector of a strip. `lone` has their values and lanes.
+    wide = not X.dense and X.width >= _WIDE
+    lone, found = np.empty(2 * most_used + 2 if wide else 0, dtype), np.empty((2, _RUN), np.int64)
+    both = len(coef) > len(vectors)
     buffer = np.empty(_BATCH * lanes, dtype)
     shifts, weights = np.empty(lanes, dtype), np.empty(lanes, dtype)
+    across = np.empty(lanes, dtype)
 
     for first in range(0, len(vectors), lanes):
         chosen = vectors[first : first + lanes]
-        _pack(Z, chosen, recipe.scale, slots, panel)
+        _pack(Z, chosen, recipe.scale, slots, panel, lone)
         for lane in range(lanes):
             real = lane < len(chosen)
             shifts[lane] = recipe.shift if real else 0.0
@@ -105,6 +121,8 @@ def sweep(
             if X.dense:
                 subtract = recipe.form == _LAPLACE
                 _dense_sums(X.values, X.width, batch, len(chosen), subtract, panel, buffer)
+            elif wide:
+                _wide_dots(X, batch, slots, panel, lone, found, buffer)
             else:
                 _sparse_dots(X.values, X.columns, X.starts, batch, slots, panel, buffer)
             if recipe.form == _LAPLACE:
@@ -121,6 +139,14 @@ def sweep(
                 else:
                     for lane in range(len(chosen)):
                         block[top + i, first + lane] = item(buffer, i * lanes + lane)
+            if both:
+                column_sums = filled(strip(buffer, 0), 0)
+                for i in range(len(batch)):
+                    weight = item(coef, len(vectors) + top + i)
+                    column_sums = column_sums + weight * strip(buffer, i * lanes)
+                store(across, 0, column_sums)
+                for lane in range(len(chosen)):
+                    sums[np.uint64(len(rows) + first + lane)] += item(across, lane)
         if not X.dense:
             for j in chosen:
                 for entry in range(Z.starts[j], Z.starts[j + 1]):
@@ -128,15 +154,16 @@ def sweep(
 
 
 @compiled
-def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array) -> None:
+def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array, lone: Array) -> None:
     """Write the scaled vectors into the panel's lanes, with zeros in any lanes left over.
 
     A sparse panel has a strip for each slot. A dense one has all columns' first lines, then all
-    their second lines, and so on, which is the order in which they are read.
+    their second lines, and so on, which is the order in which they are read. If `lone` has room,
+    a column's first entry goes there, under a negative slot, and a strip waits for its second.
     """
     lanes, short = strip_length(panel), line_length(panel)
     zeros = filled(strip(panel, 0), 0)
-    used = Z.width if Z.dense else 1
+    used, n_lone = Z.width if Z.dense else 1, 0
     for slot in range(used):
         store(panel, slot * lanes, zeros)
     for lane in range(len(chosen)):
@@ -146,9 +173,17 @@ def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array) -> N
             at = first + (entry - start) * short
             if not Z.dense:
                 column = item(Z.columns, entry)
-                if item(slots, column) == 0:
+                slot = item(slots, column)
+                if slot == 0 and len(lone):
+                    n_lone += 2
+                    slots[column] = -n_lone
+                    lone[n_lone], lone[n_lone + 1] = scale * item(Z.values, entry), lane
+                    continue
+                if slot <= 0:
                     slots[column] = used
                     store(panel, used * lanes, zeros)
+                    if slot:
+                        panel[used * lanes + int(item(lone, 1 - slot))] = item(lone, -slot)
                     used += 1
                 at = item(slots, column) * lanes + lane
             panel[np.uint64(at)] = scale * item(Z.values, entry)
@@ -226,6 +261,32 @@ def _sparse_dots(
         store(buffer, i * lanes, dots)
 
 
+@compiled(allocates=False, internal=True)
+def _wide_dots(
+    X: Rows, batch: Array, slots: Array, panel: Array, lone: Array, found: Array, buffer: Array
+) -> None:
+    """As `_sparse_dots`, but first sorting out the entries that meet a strip or a lone value."""
+    values, columns, lanes = X.values, X.columns, strip_length(panel)
+    for i in range(len(batch)):
+        store(buffer, i * lanes, filled(strip(panel, 0), 0))
+        end = item(X.starts, item(batch, i) + 1)
+        for start in range(item(X.starts, item(batch, i)), end, _RUN):
+            n_strips = n_lone = 0
+            for entry in range(start, min(start + _RUN, end)):
+                slot = item(slots, item(columns, entry))
+                found[0, np.uint64(n_strips)] = found[1, np.uint64(n_lone)] = entry
+                n_strips, n_lone = n_strips + (slot > 0), n_lone + (slot < 0)
+            dots = strip(buffer, i * lanes)
+            for k in range(n_strips):
+                slot = item(slots, item(columns, item(found, k)))
+                dots = dots + item(values, item(found, k)) * strip(panel, slot * lanes)
+            store(buffer, i * lanes, dots)
+            for k in range(_RUN, _RUN + n_lone):
+                slot = item(slots, item(columns, item(found, k)))
+                at = np.uint64(i * lanes + int(item(lone, 1 - slot)))
+                buffer[at] += item(values, item(found, k)) * item(lone, -slot)
+
+
 @compiled
 def _gaussian(
     recipe: KernelCoefficients, squares: Array, batch: Array, shifts: Array, buffer: Array
@@ -236,9 +297,10 @@ def _gaussian(
     for i in range(len(batch)):
         length = recipe.decay * item(squares, item(batch, i))
         if length <= recipe.trusted:
-            for k in range(0, lanes, line_length(buffer)):
+            for k in range(0, lanes, _EXP_LANES):
                 at = i * lanes + k
-                store(buffer, at, exp2(line(buffer, at) + line(shifts, k) - length))
+                exponent = load(buffer, at, _EXP_LANES) + load(shifts, k, _EXP_LANES) - length
+                store(buffer, at, exp2(exponent))
             continue
         # The error is the value times the roundings lost. Mark with -1 where that matters.
         negligible = math.log2(recipe.trusted / length) - 64 * recipe.rounding * length

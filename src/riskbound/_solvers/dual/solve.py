@@ -128,9 +128,7 @@ def _move(problem: DualProblem, origin: Start, beta: Array, stop: Stop) -> _Eval
         base = None
     if base is None or 1.25 * np.count_nonzero(change) > np.count_nonzero(beta):
         change, base = beta, np.zeros(len(beta))
-    moved = np.flatnonzero(change)
-    scores = base + gram.product(problem.rows, problem.rows[moved], change[moved])
-    return _evaluate(problem, beta, scores)
+    return _evaluate(problem, beta, base + gram.square_product(problem.rows, change))
 
 
 def _evaluate(problem: DualProblem, beta: Array, scores: Array) -> _EvaluatedPoint:

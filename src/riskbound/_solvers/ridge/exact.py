@@ -49,6 +49,8 @@ def lower_triangle(gram: Gram, order: int) -> Array:
 def symmetric_product(gram: Gram, coef: Array) -> Array:
     """K coef, for `coef` of shape (rows, targets), computing each pair's value once."""
     index, product = np.arange(len(coef)), np.zeros(coef.shape)
+    if coef.shape[1] == 1:
+        return gram.square_product(index, coef[:, 0])[:, None]
 
     def panel(rows: slice) -> Array:
         sums = np.zeros((rows.stop, coef.shape[1]))
