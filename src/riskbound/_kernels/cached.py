@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from riskbound._kernels.gram import Gram
+from riskbound._kernels.gram import Gram, pad_rows
 from riskbound._kernels.stored import READ_COST, read_only, sum_rows
 from riskbound._matrices.prefetch import prefetch
 from riskbound._runtime.compile import compiled
@@ -14,8 +14,11 @@ from riskbound._runtime.lanes import item
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array
 
-# The estimated nanoseconds to write an entry to fresh memory.
-_KEEP_COST = 5.0
+# The estimated nanoseconds to write a byte to fresh memory.
+_BYTE_COST = 0.6
+# Columns kept in float64 make the exact evaluation free, but double SMO's memory traffic, which
+# slows as the matrix grows. That pays above this many nanoseconds for a value, and more for a row.
+_EXACT_FROM, _EXACT_PER_ROW = 10.0, 0.003
 # With room for less than this share of the columns in float64, twice as many are kept in float32.
 _LEAST_EXACT_SHARE = 0.6
 # A task fills up to this many columns, and computes about this many entries: enough to repay
@@ -23,6 +26,8 @@ _LEAST_EXACT_SHARE = 0.6
 _FILL_COLUMNS, _FILL_ENTRIES = 256, 2**18
 # Copying an entry costs about this share of computing it.
 _COPY_SHARE = 0.15
+# Copying does not pay if the columns lie this far apart for each nanosecond that a value costs.
+_MOST_SCATTERED = 2.0
 # Rows that are transposed together, and rows of a block that one task gathers.
 _TRANSPOSED, _GATHER_ROWS = 128, 96
 
@@ -36,18 +41,24 @@ class CachedGram(Gram):
 
     def __init__(self, source: Gram, rows: Array, memory: float) -> None:
         self._exact = self._source = source
-        self._rows, self._memory, self.definite = rows, memory, source.definite
-        dtype, size = source.block(rows[:1], rows[:1]).dtype, len(rows)
+        self._rows, self._memory, self.definite = pad_rows(rows), memory, source.definite
+        dtype, size = source.block(rows[:1], rows[:1]).dtype, len(self._rows)
         room = min(size, int(memory / dtype.itemsize / size))
-        self._keeps_rough = room < _LEAST_EXACT_SHARE * size and source.rough is not source
+        dear = source.cost > _EXACT_FROM + _EXACT_PER_ROW * size
+        exact = source.rough is source or (dear and room >= _LEAST_EXACT_SHARE * size)
+        self._keeps_rough, self._keep_cost = not exact, _BYTE_COST * dtype.itemsize
         self._kept = np.empty((0 if self._keeps_rough else room, size), dtype)
         self._slots, self._spent = np.full(size, -1), np.zeros(size)
 
     @property
     def cost(self) -> float:
         used = self._slots.max() + 1
-        eager = used < len(self._kept) and self._exact.rough.cost >= _KEEP_COST
+        eager = used < len(self._kept) and self._exact.rough.cost >= self._keep_cost
         return READ_COST if eager or used == len(self._rows) else self._source.cost
+
+    @property
+    def in_memory(self) -> tuple[Array, Array] | None:
+        return (self._kept, self._slots) if self._slots.min() >= 0 else None
 
     @cached_property
     def rough(self) -> Gram:
@@ -73,7 +84,7 @@ class CachedGram(Gram):
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         self._spent[columns] += self._exact.rough.cost * len(rows) / len(self._rows)
-        self._keep(columns[self._spent[columns] >= _KEEP_COST])
+        self._keep(columns[self._spent[columns] >= self._keep_cost])
         slots = self._slots[columns]
         held = slots >= 0
         sums = sum_rows(read_only(self._kept), slots[held], coef[held], rows)
@@ -82,7 +93,7 @@ class CachedGram(Gram):
         return sums
 
     def square_product(self, rows: Array, coef: Array) -> Array:
-        if self._exact.rough.cost >= _KEEP_COST:
+        if self._exact.rough.cost >= self._keep_cost:
             self._keep(rows[coef != 0])
         held = self._slots[rows] >= 0
         sums = super().square_product(rows, coef * held)
@@ -102,14 +113,16 @@ class CachedGram(Gram):
     def _fill(self, new: Array, first: int) -> None:
         """Write the columns `new` to the free slots from `first` on."""
         kept, target = read_only(self._kept), self._kept[first : first + len(new)]
+        scattered = new[-1] - new[0] > _MOST_SCATTERED * self._exact.cost * len(new)
+        sources = np.full(len(self._rows), -1) if scattered else self._slots
 
         def fill(part: slice) -> None:
-            slots = self._slots[part]
+            slots = sources[part]
             computed = self._exact.block(self._rows[part][slots < 0], self._rows[new])
             _merge_transposed(kept, slots, new, computed, target, part.start)
 
         # Tasks of equal cost, and as many for each thread. No value depends on the cuts.
-        costs = np.cumsum(np.where(self._slots < 0, 1.0, _COPY_SHARE))
+        costs = np.cumsum(np.where(sources < 0, 1.0, _COPY_SHARE))
         count = -(-costs[-1] * len(new) // (_FILL_ENTRIES * thread_count())) * thread_count()
         cuts = np.searchsorted(costs, np.arange(count) * costs[-1] / count)
         parallel_map(fill, [slice(*ends) for ends in pairwise([*cuts.tolist(), len(costs)])])

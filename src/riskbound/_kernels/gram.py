@@ -8,9 +8,11 @@ import numpy as np
 from riskbound._kernels.evaluate import Pairing
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.rows import Rows
+from riskbound._runtime.lanes import LINE_BYTES
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 
+PADDING = LINE_BYTES // 4
 # Squared lengths, gamma and kernel values within this factor of 1 are safe in float32.
 _FLOAT32_RANGE = 1e12
 # A triangle is computed in bands this wide, whose transposes stay in the processor's cache.
@@ -19,6 +21,11 @@ _BAND = 64
 _MIRROR_COST = 3.0
 # The nanoseconds for a product below which halving it would not repay the further calls.
 _WORTH_SYMMETRY = 3e6
+
+
+def pad_rows(rows: Array) -> Array:
+    """Repeat a row until the loops over them can run in whole lines."""
+    return np.concatenate([rows, rows[:1].repeat(-len(rows) % PADDING)])
 
 
 class Gram(ABC):
@@ -58,6 +65,11 @@ class Gram(ABC):
         """K[rows, rows] coef, in float64. Zeros in `coef` cost nothing."""
         used = np.flatnonzero(coef)
         return self.product(rows, rows[used], coef[used])
+
+    @property
+    def in_memory(self) -> tuple[Array, Array] | None:
+        """If all of K is held, padded: an array, and which of its rows is each row of K."""
+        return None
 
     @property
     def rough(self) -> "Gram":

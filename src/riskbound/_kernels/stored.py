@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from riskbound._kernels.gram import Gram
+from riskbound._kernels.gram import Gram, pad_rows
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.lanes import item
@@ -22,10 +22,18 @@ class StoredGram(Gram):
 
     def __init__(self, matrix: Array, definite: bool) -> None:
         self.matrix, self.definite = read_only(matrix), definite
+        self._in_memory: tuple[Array, Array] | None = None
 
     @classmethod
     def of(cls, source: Gram, size: int) -> "StoredGram":
-        return cls(source.square(np.arange(size)), source.definite)
+        matrix = source.square(pad_rows(np.arange(size)))
+        gram = cls(matrix, source.definite)
+        gram._in_memory = matrix, np.arange(len(matrix))
+        return gram
+
+    @property
+    def in_memory(self) -> tuple[Array, Array] | None:
+        return self._in_memory
 
     def block(self, rows: Array, columns: Array) -> Array:
         block = np.empty((len(rows), len(columns)), self.matrix.dtype)

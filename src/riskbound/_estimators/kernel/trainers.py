@@ -27,7 +27,7 @@ from riskbound._solvers.linear.fit import fit_linear
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Nanoseconds for a float32 kernel value above which a fit may gain from keeping columns.
-_CACHED_FROM = 2.0
+_CACHED_FROM = 1.35
 # A working set's block and a Newton step's take a quarter of the cache, up to this.
 _MOST_FOR_BLOCKS = 200 * 2**20
 

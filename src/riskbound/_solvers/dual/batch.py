@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskbound._kernels.gram import PADDING
 from riskbound._kernels.stored import StoredGram, combine
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.problem import VIOLATION_PER_TOL, Box, DualProblem, kkt_status_into
-from riskbound._solvers.dual.smo import PADDING, KernelBlock, optimise
+from riskbound._solvers.dual.smo import KernelBlock, optimise
 from riskbound._solvers.solution import OBJECTIVE_FLOOR
 
 # Above this, shrinking and working sets save more than their calls from Python cost.
@@ -54,9 +55,10 @@ def solve_batch(problem: DualProblem, ends: Array, beta: Array, tol: float) -> B
         if out_of_time():
             return
         spans = ends[part.start : part.stop + 1]
-        space = np.empty((np.diff(spans).max() + PADDING) ** 2)
+        slots = np.arange(np.diff(spans).max() + PADDING)
+        space = np.empty(len(slots) ** 2)
         data = matrix, problem.rows, problem.targets, problem.box
-        _solve_each(*data, spans, beta, scores, tolerance, tol, space, figures[part])
+        _solve_each(*data, spans, beta, scores, tolerance, tol, space, slots, figures[part])
 
     parallel_map(run, blocks(count, max(1, _CALL_VARIABLES * count // max(1, len(beta)))))
     return BatchSolution(beta, scores, *figures.T)
@@ -74,6 +76,7 @@ def _solve_each(
     tolerance: float,
     tol: float,
     space: Array,
+    slots: Array,
     figures: Array,
 ) -> None:
     """Write each problem's intercept, objective, relative gap and steps to its row of `figures`."""
@@ -85,7 +88,8 @@ def _solve_each(
         rows, missing = np.empty(size, np.int64), np.empty(size, np.bool_)
         for k in range(size):
             rows[k], missing[k] = all_rows[ends[number] + min(k, n - 1)], True
-        tile = KernelBlock(space[: size * size].reshape((size, size)), matrix, rows, missing)
+        values = space[: size * size].reshape((size, size))
+        tile = KernelBlock(values, slots[:size], matrix, rows, missing)
         support, work, levels = np.empty(n, np.int64), np.empty((4, n)), np.empty((3, 2))
         coef, residual = work[0], work[1]
         steps, aim = 0, tolerance

@@ -14,13 +14,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskbound._kernels.gram import Gram
+from riskbound._kernels.gram import Gram, pad_rows
 from riskbound._runtime.deadline import seconds_left
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.newton import factor_cost, newton_steps
-from riskbound._solvers.dual.problem import DualProblem, KKTStatus, kkt_status
+from riskbound._solvers.dual.problem import Box, DualProblem, KKTStatus, kkt_status
 from riskbound._solvers.dual.selection import select
-from riskbound._solvers.dual.smo import KernelBlock, optimise, pad_rows
+from riskbound._solvers.dual.smo import KernelBlock, optimise
 from riskbound._solvers.solution import Reason, Stop
 
 # A working set is small enough for its block to cost little beside the update of the residuals.
@@ -41,6 +41,11 @@ _STEPS_PER_MEMBER = 20
 _SHRINK, _SHRINK_WHOLE = 0.1, 0.4
 # Estimated nanoseconds: for an SMO step, for each byte of a row of its block, for an iteration.
 _STEP_COST, _STEP_BYTE_COST, _ITERATION_COST = 60.0, 0.1, 1e5
+# SMO runs on a matrix in memory itself while this share of its rows is unsettled. Past this many
+# bytes in a row, working sets are quicker, since all threads then share the reading.
+_IN_PLACE_SHARE, _LONGEST_ROW = 0.45, 2**16
+# Ctrl-C and the time limit are noticed this often, in nanoseconds.
+_LONGEST_CALL = 5e7
 # A Newton step waits for SMO to spend this many times its cost.
 _NEWTON_PATIENCE = 2.0
 # Ctrl-C cannot interrupt a factorisation, and this one takes most of a second.
@@ -68,6 +73,7 @@ class WorkingSetRound:
         self._active, self._rows, self._box = np.arange(len(beta)), problem.rows, problem.box
         self._beta, self._residual = beta.copy(), residual
         self._members = self._active[:0]
+        self._distinct = np.bincount(problem.rows).max() == 1
         self._tile: Array | None = None  # The block of all the variables in play, if it is known.
         # A working set's block and a Newton step's may be held together.
         entries = problem.memory / (8 if gram is problem.gram else 4)
@@ -87,15 +93,17 @@ class WorkingSetRound:
         floor = state.violation * (1e-14 if self._gram is self._problem.gram else 1e-6)
         allowed = math.inf if stop.max_iter is None else stop.max_iter - steps_before
         for _ in range(60 + len(self._active) // 20):
-            if (
-                (_SHRINK if self._tile is None else _SHRINK_WHOLE)
-                < state.n_settled / len(self._active)
-                < 1
-            ):
+            held = self._held_matrix(state)
+            least = _SHRINK if self._tile is None else _SHRINK_WHOLE
+            if held is None and least < state.n_settled / len(self._active) < 1:
                 state = self._shrink(state)
+            aim, steps_left = self._aim(tolerance, state), allowed - self.steps
             if self._newton_is_due(state):
                 self._newton(state)
-            elif not self._smo(state, self._aim(tolerance, state), allowed - self.steps):
+            elif held is not None:
+                if not self._smo_in_place(held, state, aim, steps_left):
+                    return None
+            elif not self._smo(state, aim, steps_left):
                 return None
             state = kkt_status(self._box, self._beta, self._residual)
             if reason := self._exhausted(stop, steps_before):
@@ -168,7 +176,9 @@ class WorkingSetRound:
         residual = self._residual[members] - state.intercepts[box.groups]
         most = int(min(steps_left, _STEPS_PER_MEMBER * max(len(members), _SMALLEST)))
         tolerance = max((_WHOLE_REDUCTION if whole else _REDUCTION) * state.violation, aim / 2)
-        steps = optimise(KernelBlock(tile), box, after, residual, tolerance, most)
+        steps = optimise(
+            KernelBlock(tile, np.arange(len(tile))), box, after, residual, tolerance, most
+        )
         self._members = members
         self.steps += steps
         cost = self._move(members, after) + tile.size * self._gram.cost + _ITERATION_COST
@@ -178,6 +188,38 @@ class WorkingSetRound:
         # With fewer steps than this, SMO is still finding the support vectors.
         if steps > len(members):
             self._crawled += cost + steps * (_STEP_COST + _STEP_BYTE_COST * tile.strides[0])
+        return steps > 0
+
+    def _held_matrix(self, state: KKTStatus) -> KernelBlock | None:
+        """The Gram matrix, if it is in memory and most of its rows are unsettled variables."""
+        held = self._gram.in_memory if self._distinct and self._tile is None else None
+        if held is None or held[0].strides[0] > _LONGEST_ROW:
+            return None
+        unsettled = len(self._active) - state.n_settled
+        return KernelBlock(*held) if unsettled > _IN_PLACE_SHARE * len(held[1]) else None
+
+    def _smo_in_place(
+        self, matrix: KernelBlock, state: KKTStatus, aim: float, steps_left: float
+    ) -> bool:
+        """Optimise all the variables in play, on the Gram matrix itself. Other rows are fixed."""
+
+        def spread(values: Array) -> Array:
+            whole = np.zeros(len(matrix.slots), values.dtype)
+            whole[self._rows] = values
+            return whole
+
+        lower, upper, groups, epsilon = self._box
+        box = Box(spread(lower), spread(upper), spread(groups), epsilon)
+        before = (self._residual - state.intercepts[groups]).astype(matrix.values.dtype)
+        beta, residual = spread(self._beta), spread(before.astype(np.float64))
+        step_cost = _STEP_COST + _STEP_BYTE_COST * matrix.values.strides[0]
+        most = int(min(steps_left, len(self._rows), _LONGEST_CALL / step_cost))
+        tolerance = max(_WHOLE_REDUCTION * state.violation, aim / 2)
+        steps = optimise(matrix, box, beta, residual, tolerance, most)
+        self._move(np.arange(len(self._rows)), beta[self._rows], before - residual[self._rows])
+        self.steps += steps
+        self._crawled += steps * step_cost
+        self._easy = self.steps < _EASY_STEPS * len(self._rows)
         return steps > 0
 
     def _newton_is_due(self, state: KKTStatus) -> bool:
@@ -195,19 +237,24 @@ class WorkingSetRound:
         self._move(free, newton_steps(block, box, self._beta[free], slope, self._crawled))
         self._crawled = 0.0
 
-    def _move(self, members: Array, after: Array) -> float:
-        """Give the members new values, update the residuals and the dual, and return the cost."""
+    def _move(self, members: Array, after: Array, added: Array | None = None) -> float:
+        """Give the members new values, update the residuals and the dual, and return the cost.
+
+        `added` is what that adds to the scores, if it is known.
+        """
         differs = after != self._beta[members]
         moved, after = members[differs], after[differs]
         before, old = self._beta[moved], self._residual[moved]
         change, started = after - before, time.perf_counter()
-        if self._tile is None:
+        if added is not None:
+            self._residual -= added
+        elif self._tile is None:
             self._residual -= self._gram.product(self._rows, self._rows[moved], change)
         else:
             changes = np.zeros(len(self._tile), self._tile.dtype)
             changes[moved] = change
             self._residual -= (changes @ self._tile)[: len(self._rows)]
-        cost = len(self._rows) * len(moved) * self._gram.cost
+        cost = len(self._rows) * len(moved) * self._gram.cost if added is None else 0.0
         self._product_seconds += time.perf_counter() - started
         self._product_cost += cost
         self._beta[moved] = after

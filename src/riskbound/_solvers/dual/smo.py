@@ -12,7 +12,6 @@ import numpy as np
 
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import (
-    LINE_BYTES,
     filled,
     if_greater,
     item,
@@ -27,23 +26,21 @@ from riskbound._runtime.lanes import (
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.problem import Box, slopes
 
-PADDING = LINE_BYTES // 4
 # A step that stops this close to a limit, in proportion, has only missed it by rounding.
 _SNAP = 1 - 2.0**-46
 
 
 class KernelBlock(NamedTuple):
-    """A padded kernel block. Its `missing` rows are read from matrix[rows, rows] when needed."""
+    """A padded kernel block, with variable k's row at values[slots[k]].
+
+    Its `missing` rows are read from matrix[rows, rows] when needed.
+    """
 
     values: Array
+    slots: Array
     matrix: Array = np.frombuffer(b"").reshape(0, 0)
     rows: Array = np.empty(0, dtype=np.int64)
     missing: Array = np.empty(0, dtype=bool)
-
-
-def pad_rows(rows: Array) -> Array:
-    """Repeat a row until the loops over them can run in whole lines."""
-    return np.concatenate([rows, rows[:1].repeat(-len(rows) % PADDING)])
 
 
 @compiled
@@ -53,11 +50,11 @@ def optimise(
     """Improve beta in place by at most `most` steps, and return how many were taken.
 
     `residual` should be less its intercept: those that matter are then near zero, where floats
-    are dense.
+    are dense. It is updated too.
     """
     lower, upper, groups, epsilon = box
-    tile, matrix, rows, missing = block
-    size = len(tile)
+    tile, slots, matrix, rows, missing = block
+    size = tile.shape[1]
     work = np.empty((6, size), tile.dtype)
     # Rows 0 and 1 turn a residual into group 0's rise and fall, rows 2 and 3 into group 1's.
     errors, diagonal = work[4], work[5]
@@ -65,7 +62,8 @@ def optimise(
     for k in range(size):
         work[0, k] = work[2, k] = -math.inf
         work[1, k] = work[3, k] = math.inf
-        errors[k], diagonal[k] = 0.0, matrix[rows[k], rows[k]] if len(missing) else tile[k, k]
+        errors[k] = 0.0
+        diagonal[k] = matrix[rows[k], rows[k]] if len(missing) else tile[slots[k], k]
         flat = max(flat, abs(diagonal[k]))
         if k < len(beta):
             n_groups, row = max(n_groups, groups[k] + 1), 2 * groups[k]
@@ -77,25 +75,28 @@ def optimise(
     steps, i, j, step = 0, 0, 0, 0.0
     if len(missing) and missing[0]:
         _fetch(tile, matrix, rows, missing, i)
-    while steps < most:
-        first, top, bottom = _update(tile, i, j, step, errors, work, 0)
+    while True:
+        first, top, bottom = _update(tile, slots[i], slots[j], step, errors, work, 0)
         falls = size
         if n_groups == 2:
-            other, other_top, other_bottom = _update(tile, i, j, 0.0, errors, work, 2 * size)
+            other, other_top, other_bottom = _update(
+                tile, slots[i], slots[j], 0.0, errors, work, 2 * size
+            )
             if other_top - other_bottom > top - bottom:
                 first, top, bottom, falls = other, other_top, other_bottom, 3 * size
-        if not top - bottom > tolerance:
+        if steps >= most or not top - bottom > tolerance:
             break
         i = first
         if len(missing) and missing[i]:
             _fetch(tile, matrix, rows, missing, i)
-        j = _partner(tile, i, top, 1 / (top - bottom), flat, errors, diagonal, work, falls)
+        scale = 1 / (top - bottom)
+        j = _partner(tile, slots[i], diagonal[i], top, scale, flat, errors, diagonal, work, falls)
         if len(missing) and missing[j]:
             _fetch(tile, matrix, rows, missing, j)
         # The objective has a kink at zero, so a step stops there.
         high, low = beta[i], beta[j]
         ceiling, floor = 0.0 if high < 0 else upper[i], 0.0 if low > 0 else lower[j]
-        curvature = float(diagonal[i]) + diagonal[j] - 2.0 * tile[i, j]
+        curvature = float(diagonal[i]) + diagonal[j] - 2.0 * tile[slots[i], j]
         step = (top - errors[j] - item(work, falls + j)) / max(curvature, flat)
         step = min(step, min(ceiling - high, low - floor))
         if not 0 < step < math.inf:
@@ -106,6 +107,8 @@ def optimise(
             row = 2 * groups[k]
             work[row, k], work[row + 1, k] = slopes(beta[k], lower[k], upper[k], epsilon)
         steps += 1
+    for k in range(len(beta)):
+        residual[k] = errors[k]
     return steps
 
 
@@ -122,7 +125,7 @@ def _update(
     tile: Array, i: int, j: int, step: float, errors: Array, work: Array, rises: int
 ) -> tuple[int, float, float]:
     """Apply the last step; return the place of the greatest rise, that rise, and the least fall."""
-    size, lanes = len(tile), line_length(tile)
+    size, lanes = tile.shape[1], line_length(tile)
     top = filled(line(errors, 0), -math.inf)
     bottom, place, best = filled(top, math.inf), positions(top), filled(top, 0)
     for k in range(0, size, lanes):
@@ -141,6 +144,7 @@ def _update(
 def _partner(
     tile: Array,
     i: int,
+    own: float,
     top: float,
     scale: float,
     flat: float,
@@ -149,10 +153,10 @@ def _partner(
     work: Array,
     falls: int,
 ) -> int:
-    """The variable whose lowering, against raising i, gains the most."""
-    size, lanes = len(tile), line_length(tile)
+    """The variable whose lowering, against raising that of row i, gains the most."""
+    size, lanes = tile.shape[1], line_length(tile)
     most = filled(line(errors, 0), 0)
-    place, best, own = positions(most), most, item(diagonal, i)
+    place, best = positions(most), most
     for k in range(0, size, lanes):
         # Scaled to at most 1, so that its square neither overflows nor vanishes.
         slope = maximum((top - (line(errors, k) + line(work, falls + k))) * scale, 0)
