@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from benchmarks import sweep, tables
 from benchmarks.results import Results, Row
@@ -20,7 +18,7 @@ _SPEED_TABLES = {
     "linear": "Linear models",
     "boosting": "Boosting and online learning",
 }
-_MET, _SHORT = "#0072b2", "#e69f00"
+_WON, _LOST = "#0072b2", "#e69f00"
 
 
 def publish(results: Results, order: Sequence[str], page: Path = PAGE) -> None:
@@ -65,26 +63,21 @@ def _chart(rows: Sequence[Row]) -> Figure:
     heights = [len(group) for group in groups.values()]
     panels = figure.subplots(len(groups), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
     for ax, (title, group) in zip(panels, groups.items(), strict=True):
-        colours = [_MET if row.verdict == "met" else _SHORT for row in group]
+        colours = [_WON if row.ratio >= 1 else _LOST for row in group]
         places = range(len(group))
         ax.barh(places, [row.ratio - 1 for row in group], left=1, height=0.7, color=colours)
-        ax.plot([row.target for row in group], places, "k|", markersize=11)
         for place, row in zip(places, group, strict=True):
             label = " failed" if row.verdict == "failed" else f" {tables.figure(row.ratio)}x"
-            ax.text(1.03 * max(1, row.ratio, row.target), place, label, va="center", fontsize=9)
+            ax.text(1.03 * max(1, row.ratio), place, label, va="center", fontsize=9)
         ax.axvline(1, color="grey", linewidth=0.8)
         ax.set_yticks(places, [row.title for row in group], fontsize=9)
         ax.set(xscale="log", ylim=(len(group) - 0.5, -0.5))
         ax.set_title(title, loc="left", fontsize=10, fontweight="bold")
         ax.spines[["top", "right"]].set_visible(False)
-    shown = [value for row in rows for value in (1, row.ratio, row.target)]
+    shown = [value for row in rows for value in (1, row.ratio)]
     ax.set(xlim=(min(shown) / 1.2, 1.6 * max(shown)), xlabel="The fastest peer's time over ours")
     ax.xaxis.set_major_formatter("{x:g}x")
     ax.xaxis.set_minor_formatter("")
-    keys = [Patch(color=_MET), Patch(color=_SHORT), Line2D([], [], color="k", marker="|", ls="")]
-    figure.legend(
-        keys, ["met", "short", "target"], loc="outside lower right", ncols=3, frameon=False
-    )
     return figure
 
 

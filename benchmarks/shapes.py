@@ -5,10 +5,11 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from resource import RUSAGE_SELF, getrusage
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_friedman1
 
 import riskbound
 from benchmarks.data import locate
@@ -66,6 +67,19 @@ def _long() -> str:
     return "; ".join(lines)
 
 
+def _landmarks(model: str) -> str:
+    """All of 200,000 rows on landmarks, beside the exact model on 12,000 of them."""
+    X, y = make_friedman1(220_000, 20, noise=0.1, random_state=0)
+    y += 4 * np.sin(2 * X[:, 5:].sum(axis=1))
+    table = np.column_stack([X, y])
+    lines, test = [], table[:20_000]
+    for rows in (200_000, 12_000):
+        fitted, took = _timed(partial(riskbound.fit, table[-rows:], model=model, test=test))
+        error = fitted.summary["scores"]["rmse"] ** 2
+        lines.append(f"{rows:,} rows {took}, squared error {error:.4f}")
+    return f"{'; '.join(lines)}; peak {getrusage(RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB"
+
+
 _LETTER = "dense/letter-recognition.data.gz"
 SHAPES = {
     "many-classes": _many_classes,
@@ -75,6 +89,8 @@ SHAPES = {
     "arrhythmia": _file("paper/arrhythmia.data"),
     "colon-cancer": _file("libsvm/colon-cancer.gz"),
     "news20": _file("libsvm/news20.counts.gz"),
+    "laplace": partial(_landmarks, "laplace"),
+    "kernel-ridge": partial(_landmarks, "kernel-ridge"),
     "long": _long,
 }
 

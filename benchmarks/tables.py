@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from benchmarks.peers import PACKAGES
 from benchmarks.results import Row, Timing
 
-# The most that ten times the rows may cost in time.
-_GROWTH_LIMIT = 12
 _NOTICEABLE = 0.1
 
 
@@ -71,18 +69,16 @@ def _markdown(header: Sequence[str], body: Iterable[Sequence[str]]) -> str:
 
 def speed(rows: Sequence[Row]) -> str:
     names = [name for name in PACKAGES if any(name in row.peers for row in rows)]
-    header = ["workload", "riskbound", "one thread", *names, "ratio", "target", "verdict"]
+    header = ["workload", "riskbound", "one thread", *names, "ratio"]
     return _markdown(
         header,
         (
             [
                 row.title,
-                f"**{_time(row.ours)}**",
+                f"**{_time(row.ours)}**" if row.ours.counts or row.ratio is None else "failed",
                 figure(row.one_thread),
                 *(_time(row.peers.get(name)) for name in names),
                 _ratio(row) and f"**{_ratio(row)}**",
-                "" if row.target is None else f"{row.target:g}x",
-                row.verdict,
             ]
             for row in rows
         ),
@@ -106,15 +102,13 @@ def sweep(rows: Sequence[Row]) -> str:
 
 def jobs(rows: Sequence[Row]) -> str:
     return _markdown(
-        ["job", "riskbound", "reference", "times the reference", "at most", "verdict"],
+        ["job", "riskbound", "reference", "times the reference"],
         (
             [
                 row.title,
                 f"{figure(row.ours.seconds)} s",
                 f"{row.rival}: {figure(row.peers[row.rival].seconds)} s",
                 f"**{figure(1 / row.ratio)}**",
-                f"{1 / row.target:.0f}",
-                row.verdict,
             ]
             for row in rows
         ),
@@ -123,13 +117,12 @@ def jobs(rows: Sequence[Row]) -> str:
 
 def memory(rows: Sequence[Row]) -> str:
     return _markdown(
-        ["workload", "riskbound adds", "limit", "verdict", "whole process", "fastest peer adds"],
+        ["workload", "riskbound adds", "limit", "whole process", "fastest peer adds"],
         (
             [
                 row.title,
                 _megabytes(row.ours.added_memory),
                 _megabytes(row.memory_limit or None),
-                _within_memory(row),
                 _megabytes(row.ours.process_memory),
                 _megabytes(row.peers[row.rival].added_memory) if row.rival else "",
             ]
@@ -146,11 +139,10 @@ def growth(rows: Sequence[Row]) -> str:
             f"{row.growth.rows:,} to {10 * row.growth.rows:,}",
             f"{figure(small)} to {figure(large)}",
             f"**{figure(large / small)}**",
-            "met" if large <= _GROWTH_LIMIT * small else "over",
             " to ".join(map(_megabytes, row.growth.memory)),
         ]
 
-    header = ["workload", "rows", "seconds", "times as long", "verdict", "MB added"]
+    header = ["workload", "rows", "seconds", "times as long", "MB added"]
     return _markdown(header, (cells(row) for row in rows if row.growth))
 
 

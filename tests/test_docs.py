@@ -10,7 +10,7 @@ import riskbound
 from riskbound import bounds, datasets, plots
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")])
 PUBLIC = [
     (module, name) for module in (riskbound, bounds, datasets, plots) for name in module.__all__
 ]

@@ -44,13 +44,14 @@ def test_rows_are_merged_only_with_those_of_the_same_machine(tmp_path, monkeypat
 def test_publishing_replaces_the_tables_and_shows_losses(tmp_path):
     page = tmp_path / "benchmarks.md"
     shutil.copy(PAGE, page)
-    for target in (3, 5):
-        publish(Results(results.this_machine(), {"a": replace(ROW, target=target)}), ["a"], page)
+    for one_thread in (7.0, 3.0):
+        row = replace(ROW, one_thread=one_thread)
+        publish(Results(results.this_machine(), {"a": row}), ["a"], page)
     text = page.read_text(encoding="utf-8")
-    cells = "**2.0** | 3.0 | 8.0 | not installed | 0.50 (2.0% off) | > 16 | **4.0x** | 5x | short"
+    cells = "**2.0** | 3.0 | 8.0 | not installed | 0.50 (2.0% off) | > 16 | **4.0x**"
     assert f"| a fit | {cells} |" in text
-    assert "| 100 to 1,000 | 2.0 to 30 | **15** | over |" in text
-    assert "| 3x | met |" not in text
+    assert "| 100 to 1,000 | 2.0 to 30 | **15** |" in text
+    assert "| **2.0** | 7.0 |" not in text
     assert (tmp_path / "images/benchmarks.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -75,6 +75,11 @@ def test_rows_that_repeat_by_nature_are_no_copies(noise, width, rng):
     assert found(table.to_dummies().with_columns(y=y)) == only()
 
 
+def test_a_category_that_fixes_the_class_makes_no_copies(rng):
+    kind = rng.integers(4, size=300)
+    assert found(pl.DataFrame({"kind": np.array(list("abcd"))[kind], "y": kind})) == only()
+
+
 @pytest.mark.parametrize("column", ["patient", "SubjectID", "cust_no", "ward", "thing_id"])
 @pytest.mark.parametrize("spell", [pl.col, lambda name: pl.format("S-{}", name)])
 def test_subjects_by_name_or_by_likeness(column, spell, rng):

@@ -259,6 +259,7 @@ def test_auc_matches_an_independent_count():
         (synthetic.clinic(), {"group": "outcome"}, "cannot be both"),
         (synthetic.clinic().with_columns(outcome=pl.lit("well")), {}, "only one class, 'well'"),
         (synthetic.houses().with_columns(price=1.5), {}, "1.5 in every row"),
+        (synthetic.houses().with_columns(pl.col("price") * 1e-200), {}, "varies by less than"),
         (synthetic.clinic(4), {}, "Too few rows to train on"),
         (synthetic.houses(), {"holdout": 0.05}, "Too few rows to certify"),
         (synthetic.houses(), {"task": "classification"}, "too many to be classes"),

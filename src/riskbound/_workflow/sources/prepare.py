@@ -30,6 +30,7 @@ from riskbound._workflow.sources.split import held_out_count, split_rows
 from riskbound._workflow.sources.training import Dataset
 from riskbound.bounds._certificate import fewest_rows
 
+_LEAST_RANGE = 1e-100
 _FEWEST_TRAINING_ROWS = 5
 
 
@@ -175,6 +176,11 @@ def _check_target(table: Table, target: str, task: str, where: str) -> None:
             raise InputError(
                 f"The target {target!r} is {values[0]:g} in every row{where}, so there is nothing "
                 "to predict. Name another column with --target."
+            )
+        if np.ptp(values) < _LEAST_RANGE:
+            raise InputError(
+                f"The target {target!r} varies by less than {_LEAST_RANGE:g}{where}, too little "
+                "to square its errors. Multiply it by a power of ten."
             )
         return
     names = ClassNames.fit(table.column(target)).names

@@ -71,7 +71,9 @@ def find_copies(
     expected = _twins(table.take(first), compared, patterns, counts) * len(table) / counts.sum()
     if _labels_differ_by_nature(patterns, labels[first], counts, expected):
         return None
-    expected *= _share_among_others(labels[first], counts, counts)
+    # A class may well belong to one row's features alone, where a quantity's value would not.
+    own = np.ones_like(counts) if _are_classes(labels[first], counts) else counts
+    expected *= _share_among_others(labels[first], counts, own)
     return columns if _too_many(counts, expected, labels[first], sampled) else None
 
 
