@@ -5,7 +5,7 @@ from scipy import sparse
 from riskbound._kernels.cached import CachedGram
 from riskbound._kernels.evaluate import kernel_block
 from riskbound._kernels.given import seems_definite
-from riskbound._kernels.gram import ComputedGram
+from riskbound._kernels.gram import ComputedGram, pad_rows
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.originals import originals
 from riskbound._kernels.rows import RowTransform
@@ -87,7 +87,7 @@ def test_stored_and_cached_matrices_agree_with_the_computed_one(kept_rows):
 def test_a_dear_kernels_kept_columns_agree_with_the_formula(share, density):
     X, generator = table(700, density, columns=600) / 20, np.random.default_rng(0)
     K, everything = plain_kernel(RBF, X, X), np.arange(700)
-    cached = CachedGram(gram_of(X), everything, share * K.nbytes)
+    cached = CachedGram(gram_of(X), everything, share * 8 * len(pad_rows(everything)) ** 2)
     for count in (5, 100, 1, 300, 700):
         rows, columns = generator.integers(700, size=200), generator.permutation(700)[:count]
         coef = generator.normal(size=count)

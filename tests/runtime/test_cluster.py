@@ -122,7 +122,7 @@ def test_a_kernel_search_is_spread_and_unchanged(client, monkeypatch):
 
 def test_nystrom_features_are_made_on_the_workers(workers, monkeypatch):
     monkeypatch.setattr(sampler, "SAMPLE_ROWS", 200)
-    monkeypatch.setattr("riskbound._workflow.families.nystrom._LANDMARKS", (30, 30))
+    monkeypatch.setattr("riskbound._workflow.families.kernel._LANDMARKS", (30, 30))
     table = rings(1000).with_columns(ring=rings(1000)["ring"] == "middle")
     model = riskbound.fit(table, model="svm", stream=True, scheduler=workers.scheduler_address)
     assert model.summary["params"]["landmarks"] == 30

@@ -9,7 +9,7 @@ from riskbound._workflow.sources.training import Dataset
 
 def fit_slopes(scores, codes, weights, n_classes, pairwise):
     return fit_calibration(
-        scores, Dataset(None, codes, n_classes, weights), pairwise=pairwise
+        scores, Dataset(scores, codes, n_classes, weights), pairwise=pairwise
     ).slopes
 
 

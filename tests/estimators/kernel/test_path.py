@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
@@ -30,6 +30,7 @@ def assert_refits(model, X, y, weights, folds, batches, atol):
     st.sampled_from(["rbf", "poly", "linear"]),
     st.integers(0, 10_000),
 )
+@example(SVC, "rbf", 101)  # Every dual is at a limit, one of them but for rounding.
 def test_a_fold_is_a_refit(machine, kernel, seed):
     X, y = sample(machine, rows=60, classes=2 + seed % 2, seed=seed)
     generator = np.random.default_rng(seed)

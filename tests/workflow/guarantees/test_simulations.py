@@ -107,7 +107,6 @@ def test_a_chosen_threshold_and_every_bound_beside_it(goal, wanted, rows):
         else:
             best = falling[hits >= wanted * hits[-1]].max()
         naive += true_value(own, best) < wanted
-    print(goal, wanted, misses, naive, met)
     assert max(misses.values()) <= most_misses() < naive / 2
     assert met > 0.9 * RUNS if rows == 500 else met < 0.1 * RUNS
 
@@ -119,7 +118,6 @@ def test_the_cost_of_a_fixed_threshold():
         found = point.evaluate(classified(rng, 300, 0.2), 0.95)
         misses.update(false_families(found, 0.2))
         naive += found[0].observed < true_value(found[0], 0.2)
-    print("cost", misses, naive)
     assert max(misses.values()) <= most_misses() < naive / 2
 
 
@@ -138,7 +136,6 @@ def test_the_error_on_the_answered_rows_and_the_share_declined():
         order = np.argsort(-rows.kept["certainty"])
         passes = np.cumsum((rows.truth != rows.predicted)[order]) <= 0.15 * np.arange(1, 501)
         naive += (1 - rows.kept["certainty"][order][passes].min()) / 2 > 0.15
-    print("abst", wrong, declined, naive)
     assert max(wrong, declined) <= most_misses() < naive / 2
 
 
@@ -150,7 +147,6 @@ def test_sets_cover_every_class_at_once():
         misses += max(limits) ** 2 > 0.1
         own = [np.sort(rows.chances[rows.truth == code]) for code in (0, 1)]
         naive += max(each[(len(each) + 1) // 10 - 1] for each in own) ** 2 > 0.1
-    print("m", misses, naive)
     assert misses <= most_misses() < naive / 2
 
 
@@ -161,7 +157,6 @@ def test_segments_hold_together():
         misses += min(each.bound for each in found) < 0.25
         alone = [binomial_bound(errors=round(c.observed * c.rows), rows=c.rows) for c in found]
         naive += min(alone) < 0.25
-    print("m", misses, naive)
     assert misses <= most_misses() < naive / 2
 
 
@@ -177,7 +172,6 @@ def test_intervals_cover_though_their_shape_is_wrong():
         rows = outcomes(scale * errors, np.zeros(100), sides=scale[:, None] * [0.5, 1])
         misses += coverage(Interval(0.0, None).calibrate(rows, 0.95)[0].multiplier) < 0.9
         naive += coverage(np.sort(np.maximum(-2 * errors, errors))[90]) < 0.9
-    print("m", misses, naive)
     assert misses <= most_misses() < naive / 2
 
 
@@ -190,7 +184,6 @@ def test_true_statements_are_seldom_refuted_however_many_there_are():
         fresh = [found for each in guarantees for found in each.evaluate(rows, 0.95)]
         saved = [replace(each, bound=true_value(each, 0.5)) for each in fresh]
         alarms += bool(disproved(guarantees, rows, fresh, saved))
-    print("alarms", alarms)
     assert 0 < alarms <= most_misses()
 
 
@@ -219,12 +212,10 @@ def test_adult_keeps_its_precision_and_recall_on_the_test_file(data_dir):
     train, test = read("adult.data.gz"), read("adult.test.gz", skip_rows=1)
     rich = (test[:, -1] == ">50K").to_numpy()
     recall = (riskbound.fit(train, recall=0.9).predict(test) == ">50K")[rich].mean()
-    print("recall", recall)
     assert recall >= 0.9
     model = riskbound.fit(train, precision=0.8)
     flagged = model.predict(test) == ">50K"
     hits = np.cumsum(rich[np.argsort(-model.predict_proba(test)[:, 1])])
     best = np.flatnonzero(hits >= 0.8 * np.arange(1, len(hits) + 1)).max() + 1
-    print("adult", rich[flagged].mean(), flagged.sum(), best, model)
     assert rich[flagged].mean() >= 0.8
     assert flagged.sum() >= 0.85 * best

@@ -28,6 +28,8 @@ from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Nanoseconds for a float32 kernel value above which a fit may gain from keeping columns.
 _CACHED_FROM = 1.35
+# Nanoseconds that a cache costs a fit, whatever its size.
+_CACHE_OVERHEAD = 5e5
 # A working set's block and a Newton step's take a quarter of the cache, up to this.
 _MOST_FOR_BLOCKS = 200 * 2**20
 
@@ -115,7 +117,7 @@ class DualTrainer(Trainer):
     ) -> FittedTask:
         rows = task.rows if self.originals is None else self.originals[task.rows]
         gram, memory = self.gram, self.memory
-        if gram.rough.cost > _CACHED_FROM:
+        if gram.rough.cost > _CACHED_FROM + _CACHE_OVERHEAD / max(1, len(rows)) ** 2:
             distinct, rows = np.unique(rows, return_inverse=True)
             memory = min(memory / 4, _MOST_FOR_BLOCKS)
             gram = CachedGram(gram, distinct, self.memory - memory)

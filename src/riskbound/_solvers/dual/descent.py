@@ -193,7 +193,8 @@ class WorkingSetRound:
     def _held_matrix(self, state: KKTStatus) -> KernelBlock | None:
         """The Gram matrix, if it is in memory and most of its rows are unsettled variables."""
         held = self._gram.in_memory if self._distinct and self._tile is None else None
-        if held is None or held[0].strides[0] > _LONGEST_ROW:
+        few = len(self._active) <= _WHOLE_PER_MEMBER * _SMALLEST
+        if held is None or few or held[0].strides[0] > _LONGEST_ROW:
             return None
         unsettled = len(self._active) - state.n_settled
         return KernelBlock(*held) if unsettled > _IN_PLACE_SHARE * len(held[1]) else None
@@ -218,7 +219,7 @@ class WorkingSetRound:
         steps = optimise(matrix, box, beta, residual, tolerance, most)
         self._move(np.arange(len(self._rows)), beta[self._rows], before - residual[self._rows])
         self.steps += steps
-        self._crawled += steps * step_cost
+        self._crawled += steps * step_cost + _ITERATION_COST
         self._easy = self.steps < _EASY_STEPS * len(self._rows)
         return steps > 0
 

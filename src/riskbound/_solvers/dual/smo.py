@@ -26,8 +26,8 @@ from riskbound._runtime.lanes import (
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.problem import Box, slopes
 
-# A step that stops this close to a limit, in proportion, has only missed it by rounding.
-_SNAP = 1 - 2.0**-46
+# A step that stops this close to a limit, beside the pair's size, has only missed it by rounding.
+_SNAP = 2.0**-46
 
 
 class KernelBlock(NamedTuple):
@@ -101,8 +101,9 @@ def optimise(
         step = min(step, min(ceiling - high, low - floor))
         if not 0 < step < math.inf:
             break
-        beta[i] = ceiling if step >= (ceiling - high) * _SNAP else high + step
-        beta[j] = floor if step >= (low - floor) * _SNAP else low - step
+        reach = step + _SNAP * max(step, max(abs(high), abs(low)))
+        beta[i] = ceiling if reach >= ceiling - high else high + step
+        beta[j] = floor if reach >= low - floor else low - step
         for k in (i, j):
             row = 2 * groups[k]
             work[row, k], work[row + 1, k] = slopes(beta[k], lower[k], upper[k], epsilon)

@@ -33,8 +33,10 @@ from riskbound._solvers.trees.plan import (
 from riskbound._solvers.trees.shard import Shard
 from riskbound._solvers.trees.table import BinnedTable
 
-# A refit has more rows than a fold, which support this many times the rounds.
-_REFIT_ROUNDS = 1.15
+# A refit has more rows than a fold, and the rounds that they support grow as this power.
+_ROUNDS_POWER = 0.6
+# Rows that no fold trained on may hold a new level, which takes this many whole steps to learn.
+_STEPS_FOR_NEW_ROWS = 3
 # The refit has seen every row, and the mean of the folds varies less. Together they beat either.
 _REFIT_WEIGHT = 0.5
 
@@ -206,9 +208,11 @@ def _fit(
     kinds, shares = list(compress(kinds, shares)), shares[shares > 0]
     models = [(kinds, 1.0)]
     if refit_weight and not out_of_time():
-        again = [
-            kind.plan._replace(rounds=math.ceil(_REFIT_ROUNDS * kind.best_rounds)) for kind in kinds
-        ]
+        growth, steps = (n_rows / n_training) ** _ROUNDS_POWER, refit * _STEPS_FOR_NEW_ROWS
+        again = []
+        for kind in kinds:
+            rounds = max(growth * kind.best_rounds, steps / kind.plan.settings.learning_rate)
+            again.append(kind.plan._replace(rounds=math.ceil(rounds)))
         refitted = boosted(again, [(np.arange(n_rows), np.arange(0))])
         # If time ran out early in the refit, the folds' models are the better.
         if all(2 * kind.rounds >= kind.plan.rounds for kind in refitted):

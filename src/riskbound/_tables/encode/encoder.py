@@ -59,6 +59,10 @@ class Encoder:
     #: What fitting noticed about the columns. It names columns and fill codes, and no other cell.
     remarks: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if self.columns and not self.parts:
+            raise ValueError("The columns have no encoders.")
+
     @classmethod
     def fit(
         cls, table: Table, columns: Sequence[str], *, categorical: Collection[str] = ()
