@@ -1,11 +1,14 @@
-"""The command line's start-up, beside the imports that any such program needs."""
+"""Start-up, beside the imports that any such program needs; and the latency of one row."""
 
 import os
 import statistics
 import subprocess
 import sys
 import time
+import timeit
+import warnings
 from collections.abc import Callable
+from functools import partial
 from tempfile import TemporaryDirectory
 
 from benchmarks.results import Row, Timing
@@ -54,9 +57,25 @@ def _first_run(folder: str, runs: int) -> Row:
     return _beside_import(title, statistics.median(cold) - warm, 12, folder, runs)
 
 
+def _one_row(_: str, runs: int) -> Row:
+    from benchmarks import panel
+
+    data, runs, times = panel.split(panel.PANEL["telco"], 0), 100 * runs, []
+    for method in (panel.OURS[panel.DEFAULT], panel.PEERS[panel.REFERENCE]):
+        with warnings.catch_warnings(action="ignore"):
+            predict = method(data)
+        row = predict.args[0].iloc[:1]
+        seconds = statistics.median(
+            timeit.repeat(partial(predict.func, row), repeat=runs, number=1)
+        )
+        times.append(_timing(seconds, runs))
+    return Row("job", "one row of telco, from pandas", 1, times[0], {panel.REFERENCE: times[1]})
+
+
 JOBS: dict[str, Callable[[str, int], Row]] = {
     "job-second-run": _second_run,
     "job-first-run": _first_run,
+    "job-one-row": _one_row,
 }
 
 

@@ -73,8 +73,20 @@ class KernelCoefficients(NamedTuple):
         return cls(*terms[kernel.name], *precision)
 
 
+def sweep(recipe: KernelCoefficients, X: Rows, rows: Array, Z: Rows, *arrays: Array) -> None:
+    """`arrays` are vectors, coef, sums and block.
+
+    Add K(X[rows], Z[vectors]) coef to `sums` or, if `sums` is empty, write K to `block`.
+    If `coef` goes on with the rows' coefficients, K' times those is added to the rest of `sums`.
+    """
+    # The compiler drops the branches for a flag that is None, which shortens a first run.
+    _sweep(not X.dense or None, recipe.form != _LAPLACE or None, recipe, X, rows, Z, *arrays)
+
+
 @compiled
-def sweep(
+def _sweep(
+    sparse: bool | None,
+    of_dots: bool | None,
     recipe: KernelCoefficients,
     X: Rows,
     rows: Array,
@@ -84,10 +96,6 @@ def sweep(
     sums: Array,
     block: Array,
 ) -> None:
-    """Add K(X[rows], Z[vectors]) coef to `sums` or, if `sums` is empty, write K to `block`.
-
-    If `coef` goes on with the rows' coefficients, K' times those is added to the rest of `sums`.
-    """
     dtype = X.values.dtype
     lanes = strip_length(X.values)
     # A sparse strip uses few of the columns. `slots` finds theirs; slot 0 stays zero.
@@ -118,14 +126,14 @@ def sweep(
             weights[lane] = coef[first + lane] if real and len(sums) else 0.0
         for top in range(0, len(rows), _BATCH):
             batch = rows[top : top + _BATCH]
-            if X.dense:
-                subtract = recipe.form == _LAPLACE
+            if sparse is None:
+                subtract = of_dots is None
                 _dense_sums(X.values, X.width, batch, len(chosen), subtract, panel, buffer)
             elif wide:
                 _wide_dots(X, batch, slots, panel, lone, found, buffer)
             else:
                 _sparse_dots(X.values, X.columns, X.starts, batch, slots, panel, buffer)
-            if recipe.form == _LAPLACE:
+            if of_dots is None:
                 _laplace(recipe.decay, len(batch), len(chosen), buffer)
             elif recipe.form != _RBF:
                 _dot_kernel(recipe, len(batch), shifts, buffer)
@@ -147,13 +155,13 @@ def sweep(
                 store(across, 0, column_sums)
                 for lane in range(len(chosen)):
                     sums[np.uint64(len(rows) + first + lane)] += item(across, lane)
-        if not X.dense:
+        if sparse is not None:
             for j in chosen:
                 for entry in range(Z.starts[j], Z.starts[j + 1]):
                     slots[Z.columns[entry]] = 0
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array, lone: Array) -> None:
     """Write the scaled vectors into the panel's lanes, with zeros in any lanes left over.
 
@@ -189,7 +197,7 @@ def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array, lone
             panel[np.uint64(at)] = scale * item(Z.values, entry)
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _dense_sums(
     values: Array,
     width: int,
@@ -236,12 +244,12 @@ def _dense_sums(
             store(buffer, at + 5 * lanes, s5)
 
 
-@compiled(inline=True)
+@compiled(inline=True, allocates=False, internal=True)
 def _square(lanes: Any) -> Any:
     return lanes * lanes
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _sparse_dots(
     values: Array,
     columns: Array,
@@ -287,7 +295,7 @@ def _wide_dots(
                 buffer[at] += item(values, item(found, k)) * item(lone, -slot)
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _gaussian(
     recipe: KernelCoefficients, squares: Array, batch: Array, shifts: Array, buffer: Array
 ) -> bool:
@@ -312,7 +320,7 @@ def _gaussian(
     return doubtful
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _redo_close_pairs(
     recipe: KernelCoefficients, X: Rows, batch: Array, Z: Rows, chosen: Array, buffer: Array
 ) -> None:
@@ -339,7 +347,7 @@ def _redo_close_pairs(
             buffer[i * lanes + lane] = math.exp(-recipe.decay / _LOG2_E * square)
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _laplace(decay: float, n_rows: int, n_vectors: int, buffer: Array) -> None:
     """Turn squared distances into Laplace values, skipping the lines that hold no vector."""
     lanes = strip_length(buffer)
@@ -352,7 +360,7 @@ def _laplace(decay: float, n_rows: int, n_vectors: int, buffer: Array) -> None:
             store(buffer, at, exp2(line(buffer, at) * -decay))
 
 
-@compiled
+@compiled(allocates=False, internal=True)
 def _dot_kernel(recipe: KernelCoefficients, n_rows: int, shifts: Array, buffer: Array) -> None:
     """Turn dot products into polynomial or sigmoid values."""
     lanes = strip_length(buffer)

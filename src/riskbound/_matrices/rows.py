@@ -8,10 +8,27 @@ last belongs to the constant column. Indices are unsigned, which spares a test f
 import numpy as np
 
 from riskbound._runtime.compile import compiled
+from riskbound._runtime.lanes import item
 from riskbound._runtime.types import Array
 
 
-@compiled(reorder=True, inline=True)
+@compiled(inline=True, allocates=False, internal=True)
+def _sparse_dot(values: Array, columns: Array, entry: int, end: int, w: Array) -> float:
+    """Four scalar sums, since the vector gathers that the compiler would choose are slower."""
+    a = b = c = d = 0.0
+    while entry + 3 < end:
+        a += item(values, entry) * item(w, item(columns, entry))
+        b += item(values, entry + 1) * item(w, item(columns, entry + 1))
+        c += item(values, entry + 2) * item(w, item(columns, entry + 2))
+        d += item(values, entry + 3) * item(w, item(columns, entry + 3))
+        entry += 4
+    while entry < end:
+        a += item(values, entry) * item(w, item(columns, entry))
+        entry += 1
+    return (a + b) + (c + d)
+
+
+@compiled(reorder=True, inline=True, allocates=False, internal=True)
 def row_dot(values: Array, columns: Array | None, starts: Array, row: int, w: Array) -> float:
     """One row times w, less the constant column."""
     total = 0.0
@@ -21,12 +38,11 @@ def row_dot(values: Array, columns: Array | None, starts: Array, row: int, w: Ar
         for j in range(width):
             total += values[first + np.uint64(j)] * w[np.uint64(j)]
     else:
-        for entry in range(starts[row], starts[row + 1]):
-            total += values[entry] * w[columns[entry]]
+        total = _sparse_dot(values, columns, np.int64(starts[row]), np.int64(starts[row + 1]), w)
     return total
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, allocates=False, internal=True)
 def add_row(
     values: Array, columns: Array | None, starts: Array, row: int, factor: float, w: Array
 ) -> None:
@@ -41,7 +57,7 @@ def add_row(
             w[columns[entry]] += factor * values[entry]
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, allocates=False)
 def multiply(
     values: Array, columns: Array | None, starts: Array, w: Array, offset: float, out: Array
 ) -> None:
@@ -50,7 +66,7 @@ def multiply(
         out[row] = row_dot(values, columns, starts, row, w) + offset
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, allocates=False)
 def combine(values: Array, columns: Array | None, starts: Array, v: Array, out: Array) -> float:
     """out += X'v, without reading the rows where v is zero. Returns the sum of v."""
     total = 0.0
@@ -61,7 +77,7 @@ def combine(values: Array, columns: Array | None, starts: Array, v: Array, out: 
     return total
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, allocates=False)
 def multiply_and_combine(
     values: Array,
     columns: Array | None,
@@ -81,7 +97,7 @@ def multiply_and_combine(
     return total
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, allocates=False)
 def sum_squares(
     values: Array,
     columns: Array | None,
@@ -110,7 +126,7 @@ def sum_squares(
         by_row[row] = total
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, allocates=False)
 def row_squares(values: Array, starts: Array, out: Array) -> None:
     """Each row's sum of squares."""
     for row in range(len(out)):
@@ -120,7 +136,7 @@ def row_squares(values: Array, starts: Array, out: Array) -> None:
         out[row] = total
 
 
-@compiled
+@compiled(allocates=False)
 def widen_rows(
     values: Array,
     columns: Array | None,
@@ -146,7 +162,7 @@ def widen_rows(
         out[place, width] = factor * constant
 
 
-@compiled
+@compiled(allocates=False)
 def widen_ranges(
     values: Array,
     columns: Array | None,

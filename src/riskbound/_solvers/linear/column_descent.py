@@ -18,10 +18,10 @@ from riskbound._solvers.linear.factors import cholesky_inverse
 
 _MOST_SWEEPS = 100
 # Descent ends once a sweep gains less than this share of all that has been gained.
-_SETTLED = 1e-3
-# Columns with less than this share of the mean length are visited this many more times a sweep.
-_SHORT, _EXTRA_VISITS = 0.5, 3
-_SWEEPS_COMBINED = 5
+_SETTLED = 2e-3
+# A column this many times the mean length is visited once a sweep, and a shorter one more often.
+_LONG, _MOST_VISITS = 8, 4
+_SWEEPS_COMBINED = 3
 # Centring cancels digits, so it leaves a column at least this share of its curvature.
 _LEAST_SPREAD = 1e-12
 # What is known of a coefficient, side by side.
@@ -38,8 +38,8 @@ def solve(
     thresholds: Array,
     start: Array,
     radius: float,
-) -> Array:
-    """The minimiser over the columns at `places`, of which the constant is the last.
+) -> tuple[Array, int]:
+    """The minimiser over the columns at `places`, the last being the constant; and the sweeps.
 
     Arrays have a row for each output. No coefficient moves by more than half its size plus what
     would change the scores of its column's typical entry by `radius`.
@@ -60,13 +60,14 @@ def solve(
         own[:, _CURVATURE] = np.maximum(spread, _LEAST_SPREAD * own[:, _CURVATURE])
     order = np.random.default_rng(0).permutation(np.flatnonzero(moving))
     lengths = (columns.ends - columns.starts)[order % width]
-    short = order[lengths * len(order) < _SHORT * lengths.sum()]
-    order = np.concatenate([order, np.tile(short, _EXTRA_VISITS)])
+    long = min(_LONG * lengths.sum() / max(1, len(order)), lengths.max(initial=0))
+    visits = np.sqrt(long / lengths.clip(1)).clip(1)
+    order = np.concatenate([order[visits >= n] for n in range(1, _MOST_VISITS + 1)])
 
     model = _Model(known.reshape(-1, 8), curvature, coupling, total)
     state, history = model.first_state(), deque[tuple[Array, Array]](maxlen=_SWEEPS_COMBINED)
     scales, gained = np.sqrt(model.known[:, _CURVATURE]), 0.0
-    for _ in range(_MOST_SWEEPS):
+    for sweeps in range(1, _MOST_SWEEPS + 1):  # noqa: B007
         before, state = state, state.copy()
         gain = _sweep(*columns, curvature, coupling, total, model.known, order, *model.parts(state))
         best, level = state, model.parts(state)[-1]
@@ -79,7 +80,7 @@ def solve(
     x = best[: start.size].reshape(start.shape)
     if total > 0:
         x[0, -1] -= (gradient[0, -1] + level[0]) / total
-    return x
+    return x, sweeps
 
 
 def _extrapolate(history: deque[tuple[Array, Array]]) -> Array:
@@ -156,7 +157,7 @@ def _survey(
     return sums, sizes
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, allocates=False)
 def _sweep(
     values: Array,
     rows: Array,
@@ -176,11 +177,12 @@ def _sweep(
     gain = 0.0
     for k in order:
         output, j = (0, k) if coupling is None else divmod(k, len(starts))
-        start, limit = known[k, _START], known[k, _THRESHOLD]
+        start, limit, own = known[k, _START], known[k, _THRESHOLD], change[output]
         slope = known[k, _GRADIENT] + known[k, _RIDGE] * (x[k] - start) - known[k, _MEAN] * level[0]
-        for entry in range(starts[j], ends[j]):
+        first, last = starts[j], ends[j]
+        for entry in range(first, last):
             row = rows[entry]
-            product = change[output, row]
+            product = own[row]
             if coupling is not None:
                 link = coupling[output, row]
                 product = curvature[output, row] * product - link * (shared[row] - link * product)
@@ -195,9 +197,9 @@ def _sweep(
         gain -= step * (slope + second_derivative * step / 2) + limit * (abs(best) - abs(x[k]))
         x[k] = best
         level[0] += step * known[k, _MEAN] * total
-        for entry in range(starts[j], ends[j]):
+        for entry in range(first, last):
             row = rows[entry]
-            change[output, row] += step * values[entry]
+            own[row] += step * values[entry]
             if coupling is not None:
                 shared[row] += step * values[entry] * coupling[output, row]
     return gain
