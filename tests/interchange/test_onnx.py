@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 
 import riskbound
+from benchmarks.panel_tables import PANEL, split
 from riskbound._cli import export, main
 from riskbound._functions.decision import Calibration, Decision
 from riskbound._functions.expansion import KernelExpansion
@@ -219,5 +220,16 @@ def test_another_format_and_a_missing_extra_are_refused(capsys, monkeypatch):
 def test_public_tables(data_dir, path, header, options):
     frame = pl.read_csv(data_dir / path, has_header=header)
     model = riskbound.fit(frame.head(800), **options)
+    session = exported(model)
+    assert_alike(model, frame, session.run(None, feed(session, frame)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["adult", "telco", "diamonds"])
+@pytest.mark.parametrize("family", ["trees", "auto"])
+@pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
+def test_trees_and_blends_on_public_tables(data_dir, name, family):
+    rows = split(PANEL[name], 0)
+    model, frame = riskbound.fit(rows.train, model=family), pl.from_pandas(rows.test)
     session = exported(model)
     assert_alike(model, frame, session.run(None, feed(session, frame)))

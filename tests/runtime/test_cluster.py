@@ -131,6 +131,7 @@ def test_nystrom_features_are_made_on_the_workers(workers, monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["streamed", "dask"])
+@pytest.mark.slow
 def test_killing_a_worker_mid_fit_still_ends_in_the_right_model(source, client, monkeypatch):
     killed = []
 
@@ -155,6 +156,7 @@ def test_killing_a_worker_mid_fit_still_ends_in_the_right_model(source, client, 
     killed[0].wait(10)
 
 
+@pytest.mark.slow
 def test_an_embedded_cluster_listens_on_loopback_and_is_cleared_away(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     me, hosts, started = psutil.Process(), set(), set()

@@ -256,7 +256,7 @@ def test_newton_takes_over_from_coordinate_descent(name, monkeypatch, spy):
 @pytest.mark.parametrize("name", L1)
 def test_l1_by_descent_on_the_columns(name, monkeypatch, spy):
     by_columns, dense = spy(column_descent, "solve"), spy(lasso, "solve_with_hessian")
-    monkeypatch.setattr(proximal_newton, "_hessian_is_costly", lambda *_: True)
+    monkeypatch.setattr(proximal_newton, "_hessian_in_sweeps", lambda *_: np.inf)
     Case(name, rows=50, columns=150, density=0.1).solve_and_check(1e-6)
     assert by_columns
     assert not dense

@@ -41,6 +41,7 @@ def grid_searched(X, y, regression):
         ("paper/communities.data", None, 127, [0, 1, 2, 3, 4]),
     ],
 )
+@pytest.mark.slow
 def test_as_good_as_a_grid_search_on_the_same_split(data_dir, name, header, target, unused):
     table = pd.read_csv(data_dir / name, header=header, na_values="?")
     X, y = table.drop(columns=[target, *unused]).rename(columns=str), table[target].to_numpy()
@@ -57,6 +58,7 @@ def test_as_good_as_a_grid_search_on_the_same_split(data_dir, name, header, targ
     assert difference.mean() <= 2 * difference.std() / np.sqrt(len(difference))
 
 
+@pytest.mark.slow
 def test_adult_test_file_evaluates_as_it_stands(data_dir, tmp_path, capsys):
     riskbound.fit(data_dir / "tables/adult.data.gz", model="adaboost").save(tmp_path / "adult")
     main(["evaluate", str(tmp_path / "adult"), str(data_dir / "tables/adult.test.gz"), "--json"])

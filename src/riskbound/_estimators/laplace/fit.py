@@ -56,7 +56,7 @@ class LaplaceFit:
 
 def default_work(n_rows: int, n_outputs: int) -> float:
     """About a third of the time that default gradient boosting takes on such a table."""
-    return float(max(0.15, 4.8 * min(n_rows / 8000, (n_rows / 8000) ** 0.4) * n_outputs**0.17))
+    return float(max(0.15, 4.8 * min(n_rows / 8000, (n_rows / 8000) ** 0.4) * n_outputs**0.12))
 
 
 def fit_laplace(

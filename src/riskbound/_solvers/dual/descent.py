@@ -43,7 +43,7 @@ _SHRINK, _SHRINK_WHOLE = 0.1, 0.4
 _STEP_COST, _STEP_BYTE_COST, _ITERATION_COST = 60.0, 0.1, 1e5
 # SMO runs on a matrix in memory itself while this share of its rows is unsettled. Past this many
 # bytes in a row, working sets are quicker, since all threads then share the reading.
-_IN_PLACE_SHARE, _LONGEST_ROW = 0.45, 2**16
+_IN_PLACE_SHARE, _LONGEST_ROW = 0.25, 2**16
 # Ctrl-C and the time limit are noticed this often, in nanoseconds.
 _LONGEST_CALL = 5e7
 # A Newton step waits for SMO to spend this many times its cost.

@@ -211,7 +211,8 @@ def _fit(
         growth, steps = (n_rows / n_training) ** _ROUNDS_POWER, refit * _STEPS_FOR_NEW_ROWS
         again = []
         for kind in kinds:
-            rounds = max(growth * kind.best_rounds, steps / kind.plan.settings.learning_rate)
+            pace = kind.plan.settings.learning_rate * kind.plan.settings.columns_per_tree
+            rounds = max(growth * kind.best_rounds, steps / pace)
             again.append(kind.plan._replace(rounds=math.ceil(rounds)))
         refitted = boosted(again, [(np.arange(n_rows), np.arange(0))])
         # If time ran out early in the refit, the folds' models are the better.

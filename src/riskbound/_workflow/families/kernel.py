@@ -32,7 +32,7 @@ _ALWAYS_EXACT = 60_000
 _DECOMPOSED_ROWS = 1_500
 # It then factorises a matrix of all the rows, 1.2 GB for this many, or else spends these seconds
 # of counted work on landmarks.
-_EXACT_RIDGE_ROWS, _LANDMARK_WORK = 12_000, 100.0
+_EXACT_RIDGE_ROWS, _LANDMARK_WORK = 12_000, 50.0
 # The features of all the rows should take about 2 GB, within these limits on their number.
 _FEATURE_VALUES = 2**29
 _LANDMARKS = (256, 1024)

@@ -30,7 +30,7 @@ from riskbound._workflow.sources.training import Dataset
 # Its work when it is the only family, and for a point of a learning curve, in times its default.
 _ALONE, _GLIMPSE = 4.0, 0.3
 # Alone on a long table it takes enough work for thousands of landmarks.
-_ROWS_A_SECOND, _MOST_SECONDS = 2_000, 300
+_ROWS_A_SECOND, _MOST_SECONDS = 2_700, 300
 
 
 @dataclass(frozen=True, eq=False)

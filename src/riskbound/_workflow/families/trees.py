@@ -33,7 +33,7 @@ _MEMORY_SHARE = 0.4
 # On fewer cells than this, an exchange with a worker takes longer than summing them here.
 _CLUSTER_CELLS = 5e7
 # With more classes than this a round is dear, and in a blend the trees get this share of the work.
-_MANY_CLASSES, _SHARE_WITH_MANY_CLASSES = 10, 0.55
+_MANY_CLASSES, _SHARE_WITH_MANY_CLASSES = 10, 0.45
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,6 +27,8 @@ _BAR = (0.05, 0.85)
 # Under a time limit a family's share follows its cost, but none is starved.
 _LEAST_SHARE = 0.1
 _PILOT_ROWS, _TRIAL_ROWS = 5_000, 2_000
+# With more classes than this a row is dear, and a trial takes half as many.
+_MANY_CLASSES = 10
 
 
 class _Run(NamedTuple):
@@ -46,7 +48,8 @@ def compare(families: list[Family], source: Source, options: FitOptions) -> Comp
     weighted = plain.apply(training) if training.n_classes else training
     common = None if alone else training.folds()
     runs = _trials_first(_runs(families, source, plain, alone), training)
-    costs = [run.family.cost(training.head(_TRIAL_ROWS) if run.trial else training) for run in runs]
+    trial_rows = _TRIAL_ROWS // (1 + (training.n_classes > _MANY_CLASSES))
+    costs = [run.family.cost(training.head(trial_rows) if run.trial else training) for run in runs]
     found: dict[tuple[Family, int], Candidate] = {}
     start, cut_short = time.monotonic(), False
     for place, (family, transform, inputs, trial) in enumerate(runs):
@@ -66,7 +69,7 @@ def compare(families: list[Family], source: Source, options: FitOptions) -> Comp
         try:
             with time_limit(max(costs[place] / wanting, _LEAST_SHARE) * seconds_left()):
                 data, feature_map = inputs.encoded(family.encoding)
-                data, folds = (data.head(_TRIAL_ROWS), None) if trial else (data, common)
+                data, folds = (data.head(trial_rows), None) if trial else (data, common)
                 candidate = tune_family(family.adapted(data, options, alone), data, source, folds)
                 cut_short |= out_of_time()
         except Unsuited as reason:
