@@ -1,6 +1,7 @@
 """The default model: its members, their inputs and scales, and its budget."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -15,7 +16,9 @@ from riskbound._workflow.families import kernel, trees
 from riskbound._workflow.model import model_file
 from riskbound._workflow.model.export import to_onnx
 from riskbound._workflow.search import candidates
+from riskbound._workflow.search.blend import Comparison
 from riskbound._workflow.sources.stream import sampler
+from riskbound._workflow.sources.training import Dataset
 from tests import synthetic
 from tests.synthetic import mixed
 
@@ -51,8 +54,6 @@ def test_the_blend_beats_each_family_and_names_its_members(blend):
 
 @pytest.mark.parametrize("metric", ["mse", "mae"])
 def test_the_weights_minimise_the_out_of_fold_loss(metric, monkeypatch):
-    from riskbound._workflow.search.blend import Comparison
-
     seen, best = [], Comparison.best_weights
     monkeypatch.setattr(Comparison, "best_weights", lambda self: seen.append(self) or best(self))
     riskbound.fit(mixed(), model=["trees", "laplace"], metric=metric)
@@ -66,6 +67,20 @@ def test_the_weights_minimise_the_out_of_fold_loss(metric, monkeypatch):
     assert best(seen[-1])[0] == pytest.approx(
         minimize(loss, 0.5, method="Nelder-Mead").x[0], abs=0.01
     )
+
+
+@pytest.mark.parametrize(
+    ("second", "averaged", "expected"),
+    [([3, -1, -1, -1], True, 0.75), ([-1, -1, -1, -1], True, 0.5), ([3, -1, -1, -1], False, 0.5)],
+)
+def test_an_averaged_member_gains_weight_only_where_the_blend_shows_no_gain(
+    second, averaged, expected
+):
+    members = [SimpleNamespace(family=SimpleNamespace(averaged=flag)) for flag in (averaged, False)]
+    comparison = Comparison(members, Dataset(None, np.zeros(4), 0, np.ones(4)), "mse")
+    # Half and half, the errors are (2, 0, 0, 0) or none, where the first member's are all 1.
+    vars(comparison).update(rows=np.arange(4), outputs=np.array([np.ones(4), second])[:, :, None])
+    assert comparison.shrunk(np.array([0.5, 0.5])) == pytest.approx([expected, 1 - expected])
 
 
 @pytest.mark.parametrize(

@@ -125,6 +125,8 @@ class Family(ABC):
     encoding: ClassVar[Encoding] = "onehot"
     #: Whether `tune` keeps to a budget by itself, and so needs no smaller samples first.
     budgeted: ClassVar[bool] = False
+    #: Whether its final model averages several fits, and so beats its own out-of-fold scores.
+    averaged: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, data: Dataset, params: Params) -> Fitted:

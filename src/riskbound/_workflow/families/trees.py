@@ -40,6 +40,7 @@ _MANY_CLASSES, _SHARE_WITH_MANY_CLASSES = 10, 0.45
 class _Trees(Family):
     encoding: ClassVar[Encoding] = "ordinal"
     budgeted: ClassVar[bool] = True
+    averaged: ClassVar[bool] = True
     seed: int = 0
     absolute: bool = False
     share: float = 1.0

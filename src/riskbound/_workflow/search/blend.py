@@ -14,6 +14,8 @@ from riskbound._workflow.sources.training import Dataset
 
 # A member with less weight than this is not worth its size and its time.
 _LEAST_WEIGHT = 0.05
+# Where a blend shows no gain over its averaged member, this share of the others' weight goes there.
+_MOST_SHRINKAGE = 0.5
 # So many times the least loss, on at least so many rows, is hopeless.
 _HOPELESS, _FEWEST_ROWS = 1.5, 50
 _LEAST_PROBABILITY = 1e-12
@@ -75,6 +77,17 @@ class Comparison:
         simplest = np.eye(len(weights))[0]
         gains = self.losses(simplest) - self.losses(weights)
         return weights if gains.mean() > standard_error(gains) else simplest
+
+    def shrunk(self, weights: Array) -> Array:
+        """Moved towards an averaged member, as far as the blend's gain over it is in doubt."""
+        alone = (weights > 0) * np.array([each.family.averaged for each in self.candidates], float)
+        if alone.sum() != 1:
+            return weights
+        gains = self.losses(alone) - self.losses(weights)
+        doubt = standard_error(gains) / (math.hypot(standard_error(gains), gains.mean()) or 1.0)
+        weights = weights + _MOST_SHRINKAGE * doubt**2 * (alone - weights)
+        weights[weights < _LEAST_WEIGHT] = 0
+        return np.asarray(weights / weights.sum())
 
     def is_hopeless(self, candidate: Candidate) -> bool:
         """Whether it is so far behind the best that more rows would not earn it a weight."""

@@ -70,7 +70,7 @@ def learn(source: Source, options: FitOptions) -> LearntModel:
         _SEARCH_SHARE["fitted in the search" if early else "fitted afterwards"] * seconds_left()
     ):
         comparison = compare(families, source, options)
-    weights = comparison.best_weights()
+    weights = comparison.shrunk(comparison.best_weights())
     if len({each.family.name for each in comparison.candidates}) == 1:
         weights = _best_alone(comparison)
     chosen, factors = [], _class_factors(source)
