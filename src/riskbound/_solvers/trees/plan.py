@@ -50,6 +50,8 @@ _ABSOLUTE_HASTE = 2
 _MOST_VALUES = 4_000_000
 # A tree on a wide table looks at about this many columns, or a tenth of them if that is more.
 _ENOUGH_COLUMNS = 50
+# With fewer, rounded up, a tree misses interactions, and fits as noise what the others explain.
+_FEWEST_COLUMNS = 2.5
 
 
 class Shape(NamedTuple):
@@ -94,10 +96,11 @@ def plans(shape: Shape, work: float, *, streamed: bool, absolute: bool) -> list[
         max(0.1, _ENOUGH_COLUMNS / shape.columns),
         max(1, shape.training_rows // 20),
     )
+    fewest_columns = min(1.0, _FEWEST_COLUMNS / shape.columns)
     for name, kind in kinds.items():
         kinds[name] = replace(
             kind,
-            columns_per_tree=min(kind.columns_per_tree, most_columns),
+            columns_per_tree=max(min(kind.columns_per_tree, most_columns), fewest_columns),
             min_samples_leaf=min(kind.min_samples_leaf, most_in_leaf),
         )
     values = shape.outputs * sum(kind.most_leaves(shape.training_rows) for kind in kinds.values())
