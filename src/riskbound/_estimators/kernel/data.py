@@ -153,11 +153,13 @@ class KernelData:
         room = self.memory / 2 / self.n_rows**2
         dear = gram.cost > _STORED_FROM
         compact = gram.cost > _STORED_ROUGH_FROM and 8 * self.n_rows**2 <= _LEAST_CACHE
+        # Beside a stored matrix only working sets need memory, and they gain little from more.
+        beside = min(1.0, _LEAST_CACHE / self.memory) * memory / 3
         if room >= 8 and (small or (folds > 1 and dear)):
-            gram, memory = self._stored(kernel, gram), memory / 2
+            gram, memory = self._stored(kernel, gram), beside
         elif room >= 4 and folds > 1 and (dear or compact) and gram.rough is not gram:
             gram = ComputedGram(kernel, self._rows, self._stored(kernel, gram.rough))
-            memory /= 2
+            memory = beside
         return DualTrainer(gram, memory, self._originals)
 
     def _stored(self, kernel: Kernel, gram: Gram) -> Gram:
