@@ -34,7 +34,7 @@ SHAPES = {
     "large-c": Shape("C 100", C=100),
     "sparse": Shape("sparse, 50,000 x 1,000, 2%", Generated(50_000, 1000, words=25)),
     "text": Shape("sparse, 20,000 x 50,000, 0.1%", _TEXT),
-    "text-large-c": Shape("the same, C 100", _TEXT, C=100),
+    "text-large-c": Shape("sparse, 0.1%, C 100", _TEXT, C=100),
 }
 MODELS = {
     "logistic": "logistic, L2",
