@@ -134,7 +134,7 @@ def _square(kept: Array, slots: Array, rows: Array, dtype: np.dtype) -> Array:
     block = np.empty((len(rows), len(rows)), dtype)
     # With the kept rows first, one triangle needs only them. In order, a row is read forwards.
     order = np.lexsort((rows, slots < 0))
-    parts = blocks(np.count_nonzero(slots >= 0), _GATHER_ROWS)
+    parts = blocks(int(np.count_nonzero(slots >= 0)), _GATHER_ROWS)
     parallel_map(lambda p: _gather_pairs(kept, slots, rows, order, p.start, p.stop, block), parts)
     return block
 

@@ -45,7 +45,7 @@ def solve(
     would change the scores of its column's typical entry by `radius`.
     """
     outputs, width = start.shape
-    columns = matrix.by_columns(places, curvature.any(axis=0))
+    columns = matrix.by_columns(places, np.asarray(curvature.any(axis=0)))
     known = np.zeros((outputs, width, 8))
     known[..., :4] = np.stack([gradient, thresholds, ridge, start], axis=-1)
     sums, sizes = _survey(*columns, curvature, np.sqrt(curvature[0]), known[..., _CURVATURE])

@@ -7,6 +7,8 @@ The light columns L are eliminated through K = LL' + alpha I. That leaves, for t
 which is small, and is solved by QR, whose accuracy does not depend on the columns' scales.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg
 
@@ -47,7 +49,7 @@ class UnevenColumns:
         targets = problem.roots * problem.centred_targets
         stacked = linalg.solve_triangular(factor.upper, np.hstack([self._columns, targets]), "T")
         stacked = np.vstack([stacked, np.eye(count, stacked.shape[1])])
-        reduced = interruptibly(np.linalg.qr, stacked, mode="r")[:count]
+        reduced: Any = interruptibly(np.linalg.qr, stacked, mode="r")[:count]
         triangle = reduced[:, :count]
         heavy: Array = linalg.solve_triangular(triangle, reduced[:, count:])
         dual = self._light.off_constant(factor.solve(targets - self._columns @ heavy))
