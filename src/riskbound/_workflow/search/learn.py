@@ -25,7 +25,7 @@ from riskbound._workflow.search.candidates import compare
 from riskbound._workflow.sources.source import Source
 
 # The rest of a time limit is kept for the final fits and the certificate.
-_SEARCH_SHARE = {"fitted in the search": 0.8, "fitted afterwards": 0.6}
+_SEARCH_SHARE = {"fitted in the search": 0.75, "fitted afterwards": 0.6}
 
 
 class Chosen(NamedTuple):
