@@ -78,11 +78,11 @@ def _error(predict: Callable[[pl.DataFrame], Any], curved: bool = False) -> str:
 def _timed_fit(path: Path, model: str) -> tuple[riskbound.Model, Figures]:
     from riskbound._matrices import partitions
     from riskbound._workflow.families import partitioned
-    from riskbound._workflow.sources.stream import prepare
+    from riskbound._workflow.sources.stream import source
 
     with (
-        _timing(prepare, "Scan") as first,
-        _timing(prepare, "encode_all") as second,
+        _timing(source, "Scan") as first,
+        _timing(source, "encode_all") as second,
         _timing(partitioned, "solve_partitioned") as solving,
         _timing(partitions.StreamedPartitions, "total") as dense_passes,
         _timing(partitions.StreamedShards, "total") as sparse_passes,
@@ -267,6 +267,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"there is no section {unknown.pop()!r}")
+    if arguments.tables:
+        arguments.tables.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as scratch:
         for name in arguments.sections or sections:
             for number, row in enumerate(sections[name](arguments.tables or Path(scratch))):
