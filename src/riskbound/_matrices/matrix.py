@@ -59,15 +59,6 @@ class Squares(NamedTuple):
     by_row: Array
 
 
-class Columns(NamedTuple):
-    """Columns' non-zero entries: those of column j lie from `starts[j]` up to `ends[j]`."""
-
-    values: Array
-    rows: Array
-    starts: Array
-    ends: Array
-
-
 def read_only(array: Array) -> Array:
     """A contiguous view that cannot be written to."""
     view = np.ascontiguousarray(array).view()
@@ -185,18 +176,6 @@ class Matrix(ABC):
     def column_lengths(self) -> Array:
         """The most entries that each column of A can have."""
         return np.full(self.layout.width, self.layout.rows)
-
-    def by_columns(self, places: Array, wanted: Array) -> Columns:
-        """A float64 copy of the columns of A at `places`, in the rows that `wanted` marks."""
-        lengths = self.column_lengths[places]
-        starts = (np.cumsum(lengths) - lengths).astype(np.uint64)
-        size = int(lengths.sum())
-        columns = Columns(np.empty(size), np.empty(size, np.uint32), starts, starts.copy())
-        positions = np.full(self.layout.width, -1, np.int32)
-        positions[places] = np.arange(len(places))
-        found = columns.values, columns.rows, columns.ends
-        loops.transpose(*self.storage, self.constant, wanted, positions, *found)
-        return columns
 
     def ranges(self, weights: Array) -> Ranges:
         """Each feature's extremes over the rows that have weight."""

@@ -13,7 +13,7 @@ from riskbound._runtime.types import Array
 
 
 @compiled(inline=True, allocates=False, internal=True)
-def _sparse_dot(values: Array, columns: Array, entry: int, end: int, w: Array) -> float:
+def sparse_dot(values: Array, columns: Array, entry: int, end: int, w: Array) -> float:
     """Four scalar sums, since the vector gathers that the compiler would choose are slower."""
     a = b = c = d = 0.0
     while entry + 3 < end:
@@ -38,7 +38,7 @@ def row_dot(values: Array, columns: Array | None, starts: Array, row: int, w: Ar
         for j in range(width):
             total += values[first + np.uint64(j)] * w[np.uint64(j)]
     else:
-        total = _sparse_dot(values, columns, np.int64(starts[row]), np.int64(starts[row + 1]), w)
+        total = sparse_dot(values, columns, np.int64(starts[row]), np.int64(starts[row + 1]), w)
     return total
 
 
@@ -190,39 +190,3 @@ def widen_ranges(
                 least[j] = value if value < least[j] else least[j]
                 greatest[j] = value if value > greatest[j] else greatest[j]
                 counts[j] += 1
-
-
-@compiled
-def transpose(
-    values: Array,
-    columns: Array | None,
-    starts: Array,
-    constant: float,
-    wanted: Array,
-    positions: Array,
-    new_values: Array,
-    new_rows: Array,
-    ends: Array,
-) -> None:
-    """Append the wanted rows' non-zero entries to their columns, unless a position is negative."""
-    width = len(positions) - 1
-    found, entries = np.empty(width + 1, np.uint32), np.empty(width + 1)
-    for row in range(len(wanted)):
-        if not wanted[row]:
-            continue
-        # Entries are first sifted without a branch, which could not be predicted.
-        count = np.uint64(0)
-        if columns is None:
-            for j in range(width):
-                found[count], entries[count] = positions[j], values[row * width + j]
-                count += np.uint64((positions[j] >= 0) & (entries[count] != 0))
-        else:
-            for entry in range(starts[row], starts[row + 1]):
-                position = positions[columns[entry]]
-                found[count], entries[count] = position, values[entry]
-                count += np.uint64(position >= 0)
-        found[count], entries[count] = positions[width], constant
-        for k in range(count + np.uint64(positions[width] >= 0)):
-            end = ends[found[k]]
-            new_values[end], new_rows[end] = entries[k], row
-            ends[found[k]] = end + np.uint64(1)

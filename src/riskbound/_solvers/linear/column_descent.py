@@ -1,205 +1,187 @@
 """A proximal Newton step's subproblem (see `lasso`), by coordinate descent on the columns of X.
 
 Three things make it quick on text. With one output the intercept is eliminated, which centres the
-columns and so removes what they all have in common. Short columns, which cost little and are often
-near copies, are visited more often. And sweeps are combined by Anderson's extrapolation.
+columns and so removes what they all have in common. Near copies of a column, which trade weight
+slowly, get further visits. And each sweep is followed by the best step in the span of the last two.
+
+The columns are rounded to float32. That changes only the Hessian, never the gradient or the gap.
 """
 
-from collections import deque
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from riskbound._matrices.matrix import Matrix, hessian_times
-from riskbound._runtime.compile import compiled
+from riskbound._matrices.columns import Transposed
+from riskbound._matrices.matrix import hessian_times
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.types import Array
-from riskbound._solvers.linear.envelope import clip
+from riskbound._solvers.linear import column_sweep
+from riskbound._solvers.linear.column_sweep import (
+    CURVATURE,
+    GRADIENT,
+    MEAN,
+    REACH,
+    RIDGE,
+    SCALE,
+    START,
+    THRESHOLD,
+)
 from riskbound._solvers.linear.factors import cholesky_inverse
 
 _MOST_SWEEPS = 100
-# Descent ends once a sweep gains less than this share of all that has been gained.
-_SETTLED = 2e-3
-# A column this many times the mean length is visited once a sweep, and a shorter one more often.
-_LONG, _MOST_VISITS = 8, 4
-_SWEEPS_COMBINED = 3
+# Descent ends once a sweep gains less than some share of all that has been gained. A long step's
+# model is poor, so between these limits the share is this many times the gain over the objective.
+_SETTLED, _ROUGHLY, _DOUBT = 1e-3, 0.05, 30.0
+# Steps are lengthened by these factors (over-relaxation): in a sweep, and in further visits.
+_RELAXATION, _FURTHER_RELAXATION = 1.25, 1.5
+# Further visits go to the coefficients that gain this many times the sweep's mean for their work.
+# They are chosen anew after so many rounds, and end at this many or this share of the sweep's work.
+_HIGH_RATE, _ROUNDS_A_CHOICE, _MOST_ROUNDS, _FURTHER_SHARE = 5.0, 4, 50, 0.3
+_SWEEPS_COMBINED = 2
+# The shares of a combined step that are tried, since it ignores that signs may change.
+_LENGTHS = (1.0, 0.4)
+# Columns are sorted by length within runs of this many. Sorting them all would slow convergence.
+_RUN = 512
 # Centring cancels digits, so it leaves a column at least this share of its curvature.
 _LEAST_SPREAD = 1e-12
-# What is known of a coefficient, side by side.
-_GRADIENT, _THRESHOLD, _RIDGE, _START, _CURVATURE, _MEAN, _REACH = range(7)
+
+
+class Subproblem(NamedTuple):
+    """Each array has a row for each output. The last coefficient is the constant column's."""
+
+    gradient: Array
+    thresholds: Array
+    ridge: Array
+    start: Array
+
+
+class Hessian(NamedTuple):
+    """The columns at `places`, and the rows' Hessians as in `hessian_times`.
+
+    Several outputs also need the `diagonal`, in the shape of a subproblem's arrays.
+    """
+
+    transposed: Transposed
+    places: Array
+    curvature: Array
+    coupling: Array | None = None
+    diagonal: Array | None = None
 
 
 def solve(
-    matrix: Matrix,
-    places: Array,
-    curvature: Array,
-    coupling: Array | None,
-    ridge: Array,
-    gradient: Array,
-    thresholds: Array,
-    start: Array,
-    radius: float,
+    hessian: Hessian, subproblem: Subproblem, radius: float, enough: float, objective: float
 ) -> tuple[Array, int]:
-    """The minimiser over the columns at `places`, the last being the constant; and the sweeps.
+    """The minimiser, or a point that violates optimality by no more than `enough`; and the sweeps.
 
-    Arrays have a row for each output. No coefficient moves by more than half its size plus what
-    would change the scores of its column's typical entry by `radius`.
+    No coefficient moves by more than half its size plus what would change the scores of its
+    column's typical entry by `radius`.
     """
-    outputs, width = start.shape
-    columns = matrix.by_columns(places, np.asarray(curvature.any(axis=0)))
-    known = np.zeros((outputs, width, 8))
-    known[..., :4] = np.stack([gradient, thresholds, ridge, start], axis=-1)
-    sums, sizes = _survey(*columns, curvature, np.sqrt(curvature[0]), known[..., _CURVATURE])
-    known[..., _REACH] = radius / sizes + np.abs(start) / 2
-    moving = (start != 0) | (np.abs(gradient) > thresholds) | (thresholds == 0)
-    total = float(sums[-1]) if coupling is None else 0.0
-    if total > 0:
-        moving[0, -1], own = False, known[0]
-        own[:, _MEAN] = sums / total
-        own[:, _GRADIENT] -= own[:, _MEAN] * gradient[0, -1]
-        spread = own[:, _CURVATURE] - sums * own[:, _MEAN]
-        own[:, _CURVATURE] = np.maximum(spread, _LEAST_SPREAD * own[:, _CURVATURE])
-    order = np.random.default_rng(0).permutation(np.flatnonzero(moving))
-    lengths = (columns.ends - columns.starts)[order % width]
-    long = min(_LONG * lengths.sum() / max(1, len(order)), lengths.max(initial=0))
-    visits = np.sqrt(long / lengths.clip(1)).clip(1)
-    order = np.concatenate([order[visits >= n] for n in range(1, _MOST_VISITS + 1)])
-
-    model = _Model(known.reshape(-1, 8), curvature, coupling, total)
-    state, history = model.first_state(), deque[tuple[Array, Array]](maxlen=_SWEEPS_COMBINED)
-    scales, gained = np.sqrt(model.known[:, _CURVATURE]), 0.0
-    for sweeps in range(1, _MOST_SWEEPS + 1):  # noqa: B007
-        before, state = state, state.copy()
-        gain = _sweep(*columns, curvature, coupling, total, model.known, order, *model.parts(state))
-        best, level = state, model.parts(state)[-1]
+    descent, gained = _Descent(hessian, subproblem, radius), 0.0
+    steps = np.zeros((_SWEEPS_COMBINED, len(descent.state)))
+    for sweeps in range(1, _MOST_SWEEPS + 1):
+        step = np.negative(descent.state, out=steps[(sweeps - 1) % len(steps)])
+        gain, violation = descent.sweep()
         gained += gain
-        if gain <= _SETTLED * gained or out_of_time():
+        share = min(max(_DOUBT * gained / objective, _SETTLED), _ROUGHLY)
+        settled = gain <= share * gained or violation <= enough
+        if settled or sweeps == _MOST_SWEEPS or out_of_time():
             break
-        history.append((state, scales * (state[: start.size] - before[: start.size])))
-        if len(history) > 1:
-            state = min(state, _extrapolate(history), key=model.value)
-    x = best[: start.size].reshape(start.shape)
-    if total > 0:
-        x[0, -1] -= (gradient[0, -1] + level[0]) / total
-    return x, sweeps
+        step += descent.state
+        step += descent.move_in_span(steps[:sweeps])
+    return descent.solution(), sweeps
 
 
-def _extrapolate(history: deque[tuple[Array, Array]]) -> Array:
-    """The affine combination of the states whose sweeps' steps cancel best."""
-    steps = np.array([step for _, step in history])
-    shares = cholesky_inverse(steps @ steps.T)(np.ones(len(steps)))
-    shares /= shares.sum()
-    return np.asarray(sum(share * state for share, (state, _) in zip(shares, history, strict=True)))
+class _Descent:
+    """The subproblem and a state, which is one vector since all its parts are affine in x.
 
-
-class _Model:
-    """The subproblem's objective. A state is one vector, since all its parts are affine in x."""
-
-    def __init__(
-        self, known: Array, curvature: Array, coupling: Array | None, total: float
-    ) -> None:
-        self.known, self.curvature, self.coupling, self.total = known, curvature, coupling, total
-        shared = 0 if coupling is None else curvature.shape[1]
-        self._ends = np.cumsum([len(known), curvature.size, shared, 1]).tolist()
-
-    def first_state(self) -> Array:
-        state = np.zeros(self._ends[-1])
-        state[: len(self.known)] = self.known[:, _START]
-        return state
-
-    def parts(self, state: Array) -> tuple[Array, Array, Array, Array]:
-        """x, A (x - start), and its sums over outputs by coupling and over rows by curvature."""
-        a, b, c, _ = self._ends
-        return state[:a], state[a:b].reshape(self.curvature.shape), state[b:c], state[c:]
-
-    def value(self, state: Array) -> float:
-        (x, change, _, level), known = self.parts(state), self.known
-        step = x - known[:, _START]
-        if self.coupling is None:
-            square = np.vdot(change, change) - (level[0] ** 2 / self.total if self.total else 0)
-        else:
-            square = np.vdot(change, hessian_times(self.curvature, self.coupling, change))
-        penalty = known[:, _THRESHOLD] @ (np.abs(x) - np.abs(known[:, _START]))
-        return float(
-            step @ (known[:, _GRADIENT] + known[:, _RIDGE] * step / 2) + penalty + square / 2
-        )
-
-
-@compiled(reorder=True)
-def _survey(
-    values: Array,
-    rows: Array,
-    starts: Array,
-    ends: Array,
-    curvature: Array,
-    roots: Array,
-    diagonal: Array,
-) -> tuple[Array, Array]:
-    """Fill the Hessian's diagonal; return each column's sum by curvature, and its typical entry.
-
-    With one output, also multiply the entries by `roots`, which spares every sweep the curvature.
+    The parts are x; A (x - start), with one output times the roots of the curvature; that change's
+    sum over the outputs by coupling; and its sum over the rows by curvature, the level.
     """
-    sums, sizes = np.zeros(len(starts)), np.ones(len(starts))
-    for j in range(len(starts)):
-        squares = 0.0
-        for output in range(len(curvature)):
-            first = second = squares = 0.0
-            for entry in range(starts[j], ends[j]):
-                weighted = curvature[output, rows[entry]] * values[entry]
-                first += weighted
-                second += weighted * values[entry]
-                squares += values[entry] * values[entry]
-            sums[j], diagonal[output, j] = first, second
-        if squares > 0:
-            sizes[j] = np.sqrt(squares / (ends[j] - starts[j]))
-        if len(curvature) == 1:
-            for entry in range(starts[j], ends[j]):
-                values[entry] *= roots[rows[entry]]
-    return sums, sizes
+
+    def __init__(self, hessian: Hessian, subproblem: Subproblem, radius: float) -> None:
+        self._hessian, self._subproblem = hessian, subproblem
+        transposed, places, curvature, coupling, diagonal = hessian
+        gradient, thresholds, ridge, start = subproblem
+        order = _visiting_order(transposed.lengths(places))
+        roots = np.sqrt(curvature[0] if coupling is None else np.sign(curvature.max(axis=0)))
+        columns, scales, sizes, sums, squares = transposed.weighted(places, order, roots)
+        moving = (start != 0) | (np.abs(gradient) > thresholds) | (thresholds == 0)
+        self._total, means = 0.0, np.zeros(len(places))
+        if diagonal is None and sums[-1] > 0:
+            self._total, moving[0, -1] = float(curvature.sum()), False
+            means = sums / self._total
+            gradient = gradient - means * gradient[0, -1]
+            squares = np.maximum(squares - sums * means, _LEAST_SPREAD * squares)
+        self._linear = (gradient - ridge * start).ravel()
+
+        known = np.empty((*start.shape, 8))
+        known[..., GRADIENT], known[..., THRESHOLD], known[..., RIDGE] = gradient, thresholds, ridge
+        known[..., START], known[..., REACH] = start, radius / sizes + np.abs(start) / 2
+        known[..., CURVATURE] = squares if diagonal is None else diagonal
+        known[..., MEAN], known[..., SCALE] = means, scales
+        order = (order + len(places) * np.arange(len(start))[:, None]).ravel()
+        self._order = order[moving.ravel()[order]]
+
+        shared = 0 if coupling is None else curvature.shape[1]
+        self._cuts = np.cumsum([start.size, curvature.size, shared]).tolist()
+        self.state = np.zeros(self._cuts[-1] + 1)
+        self._x, change, *totals = np.split(self.state, self._cuts)
+        self._x[:], self._rates = start.ravel(), np.zeros(start.size)
+        model = columns, curvature, coupling, self._total, known.reshape(-1, 8)
+        state = self._x, change.reshape(curvature.shape), *totals, self._rates
+        self._visit = partial(column_sweep.sweep, *model, *state)
+
+    def sweep(self) -> tuple[float, float]:
+        """Visit every coefficient, and the most rewarding again. Returns the gain and violation."""
+        gain, work, violation = self._visit(self._order, _RELAXATION)
+        rate, chosen, left = gain / max(work, 1), self._order, _FURTHER_SHARE * work
+        for done in range(_MOST_ROUNDS):
+            if done % _ROUNDS_A_CHOICE == 0:
+                chosen = chosen[self._rates[chosen] > _HIGH_RATE * rate]
+            more, cost, _ = self._visit(chosen, _FURTHER_RELAXATION)
+            gain, left = gain + more, left - cost
+            if more <= rate * cost or left < 0:
+                break
+        return gain, violation
+
+    def move_in_span(self, steps: Array) -> Array | float:
+        """Add the best combination of the steps to the state, if it descends, and return it."""
+        x, limits = self._x, self._subproblem.thresholds.ravel()
+        moves = steps[:, : len(x)]
+        hessian = np.array([self._products(steps, step) for step in steps])
+        slopes = self._products(steps, self.state) + moves @ self._linear
+        shares = -cholesky_inverse(hessian.copy())(slopes + moves @ (limits * np.sign(x)))
+        move, slope, curvature = shares @ moves, shares @ slopes, shares @ hessian @ shares
+        for length in _LENGTHS:
+            penalty = limits @ (np.abs(x + length * move) - np.abs(x))
+            if length * (slope + length * curvature / 2) + penalty < 0:
+                combined: Array = (length * shares) @ steps
+                self.state += combined
+                return combined
+        return 0.0
+
+    def _products(self, steps: Array, other: Array) -> Array:
+        """The quadratic form between each step and another state."""
+        (size, end, _), (_, _, curvature, coupling, _) = self._cuts, self._hessian
+        change = other[size:end]
+        if coupling is not None:
+            change = hessian_times(curvature, coupling, change.reshape(curvature.shape)).ravel()
+        products: Array = steps[:, size:end] @ change
+        if self._subproblem.ridge[0, 0]:
+            products += steps[:, :size] @ (self._subproblem.ridge.ravel() * other[:size])
+        return products - steps[:, -1] * (other[-1] / self._total if self._total else 0.0)
+
+    def solution(self) -> Array:
+        """x, with the eliminated intercept put back."""
+        x = self._x.reshape(self._subproblem.start.shape)
+        if self._total:
+            x[0, -1] -= (self._subproblem.gradient[0, -1] + self.state[-1]) / self._total
+        return x
 
 
-@compiled(reorder=True, allocates=False)
-def _sweep(
-    values: Array,
-    rows: Array,
-    starts: Array,
-    ends: Array,
-    curvature: Array,
-    coupling: Array | None,
-    total: float,
-    known: Array,
-    order: Array,
-    x: Array,
-    change: Array,
-    shared: Array,
-    level: Array,
-) -> float:
-    """Minimise over each coefficient in `order`, updating the state. Returns the gain."""
-    gain = 0.0
-    for k in order:
-        output, j = (0, k) if coupling is None else divmod(k, len(starts))
-        start, limit, own = known[k, _START], known[k, _THRESHOLD], change[output]
-        slope = known[k, _GRADIENT] + known[k, _RIDGE] * (x[k] - start) - known[k, _MEAN] * level[0]
-        first, last = starts[j], ends[j]
-        for entry in range(first, last):
-            row = rows[entry]
-            product = own[row]
-            if coupling is not None:
-                link = coupling[output, row]
-                product = curvature[output, row] * product - link * (shared[row] - link * product)
-            slope += values[entry] * product
-        second_derivative = known[k, _CURVATURE] + known[k, _RIDGE]
-        trial = x[k] * second_derivative - slope
-        best = (trial - clip(trial, -limit, limit)) / (second_derivative + 1e-300)
-        best = clip(best, start - known[k, _REACH], start + known[k, _REACH])
-        step = best - x[k]
-        if step == 0 or (second_derivative == 0 and limit == 0):
-            continue
-        gain -= step * (slope + second_derivative * step / 2) + limit * (abs(best) - abs(x[k]))
-        x[k] = best
-        level[0] += step * known[k, _MEAN] * total
-        for entry in range(first, last):
-            row = rows[entry]
-            own[row] += step * values[entry]
-            if coupling is not None:
-                shared[row] += step * values[entry] * coupling[output, row]
-    return gain
+def _visiting_order(lengths: Array) -> Array:
+    """A shuffle, sorted by length within short runs so that the loops' ends can be predicted."""
+    order = np.random.default_rng(0).permutation(len(lengths))
+    keys = np.arange(len(order)) // _RUN * 2**32 + lengths[order].astype(np.int64)
+    return order[np.argsort(keys, kind="stable")]
