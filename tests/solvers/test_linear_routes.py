@@ -26,6 +26,7 @@ from riskbound._solvers.linear import (
     hessian,
     lasso,
     line_search,
+    momentum,
     newton,
     newton_system,
     proximal_newton,
@@ -33,7 +34,7 @@ from riskbound._solvers.linear import (
     streamed_descent,
 )
 from riskbound._solvers.linear import solve as choice
-from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.linear.problem import Penalty, Problem
 from riskbound._solvers.linear.solve import solve
 from riskbound._solvers.solution import Reason, Stop
 from tests.linear_reference import KINDS
@@ -253,13 +254,37 @@ def test_newton_takes_over_from_coordinate_descent(name, monkeypatch, spy):
     assert_handed_over(first, second)
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("name", [*PIECEWISE, "logistic"])
+def test_momentum_saves_sweeps_and_keeps_the_optimum(name, intercept, monkeypatch):
+    case = Case(name, intercept=intercept, rows=120, columns=100, density=0.3)
+    quick = dual_descent.solve(case.problem, None, Stop(1e-9), math.inf)
+    case.check(quick, 1e-9)
+    monkeypatch.setattr(momentum, "_LEAST_PASSES", math.inf)
+    plain = dual_descent.solve(case.problem, None, Stop(1e-9), math.inf)
+    assert plain.converged
+    assert quick.iterations < 0.9 * plain.iterations
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("shape", [{"density": 0.1}, {}])
 @pytest.mark.parametrize("name", L1)
-def test_l1_by_descent_on_the_columns(name, monkeypatch, spy):
+def test_l1_by_descent_on_the_columns(name, shape, intercept, monkeypatch, spy):
     by_columns, dense = spy(column_descent, "solve"), spy(lasso, "solve_with_hessian")
     monkeypatch.setattr(proximal_newton, "_hessian_in_sweeps", lambda *_: np.inf)
-    Case(name, rows=50, columns=150, density=0.1).solve_and_check(1e-6)
+    Case(name, intercept=intercept, rows=50, columns=150, **shape).solve_and_check(1e-6)
     assert by_columns
     assert not dense
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1e60])
+def test_l1_descent_takes_units_beyond_float32(unit, monkeypatch):
+    monkeypatch.setattr(proximal_newton, "_hessian_in_sweeps", lambda *_: np.inf)
+    case = Case(next(n for n in L1 if KINDS[n].l1_ratio == 1), rows=50, columns=150, density=0.1)
+    whole = replace(case.problem.shards.whole, matrix=as_matrix(sparse.csr_array(unit * case.X)))
+    scaled = replace(case.problem, shards=LocalShards(whole), penalty=Penalty(0.0, unit))
+    expected, found = (solve(each, None, Stop(1e-8)) for each in (case.problem, scaled))
+    np.testing.assert_allclose(unit * found.coef, expected.coef, atol=1e-4)
 
 
 @pytest.mark.parametrize("lifetime", [1, 37, 10**9])

@@ -303,6 +303,7 @@ def test_a_firm_penalty_on_sparse_rows_begins_with_descent(text, passes, interce
     X, Y, weights, _ = text
     found, descend = [], iterative._by_dual_descent
     monkeypatch.setattr(iterative, "_MOST_PASSES", passes)
+    monkeypatch.setattr(iterative, "_LONG_ROW", 0)
     monkeypatch.setattr(
         iterative, "_by_dual_descent", lambda *given: found.append(descend(*given)) or found[-1]
     )
@@ -313,3 +314,14 @@ def test_a_firm_penalty_on_sparse_rows_begins_with_descent(text, passes, interce
     best = Ridge(10, fit_intercept=intercept).fit(X.toarray(), Y[:, 0], weights).objective_
     assert model.objective_ == pytest.approx(objective, rel=1e-12)
     assert 1 - best / objective <= model.duality_gap_ + 1e-14 <= 1e-8
+
+
+def test_a_weak_penalty_on_wide_text_takes_few_passes(monkeypatch):
+    rng = np.random.default_rng(0)
+    words = (9000 ** rng.random((1600, 60))).astype(int)
+    X = sparse.csr_array((np.ones(words.size), (np.arange(1600).repeat(60), words.ravel())))
+    X, y = sparse.csr_array(X.sign()), rng.normal(size=1600)
+    model = Ridge(1e-3).fit(X, y)
+    np.testing.assert_allclose(model.coef_, Ridge(1e-3).fit(X.toarray(), y).coef_, atol=1e-5)
+    monkeypatch.setattr(iterative, "_WIDE", np.inf)
+    assert 3 * model.n_iter_[0] < Ridge(1e-3).fit(X, y).n_iter_[0]

@@ -12,6 +12,7 @@ from riskbound._losses.logistic import TINY, Logistic
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear.augmented_lagrangian import first_multipliers
 from riskbound._solvers.linear.gap import solution_with_gap
+from riskbound._solvers.linear.momentum import Momentum
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.sweeps import DescentState, Sweepable, Sweeper
 from riskbound._solvers.solution import Reason, Solution, Stop
@@ -28,16 +29,19 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
     assert isinstance(shards, LocalShards)
     point, sweeps, unshrink, hopeless = rows.state.point, 0, math.inf, False
     last = measured = enough = 0.0
+    momentum = Momentum(rows)
     while True:
         reason = stop.exhausted(sweeps) or (Reason.STALLED if hopeless else None)
         complete = rows.complete
         if reason is None:
+            momentum.step()
             rows.state.recentre()
             slack = rows.sweep()
             if complete or rows.passes > measured + 1:
                 enough = stop.tol * abs(rows.gain() - problem.penalty.value(point))
                 measured = rows.passes
             sweeps += 1
+            momentum.observe(slack, enough)
             hopeless = rate_so_far.is_hopeless(rows.passes, slack, enough)
             unshrink = UNSHRINK_AT * slack if complete else unshrink
             if isinstance(problem.loss, Logistic):

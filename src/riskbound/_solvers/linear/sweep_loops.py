@@ -15,7 +15,9 @@ TARGET, NORM, LOWER, UPPER, SOFTNESS, DUAL, SLACK, VIOLATION = range(8)
 
 # Margins are held within this, so that no exponential overflows.
 _LARGEST_MARGIN = 300.0
-# One row's margin is found to within this share of its change, in at most this many steps.
+# Within this of the margin that a dual implies, one Newton step does, and needs no exponential.
+_LINEAR = 0.3
+# Otherwise a row's margin is found to within this share of its change, in at most this many steps.
 _CLOSE, _MOST_STEPS = 0.01, 30
 
 
@@ -92,10 +94,15 @@ def logistic(
         prefetch(rows, 8 * soon)
         sign, size = rows[row, TARGET], rows[row, UPPER] - rows[row, LOWER]
         margin = sign * (row_dot(values, columns, starts, row, point) + point[-1])
-        share, wanted = sign * rows[row, DUAL] / size, _mistake(margin)
-        implied = math.log(max(1 - share, 1e-16) / max(share, 1e-16))
-        rows[row, SLACK] = size * abs((share - wanted) * (margin - implied)) / 2
-        new = sign * size * _best_share(margin, share, wanted, size * (rows[row, NORM] + coupling))
+        share, reach = sign * rows[row, DUAL] / size, size * (rows[row, NORM] + coupling)
+        excess = margin - math.log(max(1 - share, 1e-16) / max(share, 1e-16))
+        if abs(excess) < _LINEAR:
+            spread = share * (1 - share)
+            wanted, best = share - spread * excess, share - spread * excess / (1 + reach * spread)
+        else:
+            wanted = _mistake(margin)
+            best = _best_share(margin, share, wanted, reach)
+        rows[row, SLACK], new = size * abs((share - wanted) * excess) / 2, sign * size * best
         change, rows[row, DUAL] = new - rows[row, DUAL], new
         add_row(values, columns, starts, row, change, point)
         point[-1] += coupling * change

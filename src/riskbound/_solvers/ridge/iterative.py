@@ -4,7 +4,8 @@ With g minus half the gradient, P - D = |g|^2 / alpha, and the method stops when
 `tol` of P. Without a penalty there is no gap: it stops when every |g_j| is within `tol` of
 |x_j| |y|, a test that the columns' units do not affect.
 
-Under a firm penalty dual coordinate descent goes first, and usually finishes.
+On long rows dual coordinate descent goes first if X is wide or the penalty firm, and usually
+finishes.
 """
 
 import math
@@ -33,13 +34,17 @@ _STALL_SHARE = 0.5
 _LEAST_STALL = 200
 # Updated gradients drift from the true ones, so the method restarts from those when they differ.
 _RESTARTS = 3
-# If no row's weighted squared length is this many times alpha, descent needs fewer passes.
-_FIRM, _MOST_PASSES = 5.0, 60
+# Descent needs fewer passes if no row's weighted squared length is this many times alpha, or with
+# this many columns for each row. Its passes are as quick only on rows of this many entries.
+_FIRM, _WIDE, _LONG_ROW = 5.0, 1.5, 32
+# Conjugate gradients would take about this many passes times the root of that length over alpha.
+_PASSES, _FEWEST_PASSES, _MOST_PASSES = 40, 60, 2000
 
 
 class ConjugateGradients:
     def __init__(self, problem: LeastSquares) -> None:
         self._problem = problem
+        self._last = np.zeros((problem.n_features, problem.Y.shape[1]))
 
     @cached_property
     def _columns(self) -> tuple[Array, Array]:
@@ -50,16 +55,15 @@ class ConjugateGradients:
         return np.where(squares > 0, squares, 1.0), sums * (problem.intercept / problem.total)
 
     def solve(self, alpha: float, stop: Stop, start: Array | None) -> RidgeFit:
-        problem = self._problem
-        first = np.zeros((problem.n_features, problem.Y.shape[1])) if start is None else start
-        norms = problem.shards.whole.matrix.row_norms
-        firm = start is None and np.max(problem.weights * norms) < _FIRM * alpha
+        """Without a `start`, conjugate gradients begin at the last result."""
+        problem, first = self._problem, self._last if start is None else start
+        passes = self._passes_for_descent(alpha) if start is None else 0
 
         def solve_target(target: int) -> Solution:
             y, coef = np.ascontiguousarray(problem.centred_targets[:, target]), first[:, target]
             sweeps = 0
-            if firm:
-                found = _by_dual_descent(problem, y, alpha, stop)
+            if passes:
+                found = _by_dual_descent(problem, y, alpha, stop, passes)
                 if found.reason is not Reason.STALLED:
                     return found
                 coef, sweeps = found.coef, found.iterations
@@ -67,7 +71,7 @@ class ConjugateGradients:
             return replace(found, iterations=sweeps + found.iterations)
 
         solutions = parallel_map(solve_target, range(first.shape[1]))
-        coef = np.column_stack([solution.coef for solution in solutions])
+        coef = self._last = np.column_stack([solution.coef for solution in solutions])
         residuals = problem.residuals(coef, alpha)
         return RidgeFit(
             coef,
@@ -78,11 +82,23 @@ class ConjugateGradients:
             [each.reason for each in solutions],
         )
 
+    def _passes_for_descent(self, alpha: float) -> float:
+        """How long to try it; 0 where it does not pay."""
+        problem, matrix = self._problem, self._problem.shards.whole.matrix
+        if alpha == 0 or matrix.layout.stored < _LONG_ROW * problem.n_rows:
+            return 0
+        longest = float(np.max(problem.weights * matrix.row_norms))
+        if longest >= _FIRM * alpha and problem.n_features < _WIDE * problem.n_rows:
+            return 0
+        return min(max(_PASSES * math.sqrt(longest / alpha), _FEWEST_PASSES), _MOST_PASSES)
 
-def _by_dual_descent(problem: LeastSquares, y: Array, alpha: float, stop: Stop) -> Solution:
+
+def _by_dual_descent(
+    problem: LeastSquares, y: Array, alpha: float, stop: Stop, passes: float
+) -> Solution:
     rows = LocalShards(Shard(problem.shards.whole.matrix, y, problem.weights))
     posed = Problem(rows, SquaredEpsilonInsensitive(0), 0.5 / alpha)
-    found = dual_descent.solve(posed, None, stop, _MOST_PASSES)
+    found = dual_descent.solve(posed, None, stop, passes)
     return replace(found, objective=2 * alpha * found.objective)
 
 

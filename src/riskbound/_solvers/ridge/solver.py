@@ -42,7 +42,6 @@ class RidgeSolver:
     ) -> None:
         self.problem = problem
         self._equations = equations
-        self._last: Array | None = None
         self.method = "cholesky"
 
     @property
@@ -81,7 +80,7 @@ class RidgeSolver:
         return self.solve(alpha, stop, start)
 
     def solve(self, alpha: float, stop: Stop, start: Array | None = None) -> RidgeFit:
-        """Only the iterative route heeds `stop` and `start`, which defaults to its last result."""
+        """Only the iterative route heeds `stop` and `start`."""
         problem = self.problem
         if is_direct(problem):
             if (fit := self._factorise(alpha)) is not None:
@@ -94,9 +93,7 @@ class RidgeSolver:
                 self.method = "svd"
                 return self.decomposition.solve(alpha)
         self.method = "sparse_cg"
-        fit = self._iteration.solve(alpha, stop, self._last if start is None else start)
-        self._last = fit.coef
-        return fit
+        return self._iteration.solve(alpha, stop, start)
 
     def _factorise(self, alpha: float) -> RidgeFit | None:
         """The fit, unless squaring X has lost too many digits."""
