@@ -148,7 +148,8 @@ class KernelData:
                 "or lower gamma or degree."
             )
         gram: Gram = ComputedGram(kernel, self._rows)
-        small = sum(len(task.rows) for task in tasks) <= LARGEST * len(tasks)
+        # Storing the matrix only for a batch pays up to half the size that a batch takes.
+        small = 2 * sum(len(task.rows) for task in tasks) <= LARGEST * len(tasks)
         # A stored matrix may take half of the cache, since threads may be at two values of gamma.
         room = self.memory / 2 / self.n_rows**2
         dear = gram.cost > _STORED_FROM

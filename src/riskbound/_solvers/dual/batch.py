@@ -20,12 +20,12 @@ from riskbound._solvers.dual.smo import KernelBlock, optimise
 from riskbound._solvers.solution import OBJECTIVE_FLOOR
 
 # Above this, shrinking and working sets save more than their calls from Python cost.
-LARGEST = 800
+LARGEST = 1600
 # Past this many steps for each variable, Newton's method is likely to be quicker.
 _STEPS_PER_VARIABLE = 25
 _MOST_ROUNDS = 8
-# Variables to a call: about 5 ms of work.
-_CALL_VARIABLES = 8_000
+# Variables to a call: a few milliseconds of work, and calls enough to share among threads.
+_CALL_VARIABLES = 4_000
 
 
 @dataclass(frozen=True)
