@@ -8,7 +8,8 @@ import math
 from dataclasses import replace
 from operator import attrgetter
 
-from riskbound._losses.logistic import TINY, Logistic
+from riskbound._losses.logistic import TINY
+from riskbound._losses.loss import SmoothLoss
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear.augmented_lagrangian import first_multipliers
 from riskbound._solvers.linear.gap import solution_with_gap
@@ -44,7 +45,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
             momentum.observe(slack, enough)
             hopeless = rate_so_far.is_hopeless(rows.passes, slack, enough)
             unshrink = UNSHRINK_AT * slack if complete else unshrink
-            if isinstance(problem.loss, Logistic):
+            if complete and isinstance(problem.loss, SmoothLoss):
                 # The slack lags by up to a sweep, and without kinks it falls at a steady rate.
                 slack, last = slack * slack / max(slack, last, TINY), slack
             if slack > max(enough, unshrink):

@@ -23,20 +23,24 @@ _TINY = 1e-300
 
 def solve_with_hessian(hessian: Array, gradient: Array, thresholds: Array, start: Array) -> Array:
     """The minimiser, for a dense H."""
-    x, slope, gained, exact = start.copy(), gradient.copy(), 0.0, False
+    x, slope, gained, exact, blocked = start.copy(), gradient.copy(), 0.0, False, False
     for _ in range(_ROUNDS):
-        gain = _descend(hessian, thresholds, _SWEEPS_A_ROUND, x, slope)
+        # Among collinear columns, descent would bring back the one that blocked the last step.
+        gain = 0.0 if blocked else _descend(hessian, thresholds, _SWEEPS_A_ROUND, x, slope)
         if (exact and gain <= _SETTLED * gained) or out_of_time():
             break
-        polished, exact = _step_on_support(hessian, thresholds, x, slope)
+        polished, exact, blocked = _step_on_support(hessian, thresholds, x, slope)
         gained += gain + polished
     return x
 
 
 def _step_on_support(
     hessian: Array, thresholds: Array, x: Array, slope: Array
-) -> tuple[float, bool]:
-    """Move x and `slope` by Newton's step, zeroing what changes sign; return gain, and if whole."""
+) -> tuple[float, bool, bool]:
+    """Move x and `slope` by Newton's step, zeroing what changes sign.
+
+    Returns the gain, whether no sign changed, and whether the step ended at the first that would.
+    """
     support = np.flatnonzero((x != 0) | (thresholds == 0))
     block, now, limits = hessian[support][:, support], x[support], thresholds[support]
     steepness = slope[support] + limits * np.sign(now)
@@ -50,8 +54,8 @@ def _step_on_support(
         if gain > 0:
             x[support] += change
             slope += change @ hessian[support]
-            return gain, first == 1
-    return 0.0, True
+            return gain, first == 1, length == first < 1
+    return 0.0, True, False
 
 
 @compiled(reorder=True)

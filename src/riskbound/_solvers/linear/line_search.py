@@ -50,13 +50,14 @@ def step_length(
 ) -> float:
     """A step that nearly minimises the objective, given its `slope` at zero; 0 if none descends.
 
-    With an l1 penalty the step is at most 1, which is where coefficients become exactly zero.
+    With an l1 penalty the step is at most 1, which is where coefficients become exactly zero,
+    unless they all start there.
     """
     if slope is None:
         slope = _evaluate(problem, surrogate, at, direction, [0.0])[0].slope
     if not slope < 0:
         return 0.0
-    longest = 1.0 if problem.penalty.l1 else math.inf
+    longest = 1.0 if problem.penalty.l1 and at.values[..., :-1].any() else math.inf
     factors = _TRIAL_FACTORS[:1] if isinstance(problem.shards, LocalShards) else _TRIAL_FACTORS
     low, high = LineDerivatives(0.0, slope, 0.0), LineDerivatives(math.inf, math.inf, 0.0)
     guess = 1.0

@@ -16,8 +16,8 @@ from riskbound._solvers.ridge.moments import sum_moments
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, add_up, column_dots
 
 # Below these, a pass over the rows costs more than float32 saves.
-_LEAST_COLUMNS = 500
-_LEAST_ROWS_PER_COLUMN = 8
+_LEAST_COLUMNS = 250
+_LEAST_ROWS_PER_COLUMN = 2
 _LEAST_COLUMNS_PER_TARGET = 25
 # Above this reciprocal condition number, float32's X'X is within a factor of two of the true one
 # in every direction, so twice the decrease that it predicts bounds the one that is left.
