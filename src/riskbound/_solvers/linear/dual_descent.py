@@ -20,13 +20,15 @@ from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Shrunk rows are looked at again when the others' slack has fallen by this factor.
 UNSHRINK_AT = 0.01
-# The rate is first measured after this many passes, and again whenever they have doubled.
-_FIRST_CHECK = 6
+# The rate is first measured after this many passes, and again whenever they have doubled. Momentum
+# takes a while to gather, so with it that waits for this share of the budget.
+_FIRST_CHECK, _PATIENCE = 6, 0.1
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -> Solution:
     """Minimise the problem, visiting at most about `passes` times as many rows as there are."""
-    shards, rows, rate_so_far = problem.shards, _begin(problem, start), ConvergenceRate(passes)
+    shards, rows = problem.shards, _begin(problem, start)
+    rate_so_far = ConvergenceRate(passes, max(_FIRST_CHECK, _PATIENCE * passes))
     assert isinstance(shards, LocalShards)
     point, sweeps, unshrink, hopeless = rows.state.point, 0, math.inf, False
     last = measured = enough = 0.0
@@ -76,8 +78,8 @@ def _begin(problem: Problem, start: Solution | None) -> Sweeper:
 class ConvergenceRate:
     """Extrapolates the fall of the gap, to give up early if the budget of passes is too small."""
 
-    def __init__(self, budget: float) -> None:
-        self.budget, self.check = budget, _FIRST_CHECK / 2
+    def __init__(self, budget: float, first_check: float = _FIRST_CHECK) -> None:
+        self.budget, self.check = budget, first_check / 2
         self.passes, self.slack = 0.0, math.inf
 
     def is_hopeless(self, passes: float, slack: float, enough: float) -> bool:

@@ -30,8 +30,8 @@ _PATIENCE = 8
 _FEWEST_NEW, _FEWEST_OF_MANY = 128, 4096
 # The logistic loss's quadratic model holds while scores change by about this much.
 _RADIUS = 2.0
-# Descent may stop early only when it violates optimality by less than this share of the penalty.
-_CLOSE = 0.01
+# Descent stops for being near enough only once it has cut the worst violation to this share.
+_LEFT = 0.05
 # The dense Hessian is formed if it is this small, or costs no more than descent is expected to.
 _SMALL = 300
 # That is the sweeps of the last descent, and at least the first of these. It is the second for
@@ -96,9 +96,11 @@ class _Directions:
     def _descend(self, at: Iterate, places: Array, subproblem: Subproblem) -> Array:
         problem, monitor = self._problem, self._monitor
         radius = math.inf if isinstance(problem.loss, PiecewiseLoss) else _RADIUS
-        # A violation adds at most itself times |w|_1 to the gap.
-        size = max(float(np.abs(subproblem.start[:, :-1]).sum()), TINY)
-        enough = min(monitor.stop.tol * monitor.objective / size, _CLOSE * problem.penalty.l1)
+        gradient, limits, _, start = subproblem
+        excess = np.abs(gradient + limits * np.sign(start)) - limits * (start == 0)
+        # A violation adds about itself times |w|_1 to the gap.
+        size = max(float(np.abs(start[:, :-1]).sum()), TINY)
+        enough = min(monitor.stop.tol * monitor.objective / size / 2, _LEFT * excess.max())
         best, self._sweeps = column_descent.solve(
             self._by_columns(at, places), subproblem, radius, enough, max(monitor.objective, TINY)
         )

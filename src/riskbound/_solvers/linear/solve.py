@@ -12,7 +12,7 @@ import numpy as np
 
 from riskbound._losses.hinge import Hinge
 from riskbound._losses.logistic import Logistic
-from riskbound._losses.loss import BoxLoss
+from riskbound._losses.loss import BoxLoss, PiecewiseLoss
 from riskbound._matrices.partitions import StreamedShards
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear import (
@@ -30,8 +30,12 @@ from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Coordinate descent is tried only where Newton's method would cost more than so many passes;
 # then Newton's typical number of steps, and the most passes for descent. With kinks, and without.
-_KINKED = (150, 30, 1000)
+_KINKED = (150, 30, 5000)
 _SMOOTH = (70, 6, 60)
+# On wide data Newton's method is slow to find which rows a squared kinked loss leaves out.
+_SQUARED_AND_WIDE = (70, 6, 5000)
+# Rows on disk get no momentum, so their descent is given up sooner.
+_MOST_STREAMED = 1000
 # The sweeps that descent needs grow with C times a row's mean squared length, its reach. The hinge
 # needs only a few within this one, which beats Newton's method on rows of this many entries.
 _LOGISTIC_REACH = 120
@@ -62,7 +66,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
         elif (passes := _passes_for_descent(problem)) and _descent_suits(problem, start, stop):
             first = dual_descent.solve(problem, start, stop, passes)
     elif isinstance(shards, StreamedShards) and isinstance(problem.loss, BoxLoss):
-        passes = _passes_for_descent(problem)
+        passes = min(_passes_for_descent(problem), _MOST_STREAMED)
         first = streamed_descent.solve(problem, stop, passes) if passes else None
     if first is None:
         return finish(problem, start, stop)
@@ -141,6 +145,11 @@ def _passes_for_descent(problem: Problem) -> float:
     """How long to try coordinate descent before turning to Newton's method."""
     if not isinstance(problem.loss, Sweepable):
         return 0
-    fewest, steps, most = _KINKED if isinstance(problem.loss, BoxLoss) else _SMOOTH
-    passes = costs.newton_in_passes(problem.shards.layout, steps)
+    layout, limits = problem.shards.layout, _SMOOTH
+    if isinstance(problem.loss, BoxLoss):
+        limits = _KINKED
+    elif isinstance(problem.loss, PiecewiseLoss) and layout.rows <= layout.width:
+        limits = _SQUARED_AND_WIDE
+    fewest, steps, most = limits
+    passes = costs.newton_in_passes(layout, steps)
     return min(passes / 3, most) if passes >= fewest else 0
