@@ -4,13 +4,17 @@ import math
 import pickle
 from dataclasses import replace
 from functools import partial, reduce
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_svmlight_file
 
+from riskbound import LinearSVC, LogisticRegression
 from riskbound._estimators.validation import check_labels
 from riskbound._losses.hinge import Hinge
+from riskbound._losses.logistic import Logistic
 from riskbound._matrices.design import as_matrix
 from riskbound._matrices.matrix import Matrix
 from riskbound._matrices.partitions import Partition, StreamedPartitions
@@ -255,13 +259,15 @@ def test_newton_takes_over_from_coordinate_descent(name, monkeypatch, spy):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("name", [*PIECEWISE, "logistic"])
-def test_momentum_saves_sweeps_and_keeps_the_optimum(name, intercept, monkeypatch):
-    case = Case(name, intercept=intercept, rows=120, columns=100, density=0.3)
-    quick = dual_descent.solve(case.problem, None, Stop(1e-9), math.inf)
+@pytest.mark.parametrize(
+    ("name", "shape"), [*product(PIECEWISE, [{"density": 0.3}, {}]), ("logistic", {"density": 0.3})]
+)
+def test_momentum_saves_sweeps_and_keeps_the_optimum(name, shape, intercept, monkeypatch):
+    case = Case(name, intercept=intercept, rows=120, columns=100, **shape)
+    quick = dual_descent.solve(case.problem, None, Stop(1e-9), 20_000)
     case.check(quick, 1e-9)
     monkeypatch.setattr(momentum, "_LEAST_PASSES", math.inf)
-    plain = dual_descent.solve(case.problem, None, Stop(1e-9), math.inf)
+    plain = dual_descent.solve(case.problem, None, Stop(1e-9), 20_000)
     assert plain.converged
     assert quick.iterations < 0.9 * plain.iterations
 
@@ -285,6 +291,26 @@ def test_l1_descent_takes_units_beyond_float32(unit, monkeypatch):
     scaled = replace(case.problem, shards=LocalShards(whole), penalty=Penalty(0.0, unit))
     expected, found = (solve(each, None, Stop(1e-8)) for each in (case.problem, scaled))
     np.testing.assert_allclose(unit * found.coef, expected.coef, atol=1e-4)
+
+
+def test_l1_takes_few_steps_on_one_hot_columns():
+    rng = np.random.default_rng(0)
+    X = np.eye(10)[(10 * rng.random((5000, 12)) ** 2).astype(int)].reshape(5000, -1)
+    scores = X @ rng.normal(size=120) / 2
+    y = np.where(scores - scores.mean() > rng.logistic(size=5000), 1.0, -1.0)
+    shards = LocalShards(Shard(as_matrix(X), y, np.ones(5000)))
+    found = solve(Problem(shards, Logistic(), 1000.0, Penalty(0.0, 1.0)), None, Stop(1e-6))
+    assert found.converged
+    assert found.iterations <= 12
+
+
+def test_raw_word_counts_are_finished_by_descent(data_dir, spy):
+    X, y = load_svmlight_file(data_dir / "libsvm" / "news20.counts.gz")
+    X, y, fallback = X[::4], y[::4] % 2, spy(newton, "solve")
+    assert LinearSVC(max_iter=300).fit(X, y).duality_gap_ <= 1e-4
+    assert not fallback
+    for C in (0.3, 0.5, 1, 2, 3):
+        assert LogisticRegression(C=C, l1_ratio=1).fit(X, y).duality_gap_ <= 1e-4
 
 
 @pytest.mark.parametrize("lifetime", [1, 37, 10**9])

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from riskbound._losses.logistic import ALMOST_ONE, Logistic
-from riskbound._matrices.rows import combine
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.factors import cholesky_inverse
 from riskbound._solvers.linear.sweep_loops import DUAL, LOWER, SOFTNESS, UPPER
@@ -118,5 +117,6 @@ class Momentum:
 
     def _amend(self, dual_step: Array, w_step: Array, change: Array) -> None:
         """Add a change of the duals to a step. Its zeros cost nothing."""
-        dual_step += change
-        combine(*self._sweeper.shard.matrix.storage, change, w_step)
+        if change.any():
+            dual_step += change
+            w_step += self._sweeper.shard.matrix.rmatvec(change)[:-1]
