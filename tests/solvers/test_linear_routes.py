@@ -272,6 +272,14 @@ def test_momentum_saves_sweeps_and_keeps_the_optimum(name, shape, intercept, mon
     assert quick.iterations < 0.9 * plain.iterations
 
 
+def test_slow_descent_leaves_a_small_max_iter_to_newton(monkeypatch, spy):
+    first, second = spy(dual_descent, "solve"), spy(newton, "solve")
+    monkeypatch.setattr(costs, "newton_in_passes", lambda *_: math.inf)
+    case = Case("squared-tube", rows=100, columns=100)
+    solve(replace(case.problem, C=1000.0), None, Stop(1e-8, max_iter=50))
+    assert_handed_over(first, second)
+
+
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("shape", [{"density": 0.1}, {}])
 @pytest.mark.parametrize("name", L1)

@@ -23,11 +23,15 @@ UNSHRINK_AT = 0.01
 # The rate is first measured after this many passes, and again whenever they have doubled. Momentum
 # takes a while to gather, so with it that waits for this share of the budget.
 _FIRST_CHECK, _PATIENCE = 6, 0.1
+# A small max_iter cuts the budget as far as this, which leaves iterations for the next method.
+_LEAST_BUDGET = 60
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -> Solution:
     """Minimise the problem, visiting at most about `passes` times as many rows as there are."""
     shards, rows = problem.shards, _begin(problem, start)
+    if stop.max_iter is not None:
+        passes = min(passes, max(stop.max_iter, _LEAST_BUDGET))
     rate_so_far = ConvergenceRate(passes, max(_FIRST_CHECK, _PATIENCE * passes))
     assert isinstance(shards, LocalShards)
     point, sweeps, unshrink, hopeless = rows.state.point, 0, math.inf, False
