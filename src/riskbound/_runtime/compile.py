@@ -11,7 +11,6 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.serialize import dumps, loads
 
 from riskbound._runtime.progress import COMPILING, announce
 
@@ -87,18 +86,26 @@ class _VerifiedCacheFile(IndexDataCacheFile):
     """
 
     def save(self, key: Any, data: Any) -> None:
-        entry = dumps(((self._version, key), data))
-        super().save(key, (hashlib.sha256(entry).digest(), entry))
+        super().save(key, ((self._version, key), data))
 
     def load(self, key: Any) -> Any:
         # Damaged bytes can raise any exception.
         with suppress(Exception):
-            checksum, entry = super().load(key)
-            if checksum == hashlib.sha256(entry).digest():
-                label, data = loads(entry)
-                if label == (self._version, key):
-                    return data
+            label, data = super().load(key)
+            if label == (self._version, key):
+                return data
         return None
+
+    def _save_data(self, name: str, data: Any) -> None:
+        """Numba's reader ignores what follows an entry, so the checksum goes there."""
+        super()._save_data(name, data)
+        with Path(self._data_path(name)).open("r+b") as file:
+            file.write(hashlib.sha256(file.read()).digest())
+
+    def _load_data(self, name: str) -> Any:
+        stored, size = Path(self._data_path(name)).read_bytes(), hashlib.sha256().digest_size
+        intact = hashlib.sha256(stored[:-size]).digest() == stored[-size:]
+        return super()._load_data(name) if intact else None
 
     def _load_index(self) -> dict[Any, str]:
         with suppress(Exception):
