@@ -269,7 +269,13 @@ def test_momentum_saves_sweeps_and_keeps_the_optimum(name, shape, intercept, mon
     monkeypatch.setattr(momentum, "_LEAST_PASSES", math.inf)
     plain = dual_descent.solve(case.problem, None, Stop(1e-9), 20_000)
     assert plain.converged
-    assert quick.iterations < 0.9 * plain.iterations
+    assert quick.iterations < 0.8 * plain.iterations
+
+
+def test_momentum_keeps_the_logistic_optimum_on_dense_rows(spy):
+    steps, case = spy(momentum.Momentum, "_best_shares"), Case("logistic", rows=120, columns=100)
+    case.check(dual_descent.solve(case.problem, None, Stop(1e-9), 20_000), 1e-9)
+    assert steps
 
 
 def test_slow_descent_leaves_a_small_max_iter_to_newton(monkeypatch, spy):

@@ -104,11 +104,12 @@ class _Descent:
         transposed, places, curvature, coupling, diagonal = hessian
         gradient, thresholds, ridge, start = subproblem
         order = _visiting_order(transposed.lengths(places))
+        # With several outputs the sweep applies the curvature, and the roots only drop rows.
         roots = np.sqrt(curvature[0] if coupling is None else np.sign(curvature.max(axis=0)))
         columns, scales, sizes, sums, squares = transposed.weighted(places, order, roots)
         moving = (start != 0) | (np.abs(gradient) > thresholds) | (thresholds == 0)
         self._total, means = 0.0, np.zeros(len(places))
-        if diagonal is None and sums[-1] > 0:
+        if coupling is None and sums[-1] > 0:
             self._total, moving[0, -1] = float(curvature.sum()), False
             means = sums / self._total
             gradient = gradient - means * gradient[0, -1]

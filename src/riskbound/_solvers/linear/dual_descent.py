@@ -13,7 +13,7 @@ from riskbound._losses.loss import SmoothLoss
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear.augmented_lagrangian import first_multipliers
 from riskbound._solvers.linear.gap import solution_with_gap
-from riskbound._solvers.linear.momentum import Momentum
+from riskbound._solvers.linear.momentum import Momentum, is_worthwhile
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.sweeps import DescentState, Sweepable, Sweeper
 from riskbound._solvers.solution import Reason, Solution, Stop
@@ -35,25 +35,28 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
     rate_so_far = ConvergenceRate(passes, max(_FIRST_CHECK, _PATIENCE * passes))
     assert isinstance(shards, LocalShards)
     point, sweeps, unshrink, hopeless = rows.state.point, 0, math.inf, False
-    last = measured = enough = 0.0
-    momentum = Momentum(rows)
+    last_complete = measured = enough = 0.0
+    last, momentum = math.inf, None
     while True:
         reason = stop.exhausted(sweeps) or (Reason.STALLED if hopeless else None)
         complete = rows.complete
         if reason is None:
-            momentum.step()
+            if momentum is not None:
+                momentum.step()
             rows.state.recentre()
             slack = rows.sweep()
             if complete or rows.passes > measured + 1:
                 enough = stop.tol * abs(rows.gain() - problem.penalty.value(point))
                 measured = rows.passes
             sweeps += 1
-            momentum.observe(slack, enough)
+            if momentum is None and is_worthwhile(last, slack, enough):
+                momentum = Momentum(rows)
+            last = slack
             hopeless = rate_so_far.is_hopeless(rows.passes, slack, enough)
             unshrink = UNSHRINK_AT * slack if complete else unshrink
             if complete and isinstance(problem.loss, SmoothLoss):
                 # The slack lags by up to a sweep, and without kinks it falls at a steady rate.
-                slack, last = slack * slack / max(slack, last, TINY), slack
+                slack, last_complete = slack * slack / max(slack, last_complete, TINY), slack
             if slack > max(enough, unshrink):
                 continue
         if reason is not None or slack <= enough:

@@ -5,7 +5,6 @@ conjugate gradients, they need about its root. The function that is raised is th
 raises: the dual, with the intercept as the multiplier of an augmented Lagrangian.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -35,28 +34,25 @@ class _Expansion(NamedTuple):
     upper: Array
 
 
+def is_worthwhile(before: float, slack: float, enough: float) -> bool:
+    """Whether the slack, falling as it has from `before`, needs many sweeps to reach `enough`."""
+    return slack > enough > 0 and before < slack * (slack / enough) ** (1 / _MANY)
+
+
 class Momentum:
     """Remembers how the duals and w have moved in each of the last sweeps."""
 
     def __init__(self, sweeper: Sweeper) -> None:
-        self._sweeper, self._count, self._slack, self._passes = sweeper, 0, math.inf, 0.0
+        self._sweeper, self._count = sweeper, 0
         self._duals, self._w = sweeper.rows[:, DUAL], sweeper.state.point[:-1]
-
-    def observe(self, slack: float, enough: float) -> None:
-        """Start once the slack, at its last sweep's rate, needs many more to fall to `enough`."""
-        before, self._slack = self._slack, slack
-        if self._count or not slack > enough > 0:
-            return
-        if before < slack * (slack / enough) ** (1 / _MANY):
-            rows = self._sweeper.rows
-            self._lower, self._upper, self._softness = rows.T[[LOWER, UPPER, SOFTNESS]]
-            self._dual_steps = np.zeros((_STEPS, len(self._duals)))
-            self._w_steps, self._errors = np.zeros((_STEPS, len(self._w))), np.zeros(_STEPS)
-            self._begin_step(self._duals)
+        self._lower, self._upper, self._softness = sweeper.rows.T[[LOWER, UPPER, SOFTNESS]]
+        self._dual_steps = np.zeros((_STEPS, len(self._duals)))
+        self._w_steps, self._errors = np.zeros((_STEPS, len(self._w))), np.zeros(_STEPS)
+        self._begin_step(self._duals)
 
     def step(self) -> None:
         """Take note of the sweeps since the last step, and move on if that raises the dual."""
-        if not self._count or self._sweeper.passes < self._passes + _LEAST_PASSES:
+        if self._sweeper.passes < self._passes + _LEAST_PASSES:
             return
         state, duals, w = self._sweeper.state, self._duals.copy(), self._w
         self._dual_steps[self._count % _STEPS] += duals
@@ -80,7 +76,8 @@ class Momentum:
 
     def _begin_step(self, duals: Array) -> None:
         """The oldest step gives way to one that starts here, and so includes the next momentum."""
-        self._count, self._passes = self._count + 1, self._sweeper.passes
+        self._count += 1
+        self._passes: float = self._sweeper.passes
         np.negative(duals, out=self._dual_steps[self._count % _STEPS])
         np.negative(self._w, out=self._w_steps[self._count % _STEPS])
         self._errors[self._count % _STEPS] = _ROUNDING
