@@ -7,8 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from riskbound._kernels.gram import Gram, pad_rows
-from riskbound._kernels.stored import READ_COST, read_only, sum_rows
-from riskbound._matrices.prefetch import prefetch
+from riskbound._kernels.stored import READ_COST, gather_square, read_only, sum_rows
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import item
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
@@ -28,8 +27,8 @@ _FILL_COLUMNS, _FILL_ENTRIES = 256, 2**18
 _COPY_SHARE = 0.15
 # Copying does not pay if the columns lie this far apart for each nanosecond that a value costs.
 _MOST_SCATTERED = 2.0
-# Rows that are transposed together, and rows of a block that one task gathers.
-_TRANSPOSED, _GATHER_ROWS = 128, 96
+# Rows that are transposed together.
+_TRANSPOSED = 128
 
 
 class CachedGram(Gram):
@@ -78,7 +77,7 @@ class CachedGram(Gram):
         corner = self._source.square(self._rows[rows[new]])
         if len(new) == len(rows):
             return corner
-        block = _square(read_only(self._kept), slots, rows, corner.dtype)
+        block = gather_square(read_only(self._kept), slots, rows, corner.dtype)
         block[new[:, None], new] = corner
         return block
 
@@ -127,31 +126,6 @@ class CachedGram(Gram):
         cuts = np.searchsorted(costs, np.arange(count) * costs[-1] / count)
         parallel_map(fill, [slice(*ends) for ends in pairwise([*cuts.tolist(), len(costs)])])
         self._slots[new] = first + np.arange(len(new))
-
-
-def _square(kept: Array, slots: Array, rows: Array, dtype: np.dtype) -> Array:
-    """The symmetric block kept[slots, rows], unset where the slots of both sides are -1."""
-    block = np.empty((len(rows), len(rows)), dtype)
-    # With the kept rows first, one triangle needs only them. In order, a row is read forwards.
-    order = np.lexsort((rows, slots < 0))
-    parts = blocks(int(np.count_nonzero(slots >= 0)), _GATHER_ROWS)
-    parallel_map(lambda p: _gather_pairs(kept, slots, rows, order, p.start, p.stop, block), parts)
-    return block
-
-
-@compiled
-def _gather_pairs(
-    kept: Array, slots: Array, rows: Array, order: Array, first: int, last: int, block: Array
-) -> None:
-    """Copy the entries that pair order[first:last] with later members, and their mirror images."""
-    size, width = len(order), kept.shape[1]
-    for a in range(first, last):
-        i, ahead = np.uint64(order[a]), slots[order[min(a + 1, last - 1)]] * width
-        start = slots[i] * width
-        for b in range(a, size):
-            j = np.uint64(item(order, b))
-            prefetch(kept, ahead + rows[j])
-            block[i, j] = block[j, i] = item(kept, start + rows[j])
 
 
 @compiled

@@ -3,6 +3,7 @@
 import numpy as np
 
 from riskbound._kernels.gram import Gram, pad_rows
+from riskbound._matrices.prefetch import prefetch
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.lanes import item
@@ -11,6 +12,8 @@ from riskbound._runtime.types import Array
 
 # Entries that one thread reads at a time.
 _TASK_ENTRIES = 2**20
+# Rows of a block that one task gathers.
+_GATHER_ROWS = 96
 # The estimated nanoseconds to read an entry from memory.
 READ_COST = 0.7
 
@@ -40,6 +43,9 @@ class StoredGram(Gram):
         _gather(self.matrix, rows, columns, block)
         return block
 
+    def square(self, rows: Array) -> Array:
+        return gather_square(self.matrix, rows, rows, self.matrix.dtype)
+
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return sum_rows(self.matrix, columns, coef, rows)
 
@@ -66,6 +72,31 @@ def sum_rows(matrix: Array, rows: Array, coef: Array, columns: Array) -> Array:
     out_of_time()
     first, *rest = parallel_map(add, blocks(len(rows), max(64, _TASK_ENTRIES // len(columns))))
     return sum(rest, first)
+
+
+def gather_square(kept: Array, slots: Array, rows: Array, dtype: np.dtype) -> Array:
+    """The symmetric block kept[slots, rows], unset where the slots of both sides are -1."""
+    block = np.empty((len(rows), len(rows)), dtype)
+    # With the kept rows first, one triangle needs only them. In order, a row is read forwards.
+    order = np.lexsort((rows, slots < 0))
+    parts = blocks(int(np.count_nonzero(slots >= 0)), _GATHER_ROWS)
+    parallel_map(lambda p: _gather_pairs(kept, slots, rows, order, p.start, p.stop, block), parts)
+    return block
+
+
+@compiled
+def _gather_pairs(
+    kept: Array, slots: Array, rows: Array, order: Array, first: int, last: int, block: Array
+) -> None:
+    """Copy the entries that pair order[first:last] with later members, and their mirror images."""
+    size, width = len(order), kept.shape[1]
+    for a in range(first, last):
+        i, ahead = np.uint64(order[a]), slots[order[min(a + 1, last - 1)]] * width
+        start = slots[i] * width
+        for b in range(a, size):
+            j = np.uint64(item(order, b))
+            prefetch(kept, ahead + rows[j])
+            block[i, j] = block[j, i] = item(kept, start + rows[j])
 
 
 @compiled

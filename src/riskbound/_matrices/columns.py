@@ -51,15 +51,15 @@ class Transposed:
     def lengths(self, places: Array) -> Array:
         return np.asarray(self._ends[places] - self._starts[places])
 
-    def weighted(self, places: Array, order: Array, roots: Array) -> WeightedColumns:
-        """The columns at `places`, laid out in memory in `order`, less the rows of zero roots."""
+    def weighted(self, places: Array, roots: Array) -> WeightedColumns:
+        """The columns at `places`, one after another in memory, less the rows of zero roots."""
         lengths, largest = self.lengths(places), roots.max() or 1.0
         room = int(lengths.sum()) + 1
         limits = np.empty((2, len(places)), np.uint64)
         columns = Columns(np.empty(room, np.float32), np.empty(room, np.uint32), *limits)
         sums, squares = np.empty((2, len(places)))
         source = self._entries, self._starts[places], self._ends[places]
-        _weigh(*source, order, roots / largest, columns, sums, squares)
+        _weigh(*source, roots / largest, columns, sums, squares)
         sizes, scales = self._scales[places] / np.sqrt(lengths.clip(1)), self._scales[places]
         scales *= largest
         return WeightedColumns(columns, scales, sizes, sums * scales * largest, squares * scales**2)
@@ -102,14 +102,13 @@ def _weigh(
     entries: Array,
     starts: Array,
     ends: Array,
-    order: Array,
     roots: Array,
     new: Columns,
     sums: Array,
     squares: Array,
 ) -> None:
     end = np.uint64(0)
-    for j in order:
+    for j in range(len(starts)):
         new.starts[j], first, second = end, 0.0, 0.0
         for entry in range(starts[j], ends[j]):
             row = entries[entry].row

@@ -77,6 +77,11 @@ def solve(
     No coefficient moves by more than half its size plus what would change the scores of its
     column's typical entry by `radius`.
     """
+    # Everything is laid out in the order of the visits, so that a sweep reads memory forwards.
+    order = _visiting_order(hessian.transposed.lengths(hessian.places[:-1]))
+    diagonal = None if hessian.diagonal is None else hessian.diagonal[:, order]
+    hessian = hessian._replace(places=hessian.places[order], diagonal=diagonal)
+    subproblem = Subproblem(*(each.take(order, axis=1) for each in subproblem))
     descent, gained = _Descent(hessian, subproblem, radius), 0.0
     steps = np.zeros((_SWEEPS_COMBINED, len(descent.state)))
     for sweeps in range(1, _MOST_SWEEPS + 1):
@@ -89,7 +94,9 @@ def solve(
             break
         step += descent.state
         step += descent.move_in_span(steps[:sweeps])
-    return descent.solution(), sweeps
+    best = np.empty_like(subproblem.start)
+    best[:, order] = descent.solution()
+    return best, sweeps
 
 
 class _Descent:
@@ -103,10 +110,9 @@ class _Descent:
         self._hessian, self._subproblem = hessian, subproblem
         transposed, places, curvature, coupling, diagonal = hessian
         gradient, thresholds, ridge, start = subproblem
-        order = _visiting_order(transposed.lengths(places))
         # With several outputs the sweep applies the curvature, and the roots only drop rows.
         roots = np.sqrt(curvature[0] if coupling is None else np.sign(curvature.max(axis=0)))
-        columns, scales, sizes, sums, squares = transposed.weighted(places, order, roots)
+        columns, scales, sizes, sums, squares = transposed.weighted(places, roots)
         moving = (start != 0) | (np.abs(gradient) > thresholds) | (thresholds == 0)
         self._total, means = 0.0, np.zeros(len(places))
         if coupling is None and sums[-1] > 0:
@@ -121,8 +127,7 @@ class _Descent:
         known[..., START], known[..., REACH] = start, radius / sizes + np.abs(start) / 2
         known[..., CURVATURE] = squares if diagonal is None else diagonal
         known[..., MEAN], known[..., SCALE] = means, scales
-        order = (order + len(places) * np.arange(len(start))[:, None]).ravel()
-        self._order = order[moving.ravel()[order]]
+        self._order = np.flatnonzero(moving)
 
         shared = 0 if coupling is None else curvature.shape[1]
         self._cuts = np.cumsum([start.size, curvature.size, shared]).tolist()
@@ -182,7 +187,10 @@ class _Descent:
 
 
 def _visiting_order(lengths: Array) -> Array:
-    """A shuffle, sorted by length within short runs so that the loops' ends can be predicted."""
+    """A shuffle, sorted by length within short runs so that the loops' ends can be predicted.
+
+    The constant column, which has no entry in `lengths`, comes last.
+    """
     order = np.random.default_rng(0).permutation(len(lengths))
     keys = np.arange(len(order)) // _RUN * 2**32 + lengths[order].astype(np.int64)
-    return order[np.argsort(keys, kind="stable")]
+    return np.append(order[np.argsort(keys, kind="stable")], len(order))
