@@ -7,16 +7,27 @@ last belongs to the constant column. Indices are unsigned, which spares a test f
 
 import numpy as np
 
+from riskbound._matrices.prefetch import prefetch, prefetch_row
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import item
 from riskbound._runtime.types import Array
 
 
 @compiled(inline=True, allocates=False, internal=True)
-def sparse_dot(values: Array, columns: Array, entry: int, end: int, w: Array) -> float:
-    """Four scalar sums, since the vector gathers that the compiler would choose are slower."""
+def sparse_dot(
+    values: Array, columns: Array, entry: int, end: int, w: Array, ahead: tuple[int, int] | None
+) -> float:
+    """Four scalar sums, since the vector gathers that the compiler would choose are slower.
+
+    The entries between the two `ahead` are fetched meanwhile. All at once they would stall it.
+    """
     a = b = c = d = 0.0
+    first = entry
     while entry + 3 < end:
+        if ahead is not None:
+            wanted = min(ahead[0] + 2 * (entry - first + 4), ahead[1])
+            prefetch(values, wanted)
+            prefetch(columns, wanted)
         a += item(values, entry) * item(w, item(columns, entry))
         b += item(values, entry + 1) * item(w, item(columns, entry + 1))
         c += item(values, entry + 2) * item(w, item(columns, entry + 2))
@@ -38,8 +49,28 @@ def row_dot(values: Array, columns: Array | None, starts: Array, row: int, w: Ar
         for j in range(width):
             total += values[first + np.uint64(j)] * w[np.uint64(j)]
     else:
-        total = sparse_dot(values, columns, np.int64(starts[row]), np.int64(starts[row + 1]), w)
+        entry, end = np.int64(starts[row]), np.int64(starts[row + 1])
+        total = sparse_dot(values, columns, entry, end, w, None)
     return total
+
+
+@compiled(reorder=True, inline=True, allocates=False, internal=True)
+def shuffled_row_dot(
+    values: Array, columns: Array | None, starts: Array, order: Array, place: int, w: Array
+) -> float:
+    """`row_dot` for the row at this place in `order`, while fetching those that follow it."""
+    row, last = order[place], len(order) - 1
+    if columns is None:
+        soon = order[min(place + 1, last)]
+        prefetch_row(values, columns, starts, len(w) - 1, soon, soon)
+        return float(row_dot(values, columns, starts, row, w))
+    soon = order[min(place + 2, last)]
+    ahead = np.int64(starts[soon]), np.int64(starts[soon + 1])
+    prefetch(starts, order[min(place + 6, last)])
+    prefetch(values, ahead[0])
+    prefetch(columns, ahead[0])
+    entry, end = np.int64(starts[row]), np.int64(starts[row + 1])
+    return float(sparse_dot(values, columns, entry, end, w, ahead))
 
 
 @compiled(reorder=True, inline=True, allocates=False, internal=True)

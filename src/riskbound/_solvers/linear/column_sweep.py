@@ -40,7 +40,7 @@ def sweep(
         start, limit, own = known[k, START], known[k, THRESHOLD], change[output]
         first, last, dot = starts[j], ends[j], 0.0
         if coupling is None:
-            dot = sparse_dot(values, rows, np.int64(first), np.int64(last), own)
+            dot = sparse_dot(values, rows, np.int64(first), np.int64(last), own, None)
         else:
             for entry in range(first, last):
                 row = rows[entry]

@@ -20,6 +20,8 @@ from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Shrunk rows are looked at again when the others' slack has fallen by this factor.
 UNSHRINK_AT = 0.01
+# The objective, which only scales tol, is computed anew when the passes have grown by this factor.
+_REMEASURE = 1.4
 # The rate is first measured after this many passes, and again whenever they have doubled. Momentum
 # takes a while to gather, so with it that waits for this share of the budget.
 _FIRST_CHECK, _PATIENCE = 6, 0.1
@@ -45,7 +47,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
                 momentum.step()
             rows.state.recentre()
             slack = rows.sweep()
-            if complete or rows.passes > measured + 1:
+            if rows.passes > _REMEASURE * measured:
                 enough = stop.tol * abs(rows.gain() - problem.penalty.value(point))
                 measured = rows.passes
             sweeps += 1

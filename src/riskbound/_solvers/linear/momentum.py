@@ -90,7 +90,9 @@ class Momentum:
             for dual_step, w_step in zip(dual_steps, w_steps, strict=True):
                 self._amend(dual_step, w_step, -dual_step * held)
         totals = dual_steps.sum(axis=1)
-        hessian = (dual_steps * expansion.curvature) @ dual_steps.T + w_steps @ w_steps.T
+        # A row at a time, since BLAS is slow to multiply matrices of this shape.
+        pairs = zip(dual_steps * expansion.curvature, w_steps, strict=True)
+        hessian = np.array([dual_steps @ bent + w_steps @ w_step for bent, w_step in pairs])
         hessian += state.coupling * np.outer(totals, totals)
         gradient = dual_steps @ expansion.slope - w_steps @ w - totals * state.point[-1]
         sound = self._errors * (w @ w) < _MOST_EFFECT * hessian.diagonal()

@@ -1,17 +1,20 @@
-"""The compiled loops of dual coordinate descent: one sweep over the rows in `order`."""
+"""The compiled loops of dual coordinate descent: one sweep over the rows in `order`.
+
+A sweep writes to `slacks`, place for place with `order`, each row's part of the gap as it was met.
+"""
 
 import math
 
 import numpy as np
 
-from riskbound._matrices.prefetch import prefetch, prefetch_row
-from riskbound._matrices.rows import add_row, row_dot
+from riskbound._matrices.prefetch import prefetch
+from riskbound._matrices.rows import add_row, shuffled_row_dot
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.envelope import clip
 
 # A row's numbers lie side by side, so that a visit costs one cache line.
-TARGET, NORM, LOWER, UPPER, SOFTNESS, DUAL, SLACK, VIOLATION = range(8)
+TARGET, NORM, LOWER, UPPER, SOFTNESS, DUAL, VIOLATION = range(7)
 
 # Margins are held within this, so that no exponential overflows.
 _LARGEST_MARGIN = 300.0
@@ -21,6 +24,14 @@ _LINEAR = 0.3
 _CLOSE, _MOST_STEPS = 0.01, 30
 
 
+@compiled(allocates=False)
+def shuffle(order: Array, draws: Array) -> None:
+    """Fisher and Yates's shuffle by uniform `draws`. NumPy's takes a seventh of a sparse sweep."""
+    for place in range(1, len(order)):
+        other = np.uint64(draws[place] * (place + 1))
+        order[place], order[other] = order[other], order[place]
+
+
 @compiled(reorder=True)
 def piecewise(
     values: Array,
@@ -28,6 +39,7 @@ def piecewise(
     starts: Array,
     rows: Array,
     order: Array,
+    slacks: Array,
     point: Array,
     epsilon: float,
     coupling: float,
@@ -40,12 +52,12 @@ def piecewise(
     """
     active, violation, moved, last = 0, 0.0, 0.0, len(order) - 1
     for place in range(len(order)):
-        row, soon, later = order[place], order[min(place + 1, last)], order[min(place + 2, last)]
-        prefetch_row(values, columns, starts, len(point) - 1, soon, later)
-        prefetch(rows, 8 * soon)
+        prefetch(rows, 8 * order[min(place + 2, last)])
+        row = order[place]
+        score = shuffled_row_dot(values, columns, starts, order, place, point) + point[-1]
         dual, low, high = rows[row, DUAL], rows[row, LOWER], rows[row, UPPER]
         softness = rows[row, SOFTNESS]
-        residual = rows[row, TARGET] - row_dot(values, columns, starts, row, point) - point[-1]
+        residual = rows[row, TARGET] - score
         slope = residual - softness * dual
         rise = slope - (epsilon if dual >= 0 else -epsilon) if dual < high else -np.inf
         fall = (-epsilon if dual <= 0 else epsilon) - slope if dual > low else -np.inf
@@ -53,15 +65,15 @@ def piecewise(
         if rise < -threshold and fall < -threshold:
             continue
         order[place], order[active] = order[active], row
+        slacks[active] = 0.0
         active += 1
-        rows[row, SLACK] = 0.0
         if rise <= 0 and fall <= 0:
             continue
         violation = max(violation, max(rise, fall))
         excess = residual - clip(residual, -epsilon, epsilon)
         best = clip(excess / (softness + 1e-300), low, high)
         loss = best * (excess - softness * best / 2)
-        rows[row, SLACK] = loss - dual * (residual - softness * dual / 2) + epsilon * abs(dual)
+        slacks[active - 1] = loss - dual * (residual - softness * dual / 2) + epsilon * abs(dual)
         curvature = rows[row, NORM] + coupling + softness + 1e-300
         trial = dual * curvature + slope
         new = clip((trial - clip(trial, -epsilon, epsilon)) / curvature, low, high)
@@ -79,6 +91,7 @@ def logistic(
     starts: Array,
     rows: Array,
     order: Array,
+    slacks: Array,
     point: Array,
     coupling: float,
 ) -> float:
@@ -89,11 +102,11 @@ def logistic(
     """
     moved, last = 0.0, len(order) - 1
     for place in range(len(order)):
-        row, soon, later = order[place], order[min(place + 1, last)], order[min(place + 2, last)]
-        prefetch_row(values, columns, starts, len(point) - 1, soon, later)
-        prefetch(rows, 8 * soon)
+        prefetch(rows, 8 * order[min(place + 2, last)])
+        row = order[place]
+        score = shuffled_row_dot(values, columns, starts, order, place, point) + point[-1]
         sign, size = rows[row, TARGET], rows[row, UPPER] - rows[row, LOWER]
-        margin = sign * (row_dot(values, columns, starts, row, point) + point[-1])
+        margin = sign * score
         share, reach = sign * rows[row, DUAL] / size, size * (rows[row, NORM] + coupling)
         excess = margin - math.log(max(1 - share, 1e-16) / max(share, 1e-16))
         if abs(excess) < _LINEAR:
@@ -102,7 +115,7 @@ def logistic(
         else:
             wanted = _mistake(margin)
             best = _best_share(margin, share, wanted, reach)
-        rows[row, SLACK], new = size * abs((share - wanted) * excess) / 2, sign * size * best
+        slacks[place], new = size * abs((share - wanted) * excess) / 2, sign * size * best
         change, rows[row, DUAL] = new - rows[row, DUAL], new
         add_row(values, columns, starts, row, change, point)
         point[-1] += coupling * change

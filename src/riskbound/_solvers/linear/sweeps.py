@@ -20,7 +20,6 @@ from riskbound._solvers.linear.sweep_loops import (
     DUAL,
     LOWER,
     NORM,
-    SLACK,
     SOFTNESS,
     TARGET,
     UPPER,
@@ -76,6 +75,7 @@ class Sweeper:
         if shares is not None:
             rows[:, DUAL] = shares * self.sizes
         self.active, self.violation, self.passes = len(self.order), math.inf, 0.0
+        self._slacks = np.empty(len(self.order))
 
     @property
     def complete(self) -> bool:
@@ -90,7 +90,7 @@ class Sweeper:
         """Visit the active rows; return their part of the gap, as it was when each was met."""
         self.active, self.violation = self._visit(self.order[: self.active], self.violation)
         active = self.order[: self.active]
-        slacks = self.rows[active, SLACK]
+        slacks = self._slacks[: self.active]
         slack = float(slacks.sum())
         high_slack = active[slacks > _HIGH_SLACK * slack / max(1, len(active))]
         for _ in range(_EXTRA_SWEEPS):
@@ -99,9 +99,9 @@ class Sweeper:
 
     def _visit(self, order: Array, threshold: float) -> tuple[int, float]:
         state = self.state
-        state.shuffler.shuffle(order)
+        sweep_loops.shuffle(order, state.shuffler.random(len(order)))
         self.passes += max(len(order) / max(1, len(self.order)), 0.01)
-        arrays = (*self.shard.matrix.storage, self.rows, order, state.point)
+        arrays = (*self.shard.matrix.storage, self.rows, order, self._slacks, state.point)
         if isinstance(state.loss, Logistic):
             state.imbalance += sweep_loops.logistic(*arrays, state.coupling)
             return len(order), math.inf
