@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskbound._matrices.dense import DenseMatrix
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array
 from riskbound._solvers.ridge.factors import ShiftedSystem
@@ -25,7 +26,9 @@ _WELL_CONDITIONED = 1e-6
 _LARGEST_GAP = 1e-8
 _MOST_STEPS = 3
 # A block is read twice in a pass, so it should stay in the cache.
-_PASS_VALUES = 2**18
+_PASS_VALUES = 2**20
+# A column this many standard deviations from zero would lose too many digits if left unshifted.
+_FAR = 100.0
 
 
 def suits(problem: LeastSquares) -> bool:
@@ -47,9 +50,10 @@ def solve(problem: LeastSquares, alpha: float, tol: float) -> RidgeFit | None:
         return None
     offset = moments.x_mean - problem.shift
     coef = factor.solve(moments.xy)
+    far = np.any(problem.total * np.square(problem.shift) > _FAR**2 * moments.xx.diagonal())
     for _ in range(_MOST_STEPS):
         level = -offset @ coef
-        sums = _pass(problem, coef, level)
+        sums = _pass(problem, coef, level, bool(far))
         # The offset has float32's error, so the residuals' mean is tiny but not quite zero.
         mean = sums.residuals * (problem.intercept / problem.total)
         descent = sums.products - np.outer(problem.total * offset, mean) - alpha * coef
@@ -73,13 +77,19 @@ class _Sums:
     squares: Array
 
 
-def _pass(problem: LeastSquares, coef: Array, level: Array) -> _Sums:
+def _pass(problem: LeastSquares, coef: Array, level: Array, far: bool) -> _Sums:
+    """Unless a column is `far` from zero, X is read where it lies and the shift applied after."""
+    shift = np.zeros(len(coef)) if far else problem.shift
+    points = np.column_stack([coef.T, level - shift @ coef])
+    # The loops for one vector are the quicker ones.
+    outputs = 0 if len(points) == 1 else slice(None)
+
     def term(rows: slice) -> Array:
-        block = problem.block(rows)
-        residuals = problem.centred_targets[rows] - block @ coef - level
-        weighted = problem.weights[rows, None] * residuals
-        totals = np.column_stack([weighted.sum(axis=0), column_dots(weighted, residuals)])
-        return np.hstack([weighted.T @ block, totals])
+        block = DenseMatrix(problem.block(rows) if far else problem.unshifted(rows), True)
+        residuals = problem.centred_targets[rows].T - block.matvec(points[outputs])
+        weighted = problem.weights[rows] * residuals
+        products = np.atleast_2d(block.rmatvec(weighted[outputs]))
+        return np.column_stack([products, column_dots(weighted.T, residuals.T)])
 
     sums = add_up(term, blocks(problem.n_rows, max(32, _PASS_VALUES // problem.n_features))).T
-    return _Sums(sums[:-2], sums[-2], sums[-1])
+    return _Sums(sums[:-2] - np.outer(shift, sums[-2]), sums[-2], sums[-1])

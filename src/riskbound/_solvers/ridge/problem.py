@@ -147,16 +147,19 @@ class LeastSquares:
     def column_blocks(self) -> list[slice]:
         return blocks(self.n_features, _block_length(self.n_rows))
 
+    def unshifted(self, rows: slice, columns: slice | Array = slice(None)) -> Array:
+        """A dense part of X in its own type, which may share its memory."""
+        out_of_time()  # A direct method has nothing to return early, but Ctrl-C must reach it.
+        if self.is_sparse:
+            return np.asarray(self.X[rows].toarray()[:, columns])
+        whole = self.n_rows == len(self._source)
+        return np.asarray(self._source[:, columns][rows if whole else self.kept[rows]])
+
     def block(
         self, rows: slice, columns: slice | Array = slice(None), out: Array | None = None
     ) -> Array:
         """A dense float64 part of the shifted X."""
-        out_of_time()  # A direct method has nothing to return early, but Ctrl-C must reach it.
-        if self.is_sparse:
-            part = self.X[rows].toarray()[:, columns]
-        else:
-            whole = self.n_rows == len(self._source)
-            part = self._source[:, columns][rows if whole else self.kept[rows]]
+        part = self.unshifted(rows, columns)
         # NumPy is slow to mix types. The shift occurs in X, so X's own type holds it.
         if out is None and part.dtype != np.float64:
             part = out = part.astype(np.float64)
