@@ -12,6 +12,7 @@ import numpy as np
 
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.rows import Rows
+from riskbound._matrices.prefetch import prefetch
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import (
     exp2,
@@ -227,7 +228,12 @@ def _dense_sums(
                 s3 = s3 + _square(item(values, x3 + k) - z)
                 s4 = s4 + _square(item(values, x4 + k) - z)
                 s5 = s5 + _square(item(values, x5 + k) - z)
+            # Each of the first lines fetches two of the next six rows.
+            soon = min(i + 6 + 2 * (lane // short), last)
+            y0, y1 = item(batch, soon) * width, item(batch, min(soon + 1, last)) * width
             for k in range(width if lane < n_vectors and not subtract else 0):
+                prefetch(values, y0 + k)
+                prefetch(values, y1 + k)
                 z = line(panel, lane * width + k * short)
                 s0 = s0 + item(values, x0 + k) * z
                 s1 = s1 + item(values, x1 + k) * z
