@@ -3,7 +3,8 @@
 import numpy as np
 
 from riskbound._functions.ranks import LARGEST
-from riskbound._functions.trees import EVERY_LEAF, TreeEnsemble
+from riskbound._functions.tree_loops import EVERY_LEAF
+from riskbound._functions.trees import TreeEnsemble
 
 #: Columns 0 to 2 are numbers. Column 3 has 20 categories, and column 4 has 90.
 N_FEATURES = 5

@@ -31,6 +31,14 @@ def test_the_scores_follow_the_format(n_outputs, width):
     assert_allclose(stages[-1], expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("at_a_time", [1, 3])
+@pytest.mark.parametrize(("n_outputs", "width"), SHAPES)
+def test_a_row_scores_the_same_alone_as_among_many(n_outputs, width, at_a_time):
+    trees, X = random_ensemble(width, n_outputs, width), awkward_rows(300)
+    few = [trees.scores(rows) for rows in np.split(X, len(X) // at_a_time)]
+    assert_array_equal(np.concatenate(few), trees.scores(X))
+
+
 def test_a_sum_of_ensembles_scores_the_sum_and_shares_conditions():
     one, other, X = random_ensemble(0), random_ensemble(1), awkward_rows(200)
     both = TreeEnsemble.sum_of([one, other, one], [0.25, 0.5, 0.25])

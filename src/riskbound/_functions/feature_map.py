@@ -1,6 +1,7 @@
 """A linear map from the encoder's features to the inputs of one function."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,7 +27,7 @@ class FeatureMap:
     flags: Array
 
     def __call__(self, X: Features) -> Features:
-        inputs = X @ self.matrix
+        inputs = X @ self.matrix if sparse.issparse(X) else (self._transposed @ X.T).T
         if not sparse.issparse(inputs):
             inputs = np.ascontiguousarray(inputs)
         elif self.dense:
@@ -37,6 +38,11 @@ class FeatureMap:
             flags = X[:, self.flags].toarray() if sparse.issparse(X) else X[:, self.flags]
             inputs[:, self.gaps] = np.where(flags != 0, np.nan, inputs[:, self.gaps])
         return inputs
+
+    @cached_property
+    def _transposed(self) -> Features:
+        """SciPy would otherwise build it for every call, which is most of the time for one row."""
+        return self.matrix.T
 
     def validate(self, n_features: int) -> None:
         """Raise ValueError unless the arrays fit together."""

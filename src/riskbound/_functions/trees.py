@@ -3,26 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from riskbound._functions.function import Function
 from riskbound._functions.ranks import MISSING, Ranker
-from riskbound._runtime.compile import compiled
-from riskbound._runtime.lanes import item
+from riskbound._functions.tree_loops import EVERY_LEAF, RankTests, add_by_row, add_by_split
 from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
 
 if TYPE_CHECKING:
     from riskbound._functions.onnx.graph import Graph
 
-#: In `split_leaf`: the split applies to every leaf, as in a symmetric tree.
-EVERY_LEAF = -1
 MOST_LEAVES = 2**15
 
 # A block's ranks and leaf numbers stay in the fastest caches while all the trees pass over it.
 _BLOCK_ROWS = 1024
+# Up to this many rows, starting a loop over them for each split costs more than their tests.
+_FEW_ROWS = 4
 _TYPES = {
     "baseline": np.float64,
     "scale": np.float64,
@@ -37,16 +36,6 @@ _TYPES = {
     "tree_output": np.int32,
     "leaf_values": np.float32,
 }
-
-
-class _Tests(NamedTuple):
-    """The conditions in terms of ranks: each one's row of ranks, and its cut or its set."""
-
-    column: Array
-    cut: Array
-    missing_right: Array
-    set_start: Array
-    set_words: Array
 
 
 @dataclass(frozen=True)
@@ -204,7 +193,7 @@ class TreeEnsemble(Function):
         return _starts(np.where(self.symmetric, 1 << levels, self.tree_splits + 1))
 
     @cached_property
-    def _ranked(self) -> tuple[Ranker, _Tests]:
+    def _ranked(self) -> tuple[Ranker, RankTests]:
         """What ranks the features that are used, and the conditions on those ranks."""
         keys, column = np.unique(
             2 * self.feature.astype(np.int64) + (self.set_length > 0), return_inverse=True
@@ -216,7 +205,7 @@ class TreeEnsemble(Function):
             distinct, cut[conditions] = np.unique(self.threshold[conditions], return_inverse=True)
             thresholds.append(None if key % 2 else distinct)
         # Copies, as an array that is read-only or strided would need the loop compiled anew.
-        tests = _Tests(
+        tests = RankTests(
             column, cut, self.missing_right.copy(), self.set_starts, self.set_words.copy()
         )
         return Ranker(keys // 2, thresholds), tests
@@ -233,10 +222,14 @@ class TreeEnsemble(Function):
     def _sums(self, ranks: Array, first: int, stop: int) -> Array:
         """The sums of the trees from `first` to `stop`, (rows, outputs)."""
         n_rows, n_outputs = ranks.shape[1], len(self.baseline)
+        job = ranks, self._ranked[1], *self._trees, first, stop
+        if n_rows <= _FEW_ROWS and stop - first == len(self.tree_splits):
+            sums = np.zeros((n_rows, n_outputs))
+            add_by_row(*job, np.empty(len(self.feature), np.bool_), sums)
+            return sums
         vectors = self.leaf_values.shape[1] > 1
         sums = np.zeros((n_rows, n_outputs) if vectors else (n_outputs, n_rows))
-        leaves = np.empty(n_rows, np.uint16)
-        _add_trees(ranks, self._ranked[1], *self._trees, first, stop, leaves, sums)
+        add_by_split(*job, np.empty(n_rows, np.uint16), sums)
         return sums if vectors else sums.T
 
 
@@ -251,71 +244,3 @@ def _within(indices: Array, count: int, low: int, stop: int) -> bool:
 def _require(sound: object, name: str) -> None:
     if not sound:
         raise ValueError(f"the trees' array {name!r} is damaged")
-
-
-@compiled(allocates=False)
-def _add_trees(
-    ranks: Array,
-    tests: _Tests,
-    split_starts: Array,
-    leaf_starts: Array,
-    split_condition: Array,
-    split_leaf: Array,
-    tree_output: Array,
-    values: Array,
-    first: int,
-    stop: int,
-    leaves: Array,
-    sums: Array,
-) -> None:
-    """Every split is put to all the rows, which vectorises and has no branch to mispredict.
-
-    Numba widens arithmetic to 64 bits. The casts back to 16 let a register hold more rows.
-    """
-    n_rows, width = len(leaves), values.shape[1]
-    columns, cuts, missing_right, set_starts, words = tests
-    for tree in range(first, stop):
-        for row in range(n_rows):
-            leaves[row] = 0
-        for made in range(split_starts[tree + 1] - split_starts[tree]):
-            split = split_starts[tree] + made
-            condition, parent = split_condition[split], np.uint16(split_leaf[split])
-            every = split_leaf[split] == EVERY_LEAF
-            compared = np.uint16(0 if every else MISSING)
-            parent = np.uint16(parent & compared)
-            step = np.uint16(1 << made if every else made + 1 - parent)
-            column, start = np.uint64(columns[condition]), set_starts[condition]
-            n_words, usual = set_starts[condition + 1] - start, missing_right[condition]
-            if n_words == 0:
-                # Adding one turns the rank of a missing value from the greatest to the least.
-                shift = np.uint16(0 if usual else 1)
-                cut = np.uint16(cuts[condition] + shift)
-                for row in range(n_rows):
-                    right = np.uint16(ranks[column, row] + shift) > cut
-                    here = np.uint16(leaves[row] & compared) == parent
-                    leaves[row] += step if right & here else np.uint16(0)
-            elif n_words == 1:
-                word = words[start]
-                for row in range(n_rows):
-                    code = ranks[column, row]
-                    bit = np.uint32(np.uint32(1) << np.uint32(code & 31))
-                    listed = (code < np.uint16(32)) & (np.uint32(word & bit) != np.uint32(0))
-                    here = np.uint16(leaves[row] & compared) == parent
-                    leaves[row] += step if (listed != usual) & here else np.uint16(0)
-            else:
-                for row in range(n_rows):
-                    code = np.int64(ranks[column, row])
-                    inside = code >> 5 < n_words
-                    word = words[np.uint64(start + (code >> 5) * inside)]
-                    listed = inside & ((word >> (code & 31)) & 1 != 0)
-                    here = np.uint16(leaves[row] & compared) == parent
-                    leaves[row] += step * ((listed != usual) & here)
-        first_leaf, output = np.uint64(leaf_starts[tree]), np.uint64(tree_output[tree])
-        if width == 1:
-            for row in range(n_rows):
-                sums[output, row] += item(values, first_leaf + leaves[row])
-        else:
-            for row in range(n_rows):
-                leaf = first_leaf + leaves[row]
-                for k in range(np.uint64(width)):
-                    sums[row, output + k] += values[leaf, k]
