@@ -80,6 +80,7 @@ def test_stored_and_cached_matrices_agree_with_the_computed_one(kept_rows):
             coef, block = generator.normal(size=count), K[np.ix_(rows, columns)]
             np.testing.assert_allclose(gram.product(rows, columns, coef), block @ coef, atol=1e-13)
             np.testing.assert_allclose(gram.block(rows, rows), K[np.ix_(rows, rows)], atol=1e-14)
+            np.testing.assert_allclose(gram.square(rows), K[np.ix_(rows, rows)], atol=1e-14)
 
 
 @pytest.mark.parametrize("density", [0.2, 1.0])

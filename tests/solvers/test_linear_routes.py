@@ -36,10 +36,13 @@ from riskbound._solvers.linear import (
     proximal_newton,
     screening,
     streamed_descent,
+    surrogate,
+    sweep_loops,
 )
 from riskbound._solvers.linear import solve as choice
 from riskbound._solvers.linear.problem import Penalty, Problem
 from riskbound._solvers.linear.solve import solve
+from riskbound._solvers.linear.sweeps import DescentState
 from riskbound._solvers.solution import Reason, Stop
 from tests.linear_reference import KINDS
 
@@ -259,9 +262,7 @@ def test_newton_takes_over_from_coordinate_descent(name, monkeypatch, spy):
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize(
-    ("name", "shape"), [*product(PIECEWISE, [{"density": 0.3}, {}]), ("logistic", {"density": 0.3})]
-)
+@pytest.mark.parametrize(("name", "shape"), list(product(PIECEWISE, [{"density": 0.3}, {}])))
 def test_momentum_saves_sweeps_and_keeps_the_optimum(name, shape, intercept, monkeypatch):
     case = Case(name, intercept=intercept, rows=120, columns=100, **shape)
     quick = dual_descent.solve(case.problem, None, Stop(1e-9), 20_000)
@@ -270,6 +271,50 @@ def test_momentum_saves_sweeps_and_keeps_the_optimum(name, shape, intercept, mon
     plain = dual_descent.solve(case.problem, None, Stop(1e-9), 20_000)
     assert plain.converged
     assert quick.iterations < 0.8 * plain.iterations
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_momentum_saves_logistic_sweeps_over_many_shuffles(intercept, monkeypatch):
+    """One fit takes about twenty sweeps, and its shuffle alone moves that by two."""
+    case = Case("logistic", intercept=intercept, rows=120, columns=100, density=0.3)
+
+    def fit(seed):
+        state = partial(DescentState, shuffler=np.random.default_rng(seed))
+        monkeypatch.setattr(dual_descent, "DescentState", state)
+        return dual_descent.solve(case.problem, None, Stop(1e-9), 20_000)
+
+    quick = [fit(seed) for seed in range(30)]
+    case.check(quick[0], 1e-9)
+    monkeypatch.setattr(momentum, "_LEAST_PASSES", math.inf)
+    plain = [fit(seed) for seed in range(30)]
+    assert all(each.converged for each in quick + plain)
+    assert sum(each.iterations for each in quick) < 0.8 * sum(each.iterations for each in plain)
+
+
+@pytest.mark.parametrize("name", KINKED)
+def test_a_gradient_is_brought_up_to_date_from_the_rows_that_changed(name, monkeypatch):
+    case, expand = Case(name, rows=600, columns=10), surrogate.expand
+    rmatvec, read, shares = Matrix.rmatvec, [], []
+    monkeypatch.setattr(Matrix, "rmatvec", lambda X, v: read.append(v) or rmatvec(X, v))
+
+    def checked(shard, envelope, at):
+        sums, duals = expand(shard, envelope, at), envelope.terms(shard, at).weighted_dual
+        np.testing.assert_allclose(sums.negative_gradient, rmatvec(shard.matrix, duals), atol=1e-10)
+        shares.append(np.count_nonzero(read[-1]) / max(1, np.count_nonzero(duals)))
+        return sums
+
+    monkeypatch.setattr(newton_system, "expand", checked)
+    case.solve_and_check(1e-10)
+    assert np.median(shares) < 0.5
+
+
+def test_the_shuffle_gives_every_order_equally_often():
+    random, orders = np.random.default_rng(0), np.tile(np.arange(3), (6000, 1))
+    for order in orders:
+        sweep_loops.shuffle(order, random.random(3))
+    counts = np.unique(orders, axis=0, return_counts=True)[1]
+    assert len(counts) == 6
+    assert np.abs(counts - 1000).max() < 100
 
 
 def test_momentum_keeps_the_logistic_optimum_on_dense_rows(spy):

@@ -123,7 +123,7 @@ def add_by_row(
                 goes = right[np.uint32(item(split_condition, start + made))]
                 parent = item(split_leaf, start + made)
                 if parent == EVERY_LEAF:
-                    leaf += np.int64(goes) << made
+                    leaf += int(goes) << made
                 else:
                     leaf = made + 1 if goes & (leaf == parent) else leaf
             for k in range(values.shape[1]):

@@ -278,6 +278,17 @@ def test_a_float32_preconditioner_costs_no_accuracy(monkeypatch, intercept, scal
     assert model.duality_gap_ <= 1e-8
 
 
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, np.float32])
+@pytest.mark.parametrize("targets", [1, 2])
+def test_refinement_allows_for_the_shift_of_columns_near_zero(targets, form):
+    X, Y, weights = regression_problem(600, 50, targets=targets)
+    X, weights[3] = form(X + 20), 0
+    fit = mixed_precision.solve(LeastSquares(X, Y.reshape(600, -1), weights, True), 0.1, 1e-8)
+    coef, offset = reference_ridge(X.astype(float), Y.reshape(600, -1), weights, 0.1, True)
+    np.testing.assert_allclose(fit.coef, coef, atol=1e-8)
+    np.testing.assert_allclose(X @ fit.coef + fit.intercept, X @ coef + offset, atol=1e-8)
+
+
 @pytest.mark.parametrize("columns", [35, 200])
 @pytest.mark.parametrize("heavy", [2, 12])
 @pytest.mark.parametrize("intercept", [True, False])

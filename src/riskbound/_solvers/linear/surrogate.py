@@ -11,6 +11,9 @@ from riskbound._matrices.shards import Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear.iterate import Direction, Iterate, new_token
 
+# A sum over the rows is brought up to date if at most this share of its terms have changed.
+_FEW_CHANGES = 0.5
+
 
 class RowTerms(NamedTuple):
     """One shard's derivatives at a point. The arrays are (rows,), or (outputs, rows).
@@ -100,5 +103,19 @@ class SmoothSurrogate(Surrogate):
 def expand(shard: Shard, surrogate: Surrogate, at: Iterate) -> TaylorExpansion:
     """One shard's value and gradient at a point: the first pass of every Newton iteration."""
     terms = surrogate.terms(shard, at)
-    negative_gradient = shard.matrix.rmatvec(terms.weighted_dual)
+    negative_gradient = _sum_rows(shard, terms)
     return TaylorExpansion(negative_gradient, terms.loss, terms.slack, terms.flows, terms.active)
+
+
+def _sum_rows(shard: Shard, terms: RowTerms) -> Array:
+    """X' times the weighted duals. Most rows of a kinked loss keep theirs, and need no reading."""
+    duals = terms.weighted_dual
+    if terms.active > _FEW_CHANGES * duals.size:
+        return shard.matrix.rmatvec(duals)
+    before, total = shard.recall("row sums", None) or (0.0, 0.0)
+    change = duals - before
+    if np.count_nonzero(change != 0) > _FEW_CHANGES * np.count_nonzero(duals != 0):
+        change, total = duals, 0.0
+    total = total + shard.matrix.rmatvec(change)
+    shard.keep("row sums", None, (duals, total))
+    return np.array(total)
