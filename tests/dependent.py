@@ -50,6 +50,19 @@ def subjects(rng, count=80, column="patient"):
     return table, error_on(visits(NEW_ROWS, 1))
 
 
+def anonymous(rng, count=80):
+    """Subjects with no id. Three columns never change between a subject's visits."""
+
+    def visits(count, each):
+        rows = independent(rng, count)[np.repeat(np.arange(count), each)]
+        fixed = [pl.col(f"x{j}").round(2) for j in range(3)]
+        noisy = [pl.col(f"x{j}") + rng.normal(size=len(rows)) for j in range(3, WIDTH)]
+        return rows.with_columns(*fixed, *noisy)
+
+    table = visits(count, rng.integers(2, 6, count))
+    return table[rng.permutation(len(table))], error_on(visits(NEW_ROWS, 1))
+
+
 def drifting(rng, end=300):
     """The features wander, and so does the chance of the label."""
     rows = 2 * end
@@ -67,4 +80,4 @@ def drifting(rng, end=300):
     return table.head(end), true_error
 
 
-KINDS = (copied, oversampled, subjects, drifting)
+KINDS = (copied, oversampled, subjects, anonymous, drifting)

@@ -29,11 +29,12 @@ def found(data, **options):
         "copies": dependence.copies is not None,
         "group": dependence.group,
         "time": dependence.time,
+        "traits": dependence.traits,
     }
 
 
 def only(**kinds):
-    return {"copies": False, "group": None, "time": None} | kinds
+    return {"copies": False, "group": None, "time": None, "traits": ()} | kinds
 
 
 def days(count, start=datetime.date(2021, 3, 1)):
@@ -92,6 +93,57 @@ def test_a_subject_whose_rows_share_only_the_label(rng):
     who = rng.integers(150, size=600)
     table = dependent.independent(rng, 600).with_columns(y=(rng.random(150) < 0.5)[who])
     assert found(first(table, tag=who)) == only(group="tag")
+
+
+@pytest.mark.parametrize("count", [60, 1500])
+@pytest.mark.parametrize("quantity", [False, True])
+def test_subjects_without_an_id_are_known_by_what_never_changes(count, quantity, rng):
+    table = dependent.anonymous(rng, count)[0]
+    if quantity:
+        effect = (pl.struct("x0", "x1", "x2").hash() % 1000) / 100
+        table = table.with_columns(y=effect + rng.normal(0, 0.2, len(table)))
+    assert found(table) == only(traits=("x0", "x1", "x2"))
+
+
+def test_traits_may_be_coarse_or_words_or_missing(rng):
+    who = rng.integers(120, size=700)
+    weight = np.where(rng.random(120) < 0.1, np.nan, rng.normal(75, 12, 120).round(1))
+    people = pl.DataFrame(
+        {
+            "age": rng.integers(20, 80, 120),
+            "sex": rng.choice(["f", "m"], 120),
+            "weight": pl.Series(weight, nan_to_null=True),
+        }
+    )
+    table = people[who].with_columns(pulse=rng.normal(size=700), y=(rng.random(120) < 0.5)[who])
+    assert found(table) == only(traits=("age", "sex", "weight"))
+    assert found(first(table, tag=who)) == only(group="tag")
+
+
+def test_what_places_share_makes_no_subjects(rng):
+    place, (east, north) = rng.integers(300, size=2000), rng.random((2, 300))
+    table = pl.DataFrame({"east": east[place], "north": north[place], "size": rng.random(2000)})
+    smooth = np.sin(6 * east[place]) + np.cos(6 * north[place]) + rng.normal(0, 0.1, 2000)
+    assert found(table.with_columns(y=smooth)) == only()
+    assert found(first(table, postcode=place).with_columns(y=rng.random(300)[place])) == only()
+
+
+def test_evaluate_leaves_out_new_visits_of_subjects_without_an_id(rng, tmp_path):
+    table = dependent.anonymous(rng, 200)[0]
+    riskbound.fit(table, model="logistic").save(tmp_path / "model.riskbound")
+    model = riskbound.load(tmp_path / "model.riskbound")
+    table.with_columns(pl.col("x5") + 0.01).write_csv(tmp_path / "later.csv")
+    with pytest.warns(UserWarning, match="share their 'x0', 'x1', 'x2' with rows that were"):
+        later = model.evaluate(tmp_path / "later.csv")
+    assert (later.unit, later.rows) == ("group", model.certificate.rows)
+    assert "x0" in model.coefficients
+
+
+def test_the_time_column_is_not_called_a_leak(rng, recwarn):
+    table = first(dependent.independent(rng, 600), day=1_600_000_000 + 3600 * np.arange(600))
+    table = table.with_columns(y=np.arange(600) // 60 % 2)
+    assert riskbound.fit(table, model="logistic").certificate.period
+    assert not [each for each in recwarn if "gives the target away" in str(each.message)]
 
 
 def test_rows_without_a_subject_stand_alone(rng):
@@ -180,6 +232,17 @@ def test_the_sentence_names_what_it_covers(make, covered, note, stream, rng):
     naive = riskbound.fit(table, model="svm", stream=stream, independent=True)
     assert "new rows" in str(naive.certificate)
     assert naive.certificate.observed < model.certificate.observed
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_trees_that_learn_subjects_by_heart_get_a_true_bound(stream, rng):
+    table, true_error = dependent.anonymous(rng, 200)
+    model = riskbound.fit(table, model="trees", stream=stream)
+    assert "rows from new groups" in str(model.certificate)
+    assert "share 'x0', 'x1', 'x2'" in str(model)
+    assert model.certificate.bound >= true_error(model)
+    naive = riskbound.fit(table, model="trees", stream=stream, independent=True)
+    assert naive.certificate.bound < true_error(naive)
 
 
 def test_a_streamed_file_that_drifts_unsorted_gets_no_certificate(rng):

@@ -50,6 +50,8 @@ def _target_leaks(prepared: PreparedData) -> list[str]:
         limit = _LEAK_OF_CLASSES * at_random
     else:
         limit = _LEAK_OF_QUANTITY * 2 * sample.y.var()
+    # Neighbours in time are often alike, and the split already allows for that.
+    features.pop(prepared.dependence.time or "", None)
     found = []
     for name, indices in features.items():
         # Orders a number by its value, and sets each category or missing flag apart.

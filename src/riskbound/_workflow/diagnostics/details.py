@@ -151,9 +151,9 @@ def _assumptions(outcomes: Outcomes) -> list[str]:
             "The bound on the error speaks of the held-out period only, however its rows depend "
             "on each other. The other statements just describe that period."
         )
-    elif dependence.group is not None:
+    elif dependence.subject_columns:
         source = (
-            f"The groups in {dependence.group!r} are independent, and new groups come from the "
+            f"The groups in {dependence.shared()} are independent, and new groups come from the "
             "same source. One random row of each held-out group was counted."
         )
     elif dependence.copies is not None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from riskbound._functions.decision import Decision
 from riskbound._runtime.errors import warn
-from riskbound._tables.wording import quoted
 from riskbound._workflow.evaluation.observe import observe
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec, Outcomes
 from riskbound._workflow.evaluation.scores import (
@@ -234,9 +233,9 @@ def _scope(outcomes: Outcomes) -> dict[str, Any]:
     """The fields of a Certificate that say which rows it covers."""
     dependence = outcomes.dependence
     scope: dict[str, Any] = {"unit": "row", "period": dependence.time is not None}
-    if dependence.group is None:
+    if not dependence.subject_columns:
         return scope | ({"unit": "distinct row"} if len(outcomes.units) else {})
     if len(outcomes.units):
         return scope | {"unit": "group", "group": dependence.group}
-    name = quoted(dependence.group)
+    name = dependence.shared()
     return scope | {"condition": f"each of these rows, which lack {name}, has a new one of its own"}

@@ -1,6 +1,7 @@
 """Predicting labelled rows once, and keeping the few numbers that certificates need."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -11,7 +12,7 @@ from riskbound._tables.encode.base import CellWarnings
 from riskbound._tables.encode.target import target_numbers
 from riskbound._tables.read.numbers import numbers
 from riskbound._tables.table import Table
-from riskbound._tables.wording import plural, quoted
+from riskbound._tables.wording import plural
 from riskbound._workflow.evaluation.fingerprint import row_hashes
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec, Outcomes, PredictedBatch
 from riskbound._workflow.evaluation.scores import chances_of, margins_of
@@ -68,13 +69,18 @@ def _dependence_of_new_rows(
     known: Dependence, predictor: Predictor, target: str, table: Table
 ) -> Dependence:
     """What the fit found, and whatever else the first batch shows."""
-    if known.group in table.names:
+    if known.subject_columns and {*known.subject_columns} <= {*table.names}:
         return known
     table.require(features := list(predictor.encoder.inputs))
     others = [name for name in table.names if name != target and name not in features]
     found = find_dependence(table, Roles(target, None, None, None, others, features, features))
-    return Dependence(
-        found.group or known.group, known.time or found.time, known.copies or found.copies, True
+    subjects = found if found.subject_columns and not known.group else known
+    return replace(
+        subjects,
+        group=found.group or known.group,
+        time=known.time or found.time,
+        copies=known.copies or found.copies,
+        found=True,
     )
 
 
@@ -114,10 +120,10 @@ def _observe(
 def _untrained(outcomes: Outcomes, spec: EvaluationSpec, places: Array) -> Outcomes:
     fresh = spec.rows.fresh(outcomes.hashes, places)
     what = "were in the training data"
-    group = outcomes.dependence.group
-    if spec.groups is not None and group is not None and len(outcomes.units):
+    dependence = outcomes.dependence
+    if spec.groups is not None and dependence.subject_columns and len(outcomes.units):
         if not (new_groups := spec.groups.fresh(outcomes.units, places)).all():
-            what += f", or share their {quoted(group)} with rows that were"
+            what += f", or share their {dependence.shared()} with rows that were"
         fresh &= new_groups
     if fresh.all():
         return outcomes

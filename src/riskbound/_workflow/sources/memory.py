@@ -49,7 +49,7 @@ class MemorySource(Source):
             self.prepared.dependence,
         )
         hashes = row_hashes(training.X, training.y)
-        groups = dependence.unit_keys(table) if dependence.group else None
+        groups = dependence.unit_keys(table) if dependence.subject_columns else None
         return (
             Fingerprint.of(hashes, natural=dependence.copies is None, places=table.places),
             None if groups is None else Fingerprint.of(groups, natural=False),

@@ -1,16 +1,26 @@
 """How a table's rows depend on each other, settled before the split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from riskbound._runtime.errors import listing
 from riskbound._runtime.types import Array
 from riskbound._tables.encode.target import group_keys, time_order
 from riskbound._tables.table import Table
 from riskbound._tables.wording import quoted
 from riskbound._workflow.sources.dependence.copies import find_copies, row_keys
 from riskbound._workflow.sources.dependence.dates import direction, find_time, times_of
-from riskbound._workflow.sources.dependence.subjects import find_subject, subject_keys
+from riskbound._workflow.sources.dependence.subjects import (
+    find_subject,
+    is_named_like_an_id,
+    subject_keys,
+)
+from riskbound._workflow.sources.dependence.traits import (
+    find_traits,
+    is_one_of_the_traits,
+    trait_keys,
+)
 from riskbound._workflow.sources.roles import Roles
 
 # Subjects can be held out by when they start if this share of them start late in the period.
@@ -21,24 +31,33 @@ _LATE_STARTERS = 0.25
 class Dependence:
     """The columns that name subjects and times, and those in which copied rows are equal.
 
-    `found` is true if `group` and `time` come from the table and not from the options.
+    `found` is true if `group` and `time` come from the table and not from the options. Without a
+    `group`, subjects may be known by their `traits`: columns that are equal in all their rows.
     """
 
     group: str | None = None
     time: str | None = None
     copies: tuple[str, ...] | None = None
     found: bool = False
+    traits: tuple[str, ...] = ()
+
+    @property
+    def subject_columns(self) -> tuple[str, ...]:
+        """Those that a subject's rows share; none if there are no subjects."""
+        return self.traits if self.group is None else (self.group,)
 
     @property
     def unit(self) -> str:
         """What a certificate counts once."""
-        return "group" if self.group is not None else "distinct row" if self.copies else "row"
+        return "group" if self.subject_columns else "distinct row" if self.copies else "row"
 
     def unit_keys(self, table: Table) -> Array | None:
         """A uint64 for each row, shared by the rows of one subject or by copies."""
         if self.group is not None:
             keys = subject_keys if self.found else group_keys
             return keys(table, self.group) if self.group in table.names else None
+        if self.traits:
+            return trait_keys(table, self.traits) if {*self.traits} <= {*table.names} else None
         if self.copies is not None:
             return row_keys(table, [name for name in self.copies if name in table.names])
         return None
@@ -49,11 +68,15 @@ class Dependence:
             return None
         return (times_of if self.found else time_order)(table, self.time)
 
+    def shared(self) -> str:
+        """The `subject_columns`, for a sentence."""
+        return listing(map(quoted, self.subject_columns))
+
     def notes(self) -> list[str]:
         """A sentence for each kind of dependence, saying how it is handled."""
         notes, undo = [], " (--independent turns this off)" if self.found else ""
-        if self.group is not None:
-            notes.append(f"Rows that share {quoted(self.group)} are kept together{undo}.")
+        if self.subject_columns:
+            notes.append(f"Rows that share {self.shared()} are kept together{undo}.")
         if self.time is not None:
             notes.append(f"The rows follow {quoted(self.time)}, so the latest test the rest{undo}.")
         if self.copies is not None:
@@ -80,17 +103,27 @@ def find_dependence(table: Table, roles: Roles, sampled: float = 1.0) -> Depende
     columns = [*roles.features, *roles.dropped]
     group = find_subject(table, columns, roles.target, roles.categorical, sampled)
     time = find_time(table, [name for name in columns if name != group], roles.target)
-    if group is not None and time is not None:
-        group, time = _reconcile(table, group, time)
-    return Dependence(group, time, copies if group is None else None, found=True)
+    traits = None
+    if group is None or not is_named_like_an_id(group):
+        traits = find_traits(table, roles.features, roles.target, sampled)
+    if traits and (group is None or is_one_of_the_traits(table, group, traits)):
+        found = Dependence(None, time, found=True, traits=traits)
+    else:
+        found = Dependence(group, time, found=True)
+    if found.subject_columns and time is not None:
+        found = _reconcile(table, found)
+    return found if found.subject_columns else replace(found, copies=copies)
 
 
-def _reconcile(table: Table, group: str, time: str) -> tuple[str | None, str | None]:
+def _reconcile(table: Table, both: Dependence) -> Dependence:
     """Both if new subjects keep arriving; otherwise whichever the rows are sorted by."""
-    times = times_of(table, time)
-    subjects = np.unique(subject_keys(table, group), return_inverse=True)[1]
+    times, keys = both.times(table), both.unit_keys(table)
+    assert times is not None
+    assert keys is not None
+    subjects = np.unique(keys, return_inverse=True)[1]
     starts = np.full(subjects.max() + 1, np.inf)
     np.minimum.at(starts, subjects, times)
     if np.mean(starts > np.quantile(times, 0.25)) >= _LATE_STARTERS:
-        return group, time
-    return (None, time) if abs(direction(times)) == 1 else (group, None)
+        return both
+    in_order = abs(direction(times)) == 1
+    return replace(both, group=None, traits=()) if in_order else replace(both, time=None)

@@ -26,7 +26,7 @@ class Similarity:
 
     def __init__(self, table: Table, columns: Sequence[str]) -> None:
         self._table = table
-        self._columns = columns[:: -1 - len(columns) // _MOST_COLUMNS]
+        self.columns = columns[:: -1 - len(columns) // _MOST_COLUMNS]
 
     def ratios(self, pairs: Array, controls: Array, without: str) -> dict[str, float]:
         """For each telling column, the mean difference within `pairs` over that within `controls`.
@@ -36,7 +36,7 @@ class Similarity:
         step = 1 + pairs.shape[1] // _MOST_PAIRS
         pairs, controls = pairs[:, ::step], controls[:, ::step]
         rows, found = np.hstack([pairs, controls]), {}
-        for name, (values, ordered) in self._values.items():
+        for name, (values, ordered) in self.values.items():
             first, second = pl.Series(values[rows].ravel()).rank().to_numpy().reshape(2, -1)
             steps = np.abs(first - second) if ordered else first != second
             within, between = np.split(steps, [pairs.shape[1]])
@@ -46,9 +46,9 @@ class Similarity:
         return found
 
     @cached_property
-    def _values(self) -> dict[str, tuple[Array, bool]]:
+    def values(self) -> dict[str, tuple[Array, bool]]:
         """Each column as numbers, and whether their order means anything."""
-        return {name: comparable(self._table, name) for name in self._columns}
+        return {name: comparable(self._table, name) for name in self.columns}
 
 
 def comparable(table: Table, name: str) -> tuple[Array, bool]:

@@ -29,9 +29,9 @@ _PLACE_OR_KIND = re.compile(
     r"\b(zip|post|neighbo|district|region|area|city|town|county|state|countr|tract|borough|suburb"
     r"|locat|grade|categor|type|class|level|status|model|brand|make|year)"
 )
-_FEWEST_NAMED, _FEWEST_UNNAMED = 8, 20
+_FEWEST_NAMED, FEWEST_UNNAMED = 8, 20
 # The share of the rows that must repeat a value of a named column, and of any other.
-_NAMED_REPEATS, _UNNAMED_REPEATS = 0.02, 0.25
+_NAMED_REPEATS, UNNAMED_REPEATS = 0.02, 0.25
 # An identifier's groups are small if they have at most this many rows on average.
 _SMALL_GROUP = 25
 # Rows that all but share their target give it away, whatever the other columns do.
@@ -43,6 +43,14 @@ _HEAD_ROWS = 200
 def words(name: str) -> str:
     """A column's name in lower case, with one space between its words."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def is_place_or_kind(name: str) -> bool:
+    return bool(_PLACE_OR_KIND.search(words(name)))
+
+
+def is_named_like_an_id(name: str) -> bool:
+    return bool(_SUBJECT.fullmatch(words(name)) or _IDENTIFIER.fullmatch(words(name)))
 
 
 def subject_keys(table: Table, name: str) -> Array:
@@ -64,7 +72,7 @@ def find_subject(
     others = [
         name
         for name in columns
-        if name not in named and name not in declared and not _PLACE_OR_KIND.search(words(name))
+        if name not in named and name not in declared and not is_place_or_kind(name)
     ]
     others.sort(key=lambda name: not _IDENTIFIER.fullmatch(words(name)))
     similarity = Similarity(table, [*columns, target])
@@ -76,7 +84,7 @@ def find_subject(
         if name in named:
             if len(sizes) >= _FEWEST_NAMED and repeats >= _NAMED_REPEATS:
                 return name
-        elif repeats >= _UNNAMED_REPEATS and _are_subjects(similarity, name, target, rows, sizes):
+        elif repeats >= UNNAMED_REPEATS and _are_subjects(similarity, name, target, rows, sizes):
             return name
     return None
 
@@ -103,16 +111,23 @@ def _are_subjects(
     similarity: Similarity, name: str, target: str, rows: Array, sizes: Array
 ) -> bool:
     """Whether the groups are many and small, and named like ids or alike within."""
-    repeated = sizes > 1
-    if repeated.sum() < _FEWEST_UNNAMED or sizes.max() > len(rows) / 10:
+    if not _are_many(sizes):
         return False
-    if sizes.mean() > 2 * len(sizes):
-        return False
-    small = sizes.mean() <= _SMALL_GROUP
+    small = are_many_and_small(sizes)
     if small and _IDENTIFIER.fullmatch(words(name)):
         return True
-    ends = np.cumsum(sizes)[repeated]
-    first, last = rows[ends - sizes[repeated]], rows[ends - 1]
+    ends = np.cumsum(sizes)[sizes > 1]
+    first, last = rows[ends - sizes[sizes > 1]], rows[ends - 1]
     # Against the next value's rows, not random ones, or a measurement such as age would qualify.
     ratios = similarity.ratios(np.array([first, last]), np.array([first[1:], last[:-1]]), name)
     return mostly_alike(ratios) or (small and ratios.get(target, 1) < _SAME_TARGET)
+
+
+def _are_many(sizes: Array) -> bool:
+    even = sizes.max() <= sizes.sum() / 10 and sizes.mean() <= 2 * len(sizes)
+    return bool(even and np.sum(sizes > 1) >= FEWEST_UNNAMED)
+
+
+def are_many_and_small(sizes: Array) -> bool:
+    """Whether groups of these sizes could be subjects, on no better evidence than their targets."""
+    return _are_many(sizes) and bool(sizes.mean() <= _SMALL_GROUP)

@@ -30,7 +30,7 @@ def settle_split(scan: Scan, sample: Table, options: FitOptions) -> tuple[Depend
         return dependence, plan_holdout(scan.rows, dependence.unit, task, options)[1]
     uncertified = None
     if (times := dependence.times(sample)) is not None:
-        if dependence.group is None and abs(way := direction(times)) >= _SORTED:
+        if not dependence.subject_columns and abs(way := direction(times)) >= _SORTED:
             count = held_out_count(scan.rows, options.holdout)
             period = range(scan.rows - count, scan.rows) if way > 0 else range(count)
             scan.split_again(Holdout(options, dependence, period))
@@ -58,9 +58,9 @@ def _find(scan: Scan, sample: Table) -> Dependence:
 
 def _cannot_stream(dependence: Dependence) -> str:
     name = quoted(dependence.time)
-    cause = (
-        "the groups that start last" if dependence.group else "the latest rows of an unsorted file"
-    )
+    cause = "the latest rows of an unsorted file"
+    if dependence.subject_columns:
+        cause = "the groups that start last"
     remedy = "Put the latest rows in a file of their own, and name it with --test"
     if not dependence.found:
         raise InputError(f"With --stream, --time cannot find {cause}. {remedy}.")

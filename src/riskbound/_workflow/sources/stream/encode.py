@@ -69,7 +69,7 @@ class _BatchEncoder:
         else:
             X, tally = self._encoder.transform(batch.keep(trained).table)
             piece = self._writer.write(Partition(X, targets, weights))
-        groups = self._dependence.unit_keys(table) if self._dependence.group else None
+        groups = self._dependence.unit_keys(table) if self._dependence.subject_columns else None
         return _Encoded(piece, unlabelled, tally, None if groups is None else groups[rows])
 
     def _pack(
@@ -101,7 +101,7 @@ def encode_all(
     warn_unlabelled(unlabelled, prepared.roles.target)
     for message in without_rare_categories(tally):
         warn(message)
-    return writer.finish(), groups.hashes() if prepared.dependence.group else None
+    return writer.finish(), groups.hashes() if prepared.dependence.subject_columns else None
 
 
 def _short_batches(scan: Scan, prepared: PreparedData) -> Iterator[Batch]:
