@@ -30,11 +30,12 @@ def found(data, **options):
         "group": dependence.group,
         "time": dependence.time,
         "traits": dependence.traits,
+        "stem": dependence.stem,
     }
 
 
 def only(**kinds):
-    return {"copies": False, "group": None, "time": None, "traits": ()} | kinds
+    return {"copies": False, "group": None, "time": None, "traits": (), "stem": None} | kinds
 
 
 def days(count, start=datetime.date(2021, 3, 1)):
@@ -118,6 +119,38 @@ def test_traits_may_be_coarse_or_words_or_missing(rng):
     table = people[who].with_columns(pulse=rng.normal(size=700), y=(rng.random(120) < 0.5)[who])
     assert found(table) == only(traits=("age", "sex", "weight"))
     assert found(first(table, tag=who)) == only(group="tag")
+
+
+@pytest.mark.parametrize("spelling", ["phon_S{}_{}", "P{}-{}", "scans/{}/{}.png"])
+def test_a_subject_inside_a_row_id(spelling, rng):
+    table = dependent.subjects(rng)[0]
+    names = pl.format(spelling, "patient", pl.int_range(pl.len()).over("patient"))
+    table = first(table, name=names).drop("patient")
+    assert found(table) == only(stem="name")
+    assert found(table.with_columns(pl.col("name").shuffle(0))) == only()
+
+
+def test_a_model_of_subjects_inside_row_ids_needs_no_id_to_predict(rng):
+    table, true_error = dependent.subjects(rng)
+    names = pl.format("S{}_{}", "patient", pl.int_range(pl.len()))
+    table = first(table, name=names).drop("patient")
+    model = riskbound.fit(table, model="svm")
+    assert "share 'name' (up to its last part)" in str(model)
+    assert (model.certificate.unit, model.certificate.rows) == ("group", 20)
+    assert model.certificate.bound >= true_error(model)
+    with pytest.warns(UserWarning, match="are left out"):
+        assert model.evaluate(table.with_columns(pl.col("x0") + 0.01)).rows == 20
+
+
+def test_a_text_that_repeats_is_kept_together_and_stays_a_feature(rng):
+    y = rng.random(200) < 0.5
+    words = [f"word{chr(97 + i % 26)}{chr(97 + i // 26)}" for i in range(300)]
+    texts = np.array([" ".join([*rng.choice(words, 9), "good" if up else "bad"]) for up in y])
+    who = rng.integers(200, size=700)
+    table = pl.DataFrame({"review": texts[who], "hour": rng.normal(size=700), "y": y[who]})
+    assert found(table) == only(traits=("review",))
+    certificate = riskbound.fit(table, model="logistic").certificate
+    assert (certificate.unit, certificate.observed) == ("group", 0)
 
 
 def test_what_places_share_makes_no_subjects(rng):

@@ -28,8 +28,8 @@ _READABLE_SHARE = 0.9
 # Up to this many different numbers beside a recurring word, as in 0, 1, 2, 3+, are categories.
 _FEW_NUMBERS = 10
 _STRAY_SHARE = 0.02
-# Text has several words a cell, and mostly differs from row to row.
-_LEAST_WORDS = 3
+# Text has several words a cell and mostly differs from row to row, or has whole sentences.
+_LEAST_WORDS, _SENTENCE_WORDS = 3, 8
 _TEXT_DISTINCT_SHARE = 0.3
 _MANY_CATEGORIES = 20
 # The rows that a category needs for a feature of its own grow with the table, within this range.
@@ -246,11 +246,12 @@ def _dates(table: Table, name: str) -> ColumnEncoder:
 
 def _words(name: str, series: pl.Series, sample: pl.Series) -> TextEncoder | None:
     distinct = sample.n_unique()
-    if distinct <= _MANY_CATEGORIES or distinct < _TEXT_DISTINCT_SHARE * len(sample):
+    if distinct <= _MANY_CATEGORIES:
         return None
+    least = _LEAST_WORDS if distinct >= _TEXT_DISTINCT_SHARE * len(sample) else _SENTENCE_WORDS
     # Hyphens split an identifier into words, but only text has spaces or a script without them.
     spaced = sample.str.contains(r"\s|\p{Han}|\p{Hiragana}").sum() >= len(sample) / 2
-    if not spaced or split_words(sample).list.len().sum() < _LEAST_WORDS * len(sample):
+    if not spaced or split_words(sample).list.len().sum() < least * len(sample):
         return None
     words = TextEncoder.fit(name, series)
     return words if words.width else None

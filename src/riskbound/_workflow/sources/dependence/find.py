@@ -12,8 +12,11 @@ from riskbound._tables.wording import quoted
 from riskbound._workflow.sources.dependence.copies import find_copies, row_keys
 from riskbound._workflow.sources.dependence.dates import direction, find_time, times_of
 from riskbound._workflow.sources.dependence.subjects import (
+    find_stem,
     find_subject,
+    holds_sentences,
     is_named_like_an_id,
+    stems,
     subject_keys,
 )
 from riskbound._workflow.sources.dependence.traits import (
@@ -32,7 +35,8 @@ class Dependence:
     """The columns that name subjects and times, and those in which copied rows are equal.
 
     `found` is true if `group` and `time` come from the table and not from the options. Without a
-    `group`, subjects may be known by their `traits`: columns that are equal in all their rows.
+    `group`, subjects may be known by their `traits`: columns that are equal in all their rows. Or
+    by the `stem` column, whose row ids differ only in their last part.
     """
 
     group: str | None = None
@@ -40,11 +44,13 @@ class Dependence:
     copies: tuple[str, ...] | None = None
     found: bool = False
     traits: tuple[str, ...] = ()
+    stem: str | None = None
 
     @property
     def subject_columns(self) -> tuple[str, ...]:
         """Those that a subject's rows share; none if there are no subjects."""
-        return self.traits if self.group is None else (self.group,)
+        name = self.stem if self.group is None else self.group
+        return self.traits if name is None else (name,)
 
     @property
     def unit(self) -> str:
@@ -53,11 +59,14 @@ class Dependence:
 
     def unit_keys(self, table: Table) -> Array | None:
         """A uint64 for each row, shared by the rows of one subject or by copies."""
+        if any(name not in table.names for name in self.subject_columns):
+            return None
         if self.group is not None:
-            keys = subject_keys if self.found else group_keys
-            return keys(table, self.group) if self.group in table.names else None
+            return (subject_keys if self.found else group_keys)(table, self.group)
+        if self.stem is not None:
+            return subject_keys(stems(table, self.stem), self.stem)
         if self.traits:
-            return trait_keys(table, self.traits) if {*self.traits} <= {*table.names} else None
+            return trait_keys(table, self.traits)
         if self.copies is not None:
             return row_keys(table, [name for name in self.copies if name in table.names])
         return None
@@ -70,7 +79,8 @@ class Dependence:
 
     def shared(self) -> str:
         """The `subject_columns`, for a sentence."""
-        return listing(map(quoted, self.subject_columns))
+        names = listing(map(quoted, self.subject_columns))
+        return f"{names} (up to its last part)" if self.stem and self.group is None else names
 
     def notes(self) -> list[str]:
         """A sentence for each kind of dependence, saying how it is handled."""
@@ -101,18 +111,27 @@ def find_dependence(table: Table, roles: Roles, sampled: float = 1.0) -> Depende
         table = table.take(np.sort(np.unique(row_keys(table, copies), return_index=True)[1]))
     # Dropping a column does not make its rows independent.
     columns = [*roles.features, *roles.dropped]
-    group = find_subject(table, columns, roles.target, roles.categorical, sampled)
-    time = find_time(table, [name for name in columns if name != group], roles.target)
-    traits = None
-    if group is None or not is_named_like_an_id(group):
-        traits = find_traits(table, roles.features, roles.target, sampled)
-    if traits and (group is None or is_one_of_the_traits(table, group, traits)):
-        found = Dependence(None, time, found=True, traits=traits)
-    else:
-        found = Dependence(group, time, found=True)
+    found = _find_subjects(table, roles, columns, sampled)
+    time = find_time(table, [name for name in columns if name != found.group], roles.target)
+    found = replace(found, time=time, found=True)
     if found.subject_columns and time is not None:
         found = _reconcile(table, found)
     return found if found.subject_columns else replace(found, copies=copies)
+
+
+def _find_subjects(table: Table, roles: Roles, columns: list[str], sampled: float) -> Dependence:
+    """An id is no feature, so a column that says something of the subject counts as a trait."""
+    group = find_subject(table, columns, roles.target, roles.categorical, sampled)
+    if group is not None and holds_sentences(table, group):
+        return Dependence(traits=(group,))
+    if group is not None and is_named_like_an_id(group):
+        return Dependence(group)
+    traits = find_traits(table, roles.features, roles.target, sampled)
+    if traits and (group is None or is_one_of_the_traits(table, group, traits)):
+        return Dependence(traits=traits)
+    if group is not None:
+        return Dependence(group)
+    return Dependence(stem=find_stem(table, columns, roles.target, sampled))
 
 
 def _reconcile(table: Table, both: Dependence) -> Dependence:
@@ -126,4 +145,4 @@ def _reconcile(table: Table, both: Dependence) -> Dependence:
     if np.mean(starts > np.quantile(times, 0.25)) >= _LATE_STARTERS:
         return both
     in_order = abs(direction(times)) == 1
-    return replace(both, group=None, traits=()) if in_order else replace(both, time=None)
+    return replace(both, group=None, traits=(), stem=None) if in_order else replace(both, time=None)

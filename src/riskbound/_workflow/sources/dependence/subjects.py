@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
+import polars as pl
 
 from riskbound._runtime.types import Array
 from riskbound._tables.encode.target import group_keys
@@ -29,6 +30,9 @@ _PLACE_OR_KIND = re.compile(
     r"\b(zip|post|neighbo|district|region|area|city|town|county|state|countr|tract|borough|suburb"
     r"|locat|grade|categor|type|class|level|status|model|brand|make|year)"
 )
+# A stem, and a last part that may end in a file's suffix.
+_ROW_ID = r"^(\S+)[-_/#][^\s/#_-]+$"
+_WORDS_IN_A_NAME = 4
 _FEWEST_NAMED, FEWEST_UNNAMED = 8, 20
 # The share of the rows that must repeat a value of a named column, and of any other.
 _NAMED_REPEATS, UNNAMED_REPEATS = 0.02, 0.25
@@ -89,6 +93,36 @@ def find_subject(
     return None
 
 
+def find_stem(table: Table, columns: Sequence[str], target: str, sampled: float) -> str | None:
+    """A column of row ids such as "P12_visit3", in which all but the last part names a subject."""
+    similarity = Similarity(table, [*columns, target])
+    for name in columns[:_MOST_CANDIDATES]:
+        head = table.text(name).head(_HEAD_ROWS)
+        if head.dtype != pl.String or not head.str.contains(_ROW_ID).all():
+            continue
+        if date_share(head.drop_nulls()) > 0.5 or is_place_or_kind(name):
+            continue
+        if (groups := _groups(stems(table, name), name)) is None:
+            continue
+        rows, sizes = groups
+        repeats = (len(rows) - len(sizes)) / len(table) / sampled
+        if repeats >= UNNAMED_REPEATS and _are_alike(similarity, name, target, rows, sizes):
+            return name
+    return None
+
+
+def stems(table: Table, name: str) -> Table:
+    """The column alone, with the last part of each cell taken off."""
+    cells = as_text(table.text(name)).str.replace(_ROW_ID, "$1")
+    return table.only([name]).with_column(name, cells)
+
+
+def holds_sentences(table: Table, name: str) -> bool:
+    """Whether the cells are too long for names, so that a model can learn from their words."""
+    head = as_text(table.text(name).head(_HEAD_ROWS)).drop_nulls()
+    return bool(np.median(head.str.count_matches(r"\S+").to_numpy()) > _WORDS_IN_A_NAME)
+
+
 def _groups(table: Table, name: str) -> tuple[Array, Array] | None:
     """The rows sorted by value, and each value's count, if they are text or whole numbers."""
     series = table.text(name)
@@ -111,11 +145,14 @@ def _are_subjects(
     similarity: Similarity, name: str, target: str, rows: Array, sizes: Array
 ) -> bool:
     """Whether the groups are many and small, and named like ids or alike within."""
+    named = are_many_and_small(sizes) and _IDENTIFIER.fullmatch(words(name))
+    return bool(named) or _are_alike(similarity, name, target, rows, sizes)
+
+
+def _are_alike(similarity: Similarity, name: str, target: str, rows: Array, sizes: Array) -> bool:
     if not _are_many(sizes):
         return False
     small = are_many_and_small(sizes)
-    if small and _IDENTIFIER.fullmatch(words(name)):
-        return True
     ends = np.cumsum(sizes)[sizes > 1]
     first, last = rows[ends - sizes[sizes > 1]], rows[ends - 1]
     # Against the next value's rows, not random ones, or a measurement such as age would qualify.
