@@ -160,6 +160,14 @@ def test_a_timestamp_column(kind):
         assert model.score(case.X, case.y) > 0.99
 
 
+def test_rounding_beside_a_timestamp_seldom_keeps_a_kinked_loss_from_its_gap():
+    # At this tol the luck of rounding differs by processor; unrefined duals miss one time in 40.
+    tables = map(AWKWARD["ridge_timestamp_column"], range(400))
+    with warnings.catch_warnings(action="ignore"):
+        gaps = [case.fit(KINDS["absolute"].estimator(tol=1e-9)).duality_gap_ for case in tables]
+    assert np.sum(np.array(gaps) > 1e-9) <= 3
+
+
 @over(REGRESSORS)
 def test_float32_is_solved_in_float64(kind):
     for case in cases("ridge_float32_collinear"):

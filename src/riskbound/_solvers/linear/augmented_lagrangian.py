@@ -49,6 +49,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     sharpest, last_slack = _SHARPEST * envelope.sharpness, math.inf
     system, monitor = NewtonSystem(problem), ConvergenceMonitor(problem, stop, _PATIENCE)
     at = Iterate(problem.first_point(start))
+    polished: Solution | None = None
     while True:
         sums = system.expand(envelope, at)
         if (solution := monitor.check(envelope, at, sums)) is not None:
@@ -57,7 +58,10 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
         slack = problem.C * sums.slack
         rest = abs(monitor.objective - slack)
         if -slope <= _TINY_STEP * max(stop.tol, _ROUNDING) * rest and monitor.iterations:
-            polished = _polish(problem, envelope, at, direction, sums, max(stop.tol, _ROUNDING))
+            last = direction
+            if polished is not None:
+                last = _refined(problem, system, envelope, at, direction, sums)
+            polished = _polish(problem, envelope, at, last, sums, max(stop.tol, _ROUNDING))
             if polished is not None and (solution := monitor.record(polished)) is not None:
                 return solution
         step = line_search.step_length(problem, envelope, at, direction, slope)
@@ -106,6 +110,26 @@ def _polish(
             return None
         point *= 1 + _STRETCH * tol
     return solution_with_gap(problem, point, partial(envelope.corrected_duals, at, direction))
+
+
+def _refined(
+    problem: Problem,
+    system: NewtonSystem,
+    envelope: Envelope,
+    at: Iterate,
+    direction: Direction,
+    sums: TaylorExpansion,
+) -> Direction:
+    """Iterative refinement, for duals that rounding has left just short of the gap asked for."""
+    pull = problem.shards.total(_corrected_pull, envelope, at, direction)
+    pull -= problem.penalty.smooth_gradient(direction.values) / problem.C
+    sums = sums._replace(negative_gradient=pull, hessian=0.0)
+    rest, _ = system.direction(envelope, at, sums, _ACCURACY)
+    return Direction(direction.values + rest.values)
+
+
+def _corrected_pull(shard: Shard, envelope: Envelope, at: Iterate, direction: Direction) -> Array:
+    return shard.matrix.rmatvec(shard.weights * envelope.corrected_duals(at, direction, shard))
 
 
 def _sharpen(
