@@ -4,6 +4,7 @@ import datetime
 
 import numpy as np
 import polars as pl
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 WIDTH = 6
@@ -80,4 +81,38 @@ def drifting(rng, end=300):
     return table.head(end), true_error
 
 
-KINDS = (copied, oversampled, subjects, anonymous, drifting)
+def undated(rng, end=300):
+    table, true_error = drifting(rng, end)
+    return table.drop("day"), true_error
+
+
+def jittered(rng, rows=100):
+    """Each row is there two to four times, with a little noise."""
+    table, true_error = copied(rng, rows)
+    noisy = [pl.col(f"x{j}") + rng.normal(0, 0.05, len(table)) for j in range(WIDTH)]
+    return table.with_columns(noisy), true_error
+
+
+def retyped(rng, rows=150):
+    """A second source has the same rows, with fewer digits and some gaps."""
+    table = independent(rng, rows)
+    kept = {f"x{j}": pl.Series(rng.random(rows) > 0.1) for j in range(WIDTH)}
+    again = table.with_columns(pl.when(has).then(pl.col(x).round(1)) for x, has in kept.items())
+    table = pl.concat([table, again])[rng.permutation(2 * rows)]
+    return table, error_on(independent(rng, NEW_ROWS))
+
+
+def smote(rng, rows=200, shuffled=True):
+    """The rare class is filled up with points between its rows and their five nearest."""
+    table = independent(rng, rows, 0.15)
+    rare = table.filter("y").drop("y").to_numpy()
+    count = rows - 2 * len(rare)
+    starts, nearest = rng.integers(len(rare), size=count), KDTree(rare).query(rare, 6)[1]
+    steps = rare[nearest[starts, rng.integers(1, 6, count)]] - rare[starts]
+    made_up = labelled(rare[starts] + rng.random((count, 1)) * steps, np.ones(count, bool))
+    table = pl.concat([table, made_up])
+    order = rng.permutation(len(table)) if shuffled else slice(None)
+    return table[order], error_on(independent(rng, NEW_ROWS, 0.15))
+
+
+KINDS = (copied, oversampled, jittered, retyped, smote, subjects, anonymous, drifting, undated)

@@ -31,11 +31,13 @@ def found(data, **options):
         "time": dependence.time,
         "traits": dependence.traits,
         "stem": dependence.stem,
+        "series": dependence.series,
     }
 
 
 def only(**kinds):
-    return {"copies": False, "group": None, "time": None, "traits": (), "stem": None} | kinds
+    nothing = {"copies": False, "traits": (), "series": False}
+    return nothing | dict.fromkeys(["group", "time", "stem"]) | kinds
 
 
 def days(count, start=datetime.date(2021, 3, 1)):
@@ -233,6 +235,22 @@ def test_dates_that_restart_for_each_shop_or_are_shuffled_but_drift(rng):
     assert found(dependent.drifting(rng)[0][rng.permutation(300)]) == only(time="day")
 
 
+@pytest.mark.parametrize("rows", [300, 5000])
+def test_a_series_without_dates_is_known_by_its_order(rows, rng):
+    table = dependent.undated(rng, rows)[0]
+    assert found(table) == only(series=True)
+    assert found(table.with_columns(y=rng.normal(size=rows).cumsum())) == only(series=True)
+    assert found(table[rng.permutation(rows)]) == only()
+
+
+@pytest.mark.parametrize("by", ["column_0", "y", ["kind", "column_0"]])
+def test_a_sorted_table_is_no_series(by, rng):
+    size = rng.normal(size=(3000, 1))
+    table = pl.DataFrame(size + 0.02 * rng.normal(size=(3000, 4)))
+    table = table.with_columns(kind=rng.integers(40, size=3000), y=size[:, 0] ** 3)
+    assert found(table.sort(by)) == only()
+
+
 def test_dates_and_counts_that_order_nothing(rng):
     table = dependent.independent(rng, 600)
     assert found(first(table, joined=days(rng.permutation(600)))) == only()
@@ -252,6 +270,7 @@ def test_subjects_who_keep_arriving_are_held_out_by_their_start(rng):
         (dependent.copied, "new distinct rows", "copies are kept together"),
         (dependent.subjects, "each value of 'patient' counts once", "share 'patient'"),
         (dependent.drifting, "over the held-out period", "follow 'day'"),
+        (dependent.undated, "over the held-out period", "follows on from the last"),
     ],
 )
 @pytest.mark.parametrize("stream", [False, True])
@@ -323,6 +342,7 @@ def test_independent_contradicts_group_and_time():
         ("loans.csv.gz", None, only()),
         ("saratoga.csv.gz", None, only()),
         ("email.csv.gz", None, only()),
+        ("diamonds.csv.gz", "price", only()),
         ("winequality-red.csv", None, only(copies=True)),
         ("hotel-rates.csv.gz", None, only(copies=True, time="arrival_date_num")),
     ],

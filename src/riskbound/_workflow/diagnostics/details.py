@@ -146,7 +146,7 @@ def fit_details(
 
 def _assumptions(outcomes: Outcomes) -> list[str]:
     dependence = outcomes.dependence
-    if dependence.time is not None:
+    if dependence.in_time:
         source = (
             "The bound on the error speaks of the held-out period only, however its rows depend "
             "on each other. The other statements just describe that period."
@@ -156,7 +156,7 @@ def _assumptions(outcomes: Outcomes) -> list[str]:
             f"The groups in {dependence.shared()} are independent, and new groups come from the "
             "same source. One random row of each held-out group was counted."
         )
-    elif dependence.copies is not None:
+    elif dependence.has_copies:
         source = "Apart from copies, the rows are independent, and new ones come from their source."
     else:
         source = "The rows are independent, and new rows come from the same source."

@@ -72,7 +72,7 @@ def evaluation_spec(source: Source, options: FitOptions) -> EvaluationSpec:
 def _best_guess(prepared: PreparedData) -> float:
     """The heaviest class or the weighted mean: with copies counted once, and of the latest rows."""
     training = prepared.training
-    rows = training.once() if prepared.dependence.copies else np.arange(len(training))
+    rows = training.once() if prepared.dependence.has_copies else np.arange(len(training))
     if (times := training.times) is not None:
         # A third of the training rows is as many as are held out.
         rows = rows[times[rows] >= np.quantile(times[rows], 2 / 3)]
@@ -232,9 +232,10 @@ def _evaluation(
 def _scope(outcomes: Outcomes) -> dict[str, Any]:
     """The fields of a Certificate that say which rows it covers."""
     dependence = outcomes.dependence
-    scope: dict[str, Any] = {"unit": "row", "period": dependence.time is not None}
+    scope: dict[str, Any] = {"unit": "row", "period": dependence.in_time}
     if not dependence.subject_columns:
-        return scope | ({"unit": "distinct row"} if len(outcomes.units) else {})
+        distinct = len(outcomes.units) or dependence.near_copies
+        return scope | ({"unit": "distinct row"} if distinct else {})
     if len(outcomes.units):
         return scope | {"unit": "group", "group": dependence.group}
     name = dependence.shared()

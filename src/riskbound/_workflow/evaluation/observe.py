@@ -17,7 +17,12 @@ from riskbound._workflow.evaluation.fingerprint import row_hashes
 from riskbound._workflow.evaluation.outcomes import EvaluationSpec, Outcomes, PredictedBatch
 from riskbound._workflow.evaluation.scores import chances_of, margins_of
 from riskbound._workflow.model.predictor import Predictor
-from riskbound._workflow.sources.dependence.find import Dependence, find_dependence
+from riskbound._workflow.sources.dependence.derived import CANNOT_PICK_OUT, are_derived
+from riskbound._workflow.sources.dependence.find import (
+    Dependence,
+    find_dependence,
+    find_originals,
+)
 from riskbound._workflow.sources.roles import Roles, labelled_rows, warn_unlabelled
 
 
@@ -34,11 +39,13 @@ def observe(
     """
     batches = _labelled(predictor, spec.target, tables)
     first = next(batches)
-    dependence = spec.dependence or Dependence()
+    dependence, tables = spec.dependence or Dependence(), chain([first], batches)
     if own is None and spec.dependence is not None:
-        dependence = _dependence_of_new_rows(dependence, predictor, spec.target, first)
+        roles = _roles(predictor, spec.target, first)
+        dependence = _dependence_of_new_rows(dependence, roles, first)
+        tables = _originals(tables, roles, dependence)
     notes: dict[str, None] = {}
-    predicted = predictor.predict(chain([first], batches), own)
+    predicted = predictor.predict(tables, own)
     outcomes = Outcomes.join(
         [_observe(predictor, spec, dependence, each, notes) for each in predicted]
     )
@@ -65,20 +72,39 @@ def _labelled(predictor: Predictor, target: str, tables: Iterable[Table]) -> Ite
     warn_unlabelled(unlabelled, target)
 
 
-def _dependence_of_new_rows(
-    known: Dependence, predictor: Predictor, target: str, table: Table
-) -> Dependence:
+def _roles(predictor: Predictor, target: str, table: Table) -> Roles:
+    table.require(features := list(predictor.encoder.inputs))
+    others = [name for name in table.names if name != target and name not in features]
+    return Roles(target, None, None, None, others, features, features)
+
+
+def _originals(tables: Iterable[Table], roles: Roles, dependence: Dependence) -> Iterator[Table]:
+    """Each batch without its derived rows, if the first has any."""
+    count = 0
+    for position, table in enumerate(tables):
+        if count or not position:
+            if (originals := find_originals(table, roles, dependence)) is None:
+                raise InputError(f"These rows cannot test the model: {CANNOT_PICK_OUT}.")
+            derived = are_derived(originals)
+            count += int(derived.sum())
+            yield table.take(np.flatnonzero(~derived))
+        else:
+            yield table
+    if count:
+        warn(f"Near copies of other rows, or rows made up from them, are left out: {count:,}.")
+
+
+def _dependence_of_new_rows(known: Dependence, roles: Roles, table: Table) -> Dependence:
     """What the fit found, and whatever else the first batch shows."""
     if known.subject_columns and {*known.subject_columns} <= {*table.names}:
         return known
-    table.require(features := list(predictor.encoder.inputs))
-    others = [name for name in table.names if name != target and name not in features]
-    found = find_dependence(table, Roles(target, None, None, None, others, features, features))
+    found = find_dependence(table, roles)
     subjects = found if found.subject_columns and not known.group else known
     return replace(
         subjects,
         group=found.group or known.group,
         time=known.time or found.time,
+        series=known.series or found.series,
         copies=known.copies or found.copies,
         found=True,
     )

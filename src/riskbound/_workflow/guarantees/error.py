@@ -48,7 +48,7 @@ class ErrorRate(Guarantee):
             )
             labels = (*labels, UNSEEN)
         per_class = class_certificates(rows.truth, rows.predicted, labels, confidence)
-        bound = error_certificate if rows.dependence.time is None else block_certificate
+        bound = block_certificate if rows.dependence.in_time else error_certificate
         both = [bound(rows.truth != rows.predicted, confidence), balanced_certificate(per_class)]
         return [*both[:: -1 if self.balanced else 1], *per_class]
 

@@ -30,7 +30,7 @@ class OutOfFold:
 
     def without_copies(self, prepared: PreparedData) -> "OutOfFold":
         """Each distinct row once, as a certificate will count them."""
-        if prepared.dependence.copies is None or (groups := prepared.training.groups) is None:
+        if not prepared.dependence.has_copies or (groups := prepared.training.groups) is None:
             return self
         kept = np.sort(np.unique(groups[self.rows], return_index=True)[1])
         predicted = None if self.predicted is None else self.predicted[kept]

@@ -68,7 +68,7 @@ def _refolded(candidate: Candidate, seed: int, nested: bool) -> Candidate:
 
 def _scores(prepared: PreparedData, learnt: LearntModel, found: OutOfFold) -> dict[str, float]:
     tested = replace(prepared.training, X=np.empty((len(prepared.training), 0))).take(found.rows)
-    rows = tested.once() if prepared.dependence.copies else slice(None)
+    rows = tested.once() if prepared.dependence.has_copies else slice(None)
     truth, output = tested.y[rows], found.output[rows]
     if (decision := learnt.decision) is None:
         return regression_scores(truth, output[:, 0])

@@ -3,6 +3,8 @@
 from contextlib import ExitStack
 from typing import Any
 
+import numpy as np
+
 from riskbound._estimators.linear.partitioned import DatasetStats
 from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._runtime.errors import InputError, warn
@@ -11,7 +13,7 @@ from riskbound._tables.read.reader import read_table
 from riskbound._tables.table import Table
 from riskbound._workflow.evaluation.fingerprint import Fingerprint, row_hashes
 from riskbound._workflow.options import FitOptions
-from riskbound._workflow.sources.prepare import prepare
+from riskbound._workflow.sources.prepare import encode_target, prepare
 from riskbound._workflow.sources.source import PartitionedRows, Source
 
 
@@ -48,9 +50,14 @@ class MemorySource(Source):
             self.prepared.training,
             self.prepared.dependence,
         )
-        hashes = row_hashes(training.X, training.y)
+        hashes, places = row_hashes(training.X, training.y), table.places
+        if made_up := self.prepared.made_up:
+            # They stand for the rows that they were made from, so they are no test of the model.
+            X = self.prepared.encoder.transform(made_up).X
+            y = encode_target(made_up, self.prepared.roles.target, self.prepared.classes)
+            hashes, places = np.append(hashes, row_hashes(X, y)), np.append(places, made_up.places)
         groups = dependence.unit_keys(table) if dependence.subject_columns else None
         return (
-            Fingerprint.of(hashes, natural=dependence.copies is None, places=table.places),
+            Fingerprint.of(hashes, natural=dependence.copies is None, places=places),
             None if groups is None else Fingerprint.of(groups, natural=False),
         )

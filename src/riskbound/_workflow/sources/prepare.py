@@ -18,7 +18,8 @@ from riskbound._tables.encode.target import (
 from riskbound._tables.layout import Layout
 from riskbound._tables.table import Table
 from riskbound._workflow.options import CLASSIFICATION, METRICS, FitOptions
-from riskbound._workflow.sources.dependence.find import Dependence, find_dependence
+from riskbound._workflow.sources.dependence.derived import CANNOT_PICK_OUT, MADE_UP, are_derived
+from riskbound._workflow.sources.dependence.find import Dependence, find_dependence, find_originals
 from riskbound._workflow.sources.roles import (
     Roles,
     labelled_rows,
@@ -39,7 +40,8 @@ class PreparedData:
     """`train` has the cells that `training` encodes. `held_out` is empty with --test.
 
     `uncertified` says why there will be no certificate, if so. No prediction is below `floor`.
-    `tally` counts the training cells that could not be used as they stood.
+    `tally` counts the training cells that could not be used as they stood. `made_up` has the rows
+    that were left out as the work of oversampling.
     """
 
     layout: Layout
@@ -48,6 +50,7 @@ class PreparedData:
     metric: str
     train: Table
     held_out: Table
+    made_up: Table
     encoder: Encoder
     classes: ClassNames | None
     training: Dataset
@@ -76,15 +79,23 @@ def prepare(
     task = settle_task(table, roles.target, options)
     _check_target(table, roles.target, task, "")
 
-    if dependence is None:
-        dependence = Dependence() if options.independent else find_dependence(table, roles)
+    origins: Array | None = np.arange(len(table))
+    made_up = table.take(slice(0))
+    if dependence is None and not options.independent:
+        table, made_up, origins, dependence = _settle_dependence(table, roles)
+    dependence = dependence or Dependence()
     if dependence.group not in roles.categorical:
         roles = replace(roles, features=[n for n in roles.features if n != dependence.group])
     keys, times = dependence.unit_keys(table), dependence.times(table)
+    near_copies = np.zeros(len(table), bool) if origins is None else are_derived(origins)
+    if near_copies.any():
+        keys = origins if keys is None else keys[origins]
     groups = None if keys is None else _numbered(keys)
     weights = row_weights(table, roles.weight)
     units = len(table) if groups is None else int(groups.max()) + 1
     count, uncertified = plan_holdout(units, dependence.unit, task, options)
+    if origins is None and count:
+        count, uncertified = 0, CANNOT_PICK_OUT
     split = split_rows(len(table), count, options.seed, groups, times)
     rows = split.train[weights[split.train] > 0]
     if len(rows) < _FEWEST_TRAINING_ROWS:
@@ -114,7 +125,8 @@ def prepare(
         task,
         metric,
         train,
-        table.take(split.held_out),
+        table.take(split.held_out[~near_copies[split.held_out]]),
+        made_up,
         encoder,
         classes,
         training,
@@ -124,6 +136,24 @@ def prepare(
         uncertified,
         tally,
     )
+
+
+def _settle_dependence(table: Table, roles: Roles) -> tuple[Table, Table, Array | None, Dependence]:
+    """The real rows, the made-up ones, the real rows' originals, and their dependence."""
+    dependence, made_up = find_dependence(table, roles), table.take(slice(0))
+    if (origins := find_originals(table, roles, dependence)) is None:
+        return table, made_up, None, dependence
+    if not (real := origins != MADE_UP).all():
+        table, made_up = table.take(np.flatnonzero(real)), table.take(np.flatnonzero(~real))
+        origins = (np.cumsum(real) - 1)[origins[real]]
+        # The made-up rows may have hidden subjects or dates.
+        dependence = find_dependence(table, roles)
+        if dependence.subject_columns or dependence.in_time:
+            origins = np.arange(len(table))
+    dependence = replace(
+        dependence, made_up=len(made_up), near_copies=int(are_derived(origins).sum())
+    )
+    return table, made_up, origins, dependence
 
 
 def without_rare_categories(tally: CellWarnings) -> CellWarnings:

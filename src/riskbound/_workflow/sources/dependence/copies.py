@@ -49,7 +49,7 @@ def find_copies(
 
     `sampled` is the table's share of all the rows, and so of each row's copies.
     """
-    ids = [name for name in features[:_MOST_COLUMNS] if _names_rows(table, name)]
+    ids = [name for name in features[:_MOST_COLUMNS] if names_rows(table, name)]
     # A copy often gets a row number or an id of its own.
     compared = [name for name in features if name not in ids[:_MOST_IDENTIFIERS]]
     if not compared and table.block is None:
@@ -72,12 +72,12 @@ def find_copies(
     if _labels_differ_by_nature(patterns, labels[first], counts, expected):
         return None
     # A class may well belong to one row's features alone, where a quantity's value would not.
-    own = np.ones_like(counts) if _are_classes(labels[first], counts) else counts
+    own = np.ones_like(counts) if are_classes(labels[first], counts) else counts
     expected *= _share_among_others(labels[first], counts, own)
     return columns if _too_many(counts, expected, labels[first], sampled) else None
 
 
-def _names_rows(table: Table, name: str) -> bool:
+def names_rows(table: Table, name: str) -> bool:
     """Whether every cell differs, as whole numbers, times or single words."""
     series = table.text(name)
     head = series.head(_HEAD_ROWS)
@@ -148,11 +148,11 @@ def _labels_differ_by_nature(
         return False
     differing = (sizes - counts)[odd] / (sizes[odd] - 1)
     at_random = 1 - (np.bincount(labels, counts) / counts.sum())[labels[odd]]
-    natural = _NATURAL_DISAGREEMENT[_are_classes(labels, counts)]
+    natural = _NATURAL_DISAGREEMENT[are_classes(labels, counts)]
     return bool(counts[odd] @ differing > natural * counts[odd] @ at_random)
 
 
-def _are_classes(labels: Array, counts: Array) -> bool:
+def are_classes(labels: Array, counts: Array) -> bool:
     return bool(len(np.unique(labels)) <= np.sqrt(counts.sum()))
 
 
@@ -164,4 +164,4 @@ def _too_many(counts: Array, expected: Array, labels: Array, sampled: float) -> 
     by_class, sizes = np.bincount(labels, copies), np.bincount(labels, counts)
     heavy = by_class >= np.maximum(_SHARE_OF_CLASS * sampled * sizes, 2 * _FEWEST_COPIES)
     overall = copies.sum() >= _SHARE_OF_ROWS * sampled * counts.sum()
-    return bool(overall or (_are_classes(labels, counts) and heavy.any()))
+    return bool(overall or (are_classes(labels, counts) and heavy.any()))

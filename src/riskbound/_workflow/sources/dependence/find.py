@@ -11,6 +11,9 @@ from riskbound._tables.table import Table
 from riskbound._tables.wording import quoted
 from riskbound._workflow.sources.dependence.copies import find_copies, row_keys
 from riskbound._workflow.sources.dependence.dates import direction, find_time, times_of
+from riskbound._workflow.sources.dependence.derived import MADE_UP, originals
+from riskbound._workflow.sources.dependence.points import Points
+from riskbound._workflow.sources.dependence.series import is_series
 from riskbound._workflow.sources.dependence.subjects import (
     find_stem,
     find_subject,
@@ -28,6 +31,7 @@ from riskbound._workflow.sources.roles import Roles
 
 # Subjects can be held out by when they start if this share of them start late in the period.
 _LATE_STARTERS = 0.25
+_SERIES_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,8 @@ class Dependence:
 
     `found` is true if `group` and `time` come from the table and not from the options. Without a
     `group`, subjects may be known by their `traits`: columns that are equal in all their rows. Or
-    by the `stem` column, whose row ids differ only in their last part.
+    by the `stem` column, whose row ids differ only in their last part. A `series` is in time
+    order without a `time` column. `made_up` rows were left out, and `near_copies` were not.
     """
 
     group: str | None = None
@@ -45,6 +50,17 @@ class Dependence:
     found: bool = False
     traits: tuple[str, ...] = ()
     stem: str | None = None
+    series: bool = False
+    made_up: int = 0
+    near_copies: int = 0
+
+    @property
+    def has_copies(self) -> bool:
+        return self.copies is not None or self.near_copies > 0
+
+    @property
+    def in_time(self) -> bool:
+        return self.series or self.time is not None
 
     @property
     def subject_columns(self) -> tuple[str, ...]:
@@ -55,7 +71,7 @@ class Dependence:
     @property
     def unit(self) -> str:
         """What a certificate counts once."""
-        return "group" if self.subject_columns else "distinct row" if self.copies else "row"
+        return "group" if self.subject_columns else "distinct row" if self.has_copies else "row"
 
     def unit_keys(self, table: Table) -> Array | None:
         """A uint64 for each row, shared by the rows of one subject or by copies."""
@@ -74,7 +90,7 @@ class Dependence:
     def times(self, table: Table) -> Array | None:
         """A number for each row that sorts them in time."""
         if self.time is None:
-            return None
+            return np.arange(len(table), dtype=float) if self.series else None
         return (times_of if self.found else time_order)(table, self.time)
 
     def shared(self) -> str:
@@ -89,6 +105,18 @@ class Dependence:
             notes.append(f"Rows that share {self.shared()} are kept together{undo}.")
         if self.time is not None:
             notes.append(f"The rows follow {quoted(self.time)}, so the latest test the rest{undo}.")
+        elif self.series:
+            notes.append(f"Each row follows on from the last, so the latest test the rest{undo}.")
+        if self.made_up:
+            notes.append(
+                "Rows that oversampling made up from others are left out: "
+                f"{self.made_up:,} (--independent turns this off)."
+            )
+        if self.near_copies:
+            notes.append(
+                "Near copies are kept with their originals and not tested on: "
+                f"{self.near_copies:,} (--independent turns this off)."
+            )
         if self.copies is not None:
             notes.append(
                 "More rows are equal than chance explains, so copies are kept together and tested "
@@ -116,7 +144,29 @@ def find_dependence(table: Table, roles: Roles, sampled: float = 1.0) -> Depende
     found = replace(found, time=time, found=True)
     if found.subject_columns and time is not None:
         found = _reconcile(table, found)
-    return found if found.subject_columns else replace(found, copies=copies)
+    if found.subject_columns:
+        return found
+    head = table.take(slice(_SERIES_ROWS))
+    series = found.time is None and is_series(Points.of(head, roles.features, roles.target))
+    return replace(found, copies=copies, series=series)
+
+
+def find_originals(table: Table, roles: Roles, dependence: Dependence) -> Array | None:
+    """The rows' `originals`, unless the split keeps similar rows together anyway.
+
+    Exact copies of an original count as originals, since `Dependence.copies` deals with them.
+    """
+    rows = np.arange(len(table))
+    if dependence.subject_columns or dependence.in_time:
+        return rows
+    if (keys := dependence.unit_keys(table)) is None:
+        return originals(table, roles.features, roles.target)
+    _, first, copies = np.unique(keys, return_index=True, return_inverse=True)
+    distinct, first = np.sort(first), first[copies]
+    if (found := originals(table.take(distinct), roles.features, roles.target)) is None:
+        return None
+    found = np.where(found == MADE_UP, MADE_UP, distinct[found])[np.searchsorted(distinct, first)]
+    return np.where(found == first, rows, found)
 
 
 def _find_subjects(table: Table, roles: Roles, columns: list[str], sampled: float) -> Dependence:

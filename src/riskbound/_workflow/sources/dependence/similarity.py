@@ -13,6 +13,7 @@ from riskbound._tables.table import Table
 
 _MOST_COLUMNS = 60
 _MOST_PAIRS = 1_000
+_MOST_GRADES = 20
 # A column that is nearly always the same would look alike by luck.
 _OFTEN_DIFFERENT = 0.15
 # So would one in which even the controls are this close in rank; random pairs are a third apart.
@@ -60,6 +61,11 @@ def comparable(table: Table, name: str) -> tuple[Array, bool]:
         if 2 * readable > np.count_nonzero(~missing_cells(head)):
             return np.nan_to_num(numbers(series, table.decimal), nan=-np.inf), True
     return distinct(series).positions, False
+
+
+def is_measurement(values: Array) -> bool:
+    """Whether there are too many different numbers for grades, flags or a design's settings."""
+    return len(np.unique(values[:: 1 + len(values) // (10 * _MOST_PAIRS)])) > _MOST_GRADES
 
 
 def mostly_alike(ratios: dict[str, float]) -> bool:

@@ -7,7 +7,8 @@ from riskbound._tables.table import Table
 from riskbound._tables.wording import quoted
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.dependence.dates import direction
-from riskbound._workflow.sources.dependence.find import Dependence, find_dependence
+from riskbound._workflow.sources.dependence.derived import CANNOT_PICK_OUT, are_derived
+from riskbound._workflow.sources.dependence.find import Dependence, find_dependence, find_originals
 from riskbound._workflow.sources.prepare import plan_holdout
 from riskbound._workflow.sources.roles import labelled_rows, settle_task
 from riskbound._workflow.sources.split import held_out_count
@@ -36,6 +37,8 @@ def settle_split(scan: Scan, sample: Table, options: FitOptions) -> tuple[Depend
             scan.split_again(Holdout(options, dependence, period))
         else:
             uncertified = _cannot_stream(dependence)
+    elif not options.independent and _has_derived(scan, sample, dependence):
+        uncertified = CANNOT_PICK_OUT
     elif dependence.unit != "row" and scan.roles.group is None:
         scan.split_again(Holdout(options, dependence))
     needed = fewest_rows(task, options.confidence)
@@ -51,9 +54,15 @@ def _find(scan: Scan, sample: Table) -> Dependence:
     found = find_dependence(sample, scan.roles, len(sample) / scan.rows)
     if found.unit == "row" and len(sample) < scan.rows / 2:
         head = labelled_rows(scan.head, scan.roles.target)[0]
-        if len(head) and (nearby := find_dependence(head, scan.roles)).unit != "row":
+        nearby = find_dependence(head, scan.roles) if len(head) else found
+        if nearby.unit != "row" or nearby.series:
             return replace(nearby, time=found.time)
     return found
+
+
+def _has_derived(scan: Scan, sample: Table, dependence: Dependence) -> bool:
+    originals = find_originals(sample, scan.roles, dependence)
+    return originals is None or bool(are_derived(originals).any())
 
 
 def _cannot_stream(dependence: Dependence) -> str:
