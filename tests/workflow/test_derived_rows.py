@@ -130,3 +130,24 @@ def test_rows_at_the_end_of_a_large_table_are_found_from_a_sample(rng, monkeypat
     mask = are_derived(dependent.smote(rng, 1000, shuffled=False)[0])
     assert mask[1000:].all()
     assert not mask[:990].any()
+
+
+@pytest.mark.parametrize("dimensions", [1, 2])
+def test_a_class_that_fills_only_a_line_or_a_plane_is_not_made_up(dimensions, rng):
+    flat = rng.normal(size=(400, dimensions)) @ rng.normal(size=(dimensions, 5))
+    table = pl.DataFrame(np.vstack([flat, rng.normal(size=(400, 5))]))
+    assert not are_derived(table.with_columns(y=np.arange(800) < 400)).any()
+
+
+@pytest.mark.parametrize("sort_first", [False, True])
+def test_a_batch_that_is_sorted_by_class_is_not_made_up(sort_first, rng):
+    first, second = (
+        dependent.labelled(rng.normal(size=(n, 6)), np.arange(n) % 2) for n in (600, 200)
+    )
+    table = pl.concat([first.sort("y") if sort_first else first, second.sort("y")])
+    assert not are_derived(table).any()
+
+
+def test_rows_that_are_equal_by_nature_are_no_near_copies(rng):
+    X = rng.integers(30, size=(1500, 2))
+    assert not are_derived(pl.DataFrame(X).with_columns(y=(X // 10).sum(axis=1) % 2)).any()

@@ -31,10 +31,14 @@ def copy_radius(points: Points) -> float | None:
         growth = np.median(np.nan_to_num(distances[:, -1] / distances[:, most // 4], nan=1))
         # Where points fill d dimensions, chance gives a gap of g to one in g**d.
         chance = _GAP ** -(np.log((most + 1) / (most // 4 + 1)) / np.log(growth))
-    found = np.flatnonzero(gaps.max(axis=1) > _GAP)
+    last = gaps.argmax(axis=1)
+    # Whether equal rows are copies has been settled already.
+    farthest = X[nearest[np.arange(len(probes)), last]]
+    equal = np.isclose(X[probes], farthest, rtol=0, atol=0, equal_nan=True).all(axis=1)
+    found = np.flatnonzero((gaps.max(axis=1) > _GAP) & ~equal)
     if len(found) < max(_SHARE_OF_ROWS, min(_TIMES_CHANCE * chance, 0.9)) * len(probes):
         return None
-    last = gaps[found].argmax(axis=1)
+    last = last[found]
     rows, inside, outside = probes[found], nearest[found, 0], nearest[found, last + 1]
 
     # A category, with the few rows that it has, also lies apart; but not in the measurements.
