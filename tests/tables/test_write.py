@@ -1,5 +1,6 @@
 import csv
 import errno
+import gc
 import io
 import os
 from datetime import date, datetime
@@ -136,3 +137,19 @@ def test_a_failed_write_is_reported_with_the_name_of_the_output(tmp_path, name):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert failure.value.filename == str(tmp_path / name)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("column", [["x" * 2**15], range(10_000)], ids=["refused", "disk full"])
+def test_a_workbook_that_fails_midway_leaves_no_file_open(tmp_path, recwarn, column):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    gc.collect()
+    recwarn.clear()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises((InputError, OSError)):
+            write_table([pl.DataFrame({"a": column})], tmp_path / "out.xlsx")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    gc.collect()
+    assert [str(w.message) for w in recwarn if w.category is ResourceWarning] == []

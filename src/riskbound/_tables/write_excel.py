@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,11 +30,13 @@ def write_excel(batches: Iterable[pl.DataFrame], path: Path) -> int:
     from xlsxwriter.exceptions import FileCreateError
 
     table, packed = _gather(batches), io.BytesIO()
-    with scratch_folder() as folder:
+    with scratch_folder() as folder, ExitStack() as stack:
         book = Workbook(
             packed, {"constant_memory": True, "tmpdir": folder, "nan_inf_to_errors": True}
         )
         sheet = book.add_worksheet(_SHEET)
+        # Only packing the book closes its file of rows, which is too slow to do after a failure.
+        stack.callback(sheet.row_data_fh.close)
         sheet.freeze_panes(1, 0)
         table = pl.DataFrame([_storable(series) for series in table])
         writers = [_cell_writer(book, sheet, dtype) for dtype in table.dtypes]
