@@ -3,6 +3,7 @@ import errno
 import gc
 import io
 import os
+from contextlib import contextmanager
 from datetime import date, datetime
 
 import openpyxl
@@ -125,31 +126,30 @@ def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
         write_table([pl.DataFrame({"a": [1]})], tmp_path / name)
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "a.xlsx"])
-def test_a_failed_write_is_reported_with_the_name_of_the_output(tmp_path, name):
+@contextmanager
+def full_disk():
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
-        with pytest.raises(OSError, match=os.strerror(errno.EFBIG)) as failure:
-            write_table([pl.DataFrame({"a": range(10_000)})], tmp_path / name)
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.parquet", "a.xlsx"])
+def test_a_failed_write_is_reported_with_the_name_of_the_output(tmp_path, name):
+    with full_disk(), pytest.raises(OSError, match=os.strerror(errno.EFBIG)) as failure:
+        write_table([pl.DataFrame({"a": range(10_000)})], tmp_path / name)
     assert failure.value.filename == str(tmp_path / name)
     assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("column", [["x" * 2**15], range(10_000)], ids=["refused", "disk full"])
 def test_a_workbook_that_fails_midway_leaves_no_file_open(tmp_path, recwarn, column):
-    resource = pytest.importorskip("resource")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     gc.collect()
     recwarn.clear()
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-    try:
-        with pytest.raises((InputError, OSError)):
-            write_table([pl.DataFrame({"a": column})], tmp_path / "out.xlsx")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with full_disk(), pytest.raises((InputError, OSError)):
+        write_table([pl.DataFrame({"a": column})], tmp_path / "out.xlsx")
     gc.collect()
     assert [str(w.message) for w in recwarn if w.category is ResourceWarning] == []
