@@ -10,10 +10,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from riskbound._estimators.path import Fold, FoldResult, Path
+from riskbound._matrices.containers import take_rows
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import parallel_map
 from riskbound._selection.distributed import open_on_cluster
-from riskbound._selection.sample import Sample, is_pairwise, take_rows
+from riskbound._selection.sample import Sample, is_pairwise
 from riskbound._selection.trial import Params
 
 _MODEL_METHODS = ("fit", "predict", "decision_function", "predict_proba")

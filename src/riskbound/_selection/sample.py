@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from sklearn.utils import _safe_indexing, get_tags  # Both are in scikit-learn's public API.
+from sklearn.utils import get_tags
 
+from riskbound._matrices.containers import take_columns, take_rows
 from riskbound._runtime.types import Array
 
 
@@ -36,19 +36,12 @@ class Sample:
             }
 
         return Sample(
-            X if columns is None else _safe_indexing(X, columns, axis=1),
+            X if columns is None else take_columns(X, columns),
             take_rows(self.y, rows),
             take_rows(self.weights, rows),
             cut(self.extras),
             {metric: cut(arguments) for metric, arguments in self.score_extras.items()},
         )
-
-
-def take_rows(values: Any, rows: Array) -> Any:
-    """Index an array, sparse matrix, frame or list by position; None stays None."""
-    if values is None:
-        return None
-    return values[rows] if isinstance(values, np.ndarray) else _safe_indexing(values, rows)
 
 
 def count_rows(values: Any) -> int:

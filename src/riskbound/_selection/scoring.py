@@ -14,10 +14,11 @@ from sklearn.utils import get_tags
 
 from riskbound._estimators.linear.model import LinearClassifier, LinearRegressor
 from riskbound._estimators.path import Fold, FoldResult
+from riskbound._matrices.containers import take_rows
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array
 from riskbound._selection import metrics
-from riskbound._selection.sample import Sample, take_rows
+from riskbound._selection.sample import Sample
 
 # What a lone metric is called in `cv_results_`.
 SINGLE = "score"

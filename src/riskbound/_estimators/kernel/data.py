@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from joblib import cpu_count
 from scipy import sparse
-from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from riskbound._estimators.kernel.trainers import DualTrainer, LinearTrainer, Trainer
@@ -21,6 +20,7 @@ from riskbound._kernels.kernel import NAMES, Kernel
 from riskbound._kernels.originals import originals
 from riskbound._kernels.rows import Rows, RowTransform
 from riskbound._kernels.stored import StoredGram
+from riskbound._matrices.containers import take_rows
 from riskbound._runtime.errors import InputError
 from riskbound._runtime.memory import available_bytes, keep_freed_memory
 from riskbound._runtime.threads import blocks, usable_cores

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import _safe_indexing as take_rows
 
 from riskbound._estimators.convergence import record_convergence
 from riskbound._estimators.kernel.data import KernelData, call_kernel, check_rows, count_rows
@@ -16,6 +15,7 @@ from riskbound._estimators.parameters import check_flag, check_jobs, check_stop
 from riskbound._functions.expansion import KernelExpansion, runs
 from riskbound._functions.linear import LinearFunction
 from riskbound._kernels.kernel import Kernel
+from riskbound._matrices.containers import take_rows
 from riskbound._runtime.threads import blocks, parallel_map, use_threads
 from riskbound._runtime.types import Array
 from riskbound._solvers.dual.formulations import Formulation, Task
