@@ -21,10 +21,10 @@ from riskbound._runtime.types import Array
 Result = TypeVar("Result")
 
 # A thread earns its hand-over from about this many entries, where a row counts as a few more.
-_ENTRIES_A_THREAD = 600_000
+_ENTRIES_A_THREAD = 400_000
 _ENTRIES_A_ROW = 8
 # A step that is quicker than this on all shards together is not worth waking a thread for.
-_SECONDS_FOR_THREADS = 1.5e-3
+_SECONDS_FOR_THREADS = 1e-3
 # Until a step has been timed, it is taken to cost this much for each entry.
 _SECONDS_AN_ENTRY = 1e-9
 # Values for this many rows stay in cache from one operation to the next.
@@ -79,6 +79,10 @@ def add(total: Any, part: Any) -> Any:
     return total + part
 
 
+def _times(shard: Shard, w: Array) -> Array:
+    return shard.matrix.matvec(w)
+
+
 class LocalShards(Shards):
     """Rows in this process's memory, cut up for the thread pool.
 
@@ -107,6 +111,22 @@ class LocalShards(Shards):
         """Join the values that a step returns for each of its shard's rows."""
         results = list(self._run(step, arguments))
         return results[0] if len(results) == 1 else np.concatenate(results, axis=-1)
+
+    def matvec(self, w: Array) -> Array:
+        """`Matrix.matvec`, on all threads."""
+        if w.shape[:-1] == (1,):
+            return self.matvec(w[0])[None]
+        return self.gather(_times, w)
+
+    def rmatvec(self, v: Array) -> Array:
+        """`Matrix.rmatvec`, on all threads."""
+        if v.shape[:-1] == (1,):
+            return self.rmatvec(v[0])[None]
+
+        def term(part: int) -> Array:
+            return self._parts[part].matrix.rmatvec(np.ascontiguousarray(v[..., self._cuts[part]]))
+
+        return reduce(add, parallel_map(term, range(len(self._parts))))
 
     def _run(self, step: Callable[..., Result], arguments: tuple[Any, ...]) -> Iterator[Result]:
         """Each shard's result in order. Where a step runs has no bearing on what it returns."""

@@ -16,6 +16,8 @@ from riskbound._solvers.solution import Solution, Stop
 
 # A direct solve is judged by the gap that the library promises, however small `tol` is.
 _DIRECT_TOLERANCE = 1e-4
+# Among this many columns, of which this share is in use, the others cost less than dropping them.
+_MANY_COLUMNS, _MOSTLY_USED = 5000, 0.7
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,10 @@ def solve_by_penalty(
 
 
 def used_columns(X: Features) -> tuple[Features, Array | slice]:
-    """X without the columns that store nothing, and where the others were."""
+    """X without the columns that store nothing, if that pays, and where the others were."""
     if X.shape[1] <= min(4 * X.nnz, 2**31 - 1):
         used = SparseMatrix.of(X, False).column_lengths[:-1] > 0
-        if used.all():
+        if used.all() or (used.mean() > _MOSTLY_USED and used.sum() > _MANY_COLUMNS):
             return X, slice(None)
         columns, indices = np.flatnonzero(used), (np.cumsum(used) - 1)[X.indices]
     else:

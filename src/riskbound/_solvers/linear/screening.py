@@ -62,13 +62,9 @@ def solve(problem: Problem, start: Solution, stop: Stop, size: int) -> Solution:
 def _measure(problem: Problem, shards: LocalShards, solution: Solution) -> tuple[Array, float]:
     """Every row's score, and the objective."""
     point = problem.first_point(solution)
-    scores = shards.gather(_scores, point)
+    scores = shards.matvec(point)
     loss = float(shards.whole.weights @ problem.loss.value(scores, shards.whole.targets))
     return scores, problem.penalty.value(point) + problem.C * loss
-
-
-def _scores(shard: Shard, point: Array) -> Array:
-    return shard.matrix.matvec(point)
 
 
 def _nearest(distances: Array, count: int) -> Array:

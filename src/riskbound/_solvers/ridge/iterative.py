@@ -4,8 +4,8 @@ With g minus half the gradient, P - D = |g|^2 / alpha, and the method stops when
 `tol` of P. Without a penalty there is no gap: it stops when every |g_j| is within `tol` of
 |x_j| |y|, a test that the columns' units do not affect.
 
-On long rows dual coordinate descent goes first if X is wide or the penalty firm, and usually
-finishes.
+Correlated columns slow it down, and do not slow dual coordinate descent. So on long rows of such
+columns that goes first, if X is wide or the penalty firm, and usually finishes.
 """
 
 import math
@@ -23,12 +23,14 @@ from riskbound._solvers.linear.problem import Problem, after
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, check_no_overflow
 from riskbound._solvers.solution import OBJECTIVE_FLOOR, Reason, Solution, Stop, relative_gap
 
-# The share of X'X's diagonal in the preconditioner. The whole of it would scatter the cluster of
-# eigenvalues at alpha that rare columns make; none would leave a column of large units to dominate.
-_DIAGONAL_SHARE = 0.01
+# Rare columns make eigenvalues from alpha up to about a row's squared length, which scaling them
+# would only scatter. So just the columns above that length are scaled, or above this times alpha.
+_MOST_UNSCALED = 100
 # Without a penalty, preconditioning changes which norm is least. So it only tames the columns
 # whose squares exceed the typical one's by this factor, and whose coefficients barely count.
 _OUTSIZED = 1e8
+# Centring cancels digits, so it leaves a column at least this share of its squares.
+_LEAST_SPREAD = 1e-12
 # Steps without a new least gradient, as a share of those taken so far, that count as a stall.
 _STALL_SHARE = 0.5
 _LEAST_STALL = 200
@@ -37,6 +39,10 @@ _RESTARTS = 3
 # Descent needs fewer passes if no row's weighted squared length is this many times alpha, or with
 # this many columns for each row. Its passes are as quick only on rows of this many entries.
 _FIRM, _WIDE, _LONG_ROW = 5.0, 1.5, 32
+# Columns are correlated if one row in so many shows an eigenvalue of this many squared row lengths.
+_PROBED_ONE_IN, _CORRELATED = 8, 1.1
+# From this many times alpha, descent is the quicker on wide rows whatever their columns.
+_WEAK = 300.0
 # Conjugate gradients would take about this many passes times the root of that length over alpha.
 _PASSES, _FEWEST_PASSES, _MOST_PASSES = 40, 60, 2000
 
@@ -48,11 +54,35 @@ class ConjugateGradients:
 
     @cached_property
     def _columns(self) -> tuple[Array, Array]:
-        """The columns' weighted sums of squares, and their means."""
+        """The columns' weighted sums of squares about their means, and those means."""
         problem = self._problem
         squares, sums = problem.shards.total(_column_sums)[:, :-1]
         check_no_overflow(squares)
-        return np.where(squares > 0, squares, 1.0), sums * (problem.intercept / problem.total)
+        means = sums * (problem.intercept / problem.total)
+        return np.maximum(squares - sums * means, _LEAST_SPREAD * squares), means
+
+    @cached_property
+    def _row_lengths(self) -> Array:
+        """Each row's weighted squared length."""
+        return np.asarray(self._problem.weights * self._problem.shards.whole.matrix.row_norms)
+
+    @cached_property
+    def _typical_length(self) -> float:
+        lengths = self._row_lengths
+        return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+
+    @cached_property
+    def _is_correlated(self) -> bool:
+        """Two steps of the power method, on a sample with its columns scaled."""
+        rows = np.arange(0, self._problem.n_rows, _PROBED_ONE_IN)
+        sample, length = self._problem.shards.whole.take(rows), self._typical_length
+        matrix, roots = sample.matrix, np.sqrt(sample.weights)
+        scales = 1 / (length + _PROBED_ONE_IN / 2 * matrix.squares(sample.weights).by_column)
+        scales[-1], image = 0, np.random.default_rng(0).normal(size=len(rows))
+        for _ in range(2):
+            vector = image - image.mean()
+            image = roots * matrix.matvec(scales * matrix.rmatvec(roots * vector))
+        return bool(len(rows) * image.var() > _CORRELATED * (vector @ image))
 
     def solve(self, alpha: float, stop: Stop, start: Array | None) -> RidgeFit:
         """Without a `start`, conjugate gradients begin at the last result."""
@@ -67,7 +97,8 @@ class ConjugateGradients:
                 if found.reason is not Reason.STALLED:
                     return found
                 coef, sweeps = found.coef, found.iterations
-            found = _Run(problem, y, *self._columns, alpha, after(stop, sweeps)).solve(coef.copy())
+            run = _Run(problem, y, *self._columns, self._typical_length, alpha, after(stop, sweeps))
+            found = run.solve(coef.copy())
             return replace(found, iterations=sweeps + found.iterations)
 
         solutions = parallel_map(solve_target, range(first.shape[1]))
@@ -87,8 +118,10 @@ class ConjugateGradients:
         problem, matrix = self._problem, self._problem.shards.whole.matrix
         if alpha == 0 or matrix.layout.stored < _LONG_ROW * problem.n_rows:
             return 0
-        longest = float(np.max(problem.weights * matrix.row_norms))
+        longest = float(self._row_lengths.max())
         if longest >= _FIRM * alpha and problem.n_features < _WIDE * problem.n_rows:
+            return 0
+        if longest < _WEAK * alpha and not self._is_correlated:
             return 0
         return min(max(_PASSES * math.sqrt(longest / alpha), _FEWEST_PASSES), _MOST_PASSES)
 
@@ -107,10 +140,6 @@ def _column_sums(shard: Shard) -> Array:
     return np.array([matrix.squares(weights).by_column, matrix.rmatvec(weights)])
 
 
-def _times(shard: Shard, point: Array) -> Array:
-    return shard.matrix.matvec(point)
-
-
 def _gram_product(shard: Shard, point: Array) -> Array:
     return shard.matrix.gram_product(shard.weights, point)
 
@@ -124,14 +153,16 @@ class _Run:
         y: Array,
         squares: Array,
         means: Array,
+        row_length: float,
         alpha: float,
         stop: Stop,
     ) -> None:
         self._problem, self._y, self._alpha, self._stop = problem, y, alpha, stop
         self._means, self._steps = means, 0
         if alpha > 0:
-            self._preconditioner = 1 / (alpha + _DIAGONAL_SHARE * squares)
+            self._preconditioner = 1 / (min(row_length, _MOST_UNSCALED * alpha) + squares)
         else:
+            squares = np.where(squares > 0, squares, 1.0)
             self._preconditioner = np.minimum(1, _OUTSIZED * np.median(squares) / squares)
             self._negligible = stop.tol * np.sqrt(squares * (problem.weights @ np.square(y)))
 
@@ -139,9 +170,8 @@ class _Run:
         problem, alpha = self._problem, self._alpha
         reason = None
         for restarts_left in reversed(range(_RESTARTS + 1)):
-            residuals = problem.centre(self._y - problem.shards.gather(_times, np.append(coef, 0)))
-            weighted = problem.weights * residuals
-            descent = problem.shards.whole.matrix.rmatvec(weighted)[:-1] - alpha * coef
+            residuals = problem.centre(self._y - (problem.times(coef) if coef.any() else 0))
+            descent = problem.transposed_times(problem.weights * residuals) - alpha * coef
             objective = float(problem.weights @ np.square(residuals) + alpha * (coef @ coef))
             gap = self._gap(descent, objective)
             if self._steps and gap > self._stop.tol:

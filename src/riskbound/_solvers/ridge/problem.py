@@ -175,7 +175,8 @@ class LeastSquares:
     def times(self, coef: Array) -> Array:
         """The shifted X times `coef`."""
         if self.is_sparse:
-            return np.asarray(self.shifted @ coef)
+            point = np.pad(coef.T, [(0, 0)] * (coef.ndim - 1) + [(0, 1)])
+            return self.shards.matvec(np.ascontiguousarray(point)).T
         if self.n_features > self.n_rows:
             return add_up(
                 lambda part: self.block(slice(None), part) @ coef[part], self.column_blocks()
@@ -185,7 +186,7 @@ class LeastSquares:
     def transposed_times(self, values: Array) -> Array:
         """The shifted X, transposed, times `values`."""
         if self.is_sparse:
-            return np.asarray(self.shifted.T @ values)
+            return self.shards.rmatvec(values.T).T[:-1]
         if self.n_features > self.n_rows:
             parts = self.column_blocks()
             return np.concatenate(
