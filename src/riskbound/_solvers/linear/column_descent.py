@@ -2,7 +2,7 @@
 
 Three things make it quick on text. With one output the intercept is eliminated, which centres the
 columns and so removes what they all have in common. Near copies of a column, which trade weight
-slowly, get further visits. And each sweep is followed by the best step in the span of the last two.
+slowly, get further visits. And each sweep is followed by the best step in the span of the last few.
 
 The columns are rounded to float32. That changes only the Hessian, never the gradient or the gap.
 """
@@ -38,9 +38,7 @@ _RELAXATION, _FURTHER_RELAXATION = 1.25, 1.5
 # Further visits go to the coefficients that gain this many times the sweep's mean for their work.
 # They are chosen anew after so many rounds, and end at this many or this share of the sweep's work.
 _HIGH_RATE, _ROUNDS_A_CHOICE, _MOST_ROUNDS, _FURTHER_SHARE = 5.0, 4, 50, 0.3
-_SWEEPS_COMBINED = 2
-# The shares of a combined step that are tried, since it ignores that signs may change.
-_LENGTHS = (1.0, 0.4)
+_SWEEPS_COMBINED = 4
 # Columns are sorted by length within runs of this many. Sorting them all would slow convergence.
 _RUN = 512
 # Centring cancels digits, so it leaves a column at least this share of its curvature.
@@ -152,20 +150,18 @@ class _Descent:
         return gain, violation
 
     def move_in_span(self, steps: Array) -> Array | float:
-        """Add the best combination of the steps to the state, if it descends, and return it."""
+        """Move along the steps' best combination, found as if no sign changed; return the move."""
         x, limits = self._x, self._subproblem.thresholds.ravel()
         moves = steps[:, : len(x)]
         hessian = np.array([self._products(steps, step) for step in steps])
         slopes = self._products(steps, self.state) + moves @ self._linear
         shares = -cholesky_inverse(hessian.copy())(slopes + moves @ (limits * np.sign(x)))
         move, slope, curvature = shares @ moves, shares @ slopes, shares @ hessian @ shares
-        for length in _LENGTHS:
-            penalty = limits @ (np.abs(x + length * move) - np.abs(x))
-            if length * (slope + length * curvature / 2) + penalty < 0:
-                combined: Array = (length * shares) @ steps
-                self.state += combined
-                return combined
-        return 0.0
+        if not curvature > 0:
+            return 0.0
+        combined: Array = (_best_length(x, move, limits, slope, curvature) * shares) @ steps
+        self.state += combined
+        return combined
 
     def _products(self, steps: Array, other: Array) -> Array:
         """The quadratic form between each step and another state."""
@@ -184,6 +180,17 @@ class _Descent:
         if self._total:
             x[0, -1] -= (self._subproblem.gradient[0, -1] + self.state[-1]) / self._total
         return x
+
+
+def _best_length(x: Array, move: Array, limits: Array, slope: float, curvature: float) -> float:
+    """Where a parabola plus the penalty, which bends at each change of sign, is least."""
+    slope += limits @ np.where(x == 0, np.abs(move), move * np.sign(x))
+    crossing = np.flatnonzero((x * move < 0) & (curvature * np.abs(x) < -slope * np.abs(move)))
+    kinks = -x[crossing] / move[crossing]
+    order = np.argsort(kinks)
+    jumps = 2 * np.cumsum((limits[crossing] * np.abs(move[crossing]))[order])
+    lengths = -(slope + np.append(0, jumps)) / curvature
+    return max(0.0, float(np.minimum(lengths, np.append(kinks[order], np.inf)).max()))
 
 
 def _visiting_order(lengths: Array) -> Array:
