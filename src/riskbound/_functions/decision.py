@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import softmax
 
 from riskbound._runtime.types import Array
 
@@ -19,7 +18,7 @@ def class_scores(scores: Array, n_classes: int, pairwise: bool) -> Array:
     the others therefore leads, as it does in a vote, and the margin also measures by how much.
     """
     if n_classes == 2:
-        return np.column_stack([np.zeros(len(scores)), scores])
+        return np.concatenate([np.zeros((len(scores), 1)), scores.reshape(-1, 1)], axis=1)
     if not pairwise:
         return scores
     pairs, signs = _pairs(n_classes)
@@ -56,7 +55,10 @@ class Calibration:
         # NumPy reduces over short rows several times more slowly than over long columns.
         each = np.asfortranarray(class_scores(scores, len(self.slopes), self.pairwise))
         behind = each - each.max(axis=1, keepdims=True)
-        return np.asarray(softmax(self.slopes * behind + self.offsets, axis=1))
+        logits = self.slopes * behind + self.offsets
+        # SciPy's softmax takes longer to check one row than this takes to compute it.
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def to_onnx(self, graph: "Graph", scores: str) -> str:
         if len(self.slopes) == 2:

@@ -46,22 +46,23 @@ class KernelExpansion(Function):
     projection: Array | None = None
     squash: float | None = None
 
+    @cached_property
+    def _coef(self) -> Array:
+        return np.require(self.coef, np.float64, ["C", "W"])
+
     def scores(self, X: Features) -> Array:
         n_rows = X.shape[0]
-        scores = np.tile(np.asarray(self.intercept, dtype=np.float64), (n_rows, 1))
+        scores = np.zeros((n_rows, 1)) + self.intercept
         if not (n_rows and self.vectors.shape[0]):
             return scores
         frame, packed = self._packed
         single = len(self.coef) == 1 and self.class_sizes is None
-        coef = np.require(self.coef, np.float64, ["C", "W"])
+        coef = self._coef
         project = self.projector or (lambda rows: rows)
         if self.projector and n_rows <= _FEW_ROWS:
             # The side that is transposed into a panel should be the short one.
             pairing = Pairing(self.kernel, packed, frame.rows(project(X)))
-            with use_threads(1):
-                return (
-                    scores + (coef @ pairing.block(np.arange(coef.shape[1]), np.arange(n_rows))).T
-                )
+            return scores + (coef @ pairing.block(np.arange(coef.shape[1]), np.arange(n_rows))).T
 
         def add(part: slice) -> None:
             pairing = Pairing(self.kernel, frame.rows(project(X[part])), packed)

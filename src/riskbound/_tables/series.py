@@ -85,6 +85,12 @@ def simplified(series: pl.Series) -> pl.Series:
     return cells.alias(series.name)
 
 
+def is_plain(cell: Any) -> bool:
+    """Whether Polars holds this value just as it is."""
+    kind = type(cell)
+    return kind in _PYTHON_TYPES and cell == cell and (kind is not int or abs(cell) < 2**63)
+
+
 def _from_plain(values: list[Any], name: str) -> pl.Series | None:
     """The series, if all the values are of one of Python's basic types."""
     kinds = set(map(type, values))

@@ -118,6 +118,10 @@ class Table:
         self.require([name])
         return literal(self.frame.get_column(name))
 
+    def cells(self, name: str) -> list[Any]:
+        """The same as a list, for a short table."""
+        return self.frame.get_column(name).to_list()
+
     def column(self, name: str) -> pl.Series:
         """A column with its numbers made plain: "1.234,5" and "$12" lose their marks.
 

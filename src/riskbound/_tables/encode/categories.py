@@ -155,7 +155,7 @@ class CategoryEncoder(ColumnEncoder):
     def write(self, table: Table, tally: CellWarnings, out: Array) -> None:
         if len(table) <= FEW_ROWS and not self.serials:
             # Cells that are spelled as in training need no more than a look-up.
-            slots = [self._by_spelling.get(cell) for cell in table.text(self.column).to_list()]
+            slots = [self._by_spelling.get(cell) for cell in table.cells(self.column)]
             if None not in slots:
                 for row, slot in enumerate(slots):
                     if slot != NO_FEATURE:

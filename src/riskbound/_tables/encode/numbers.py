@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import Any, ClassVar
 
@@ -16,9 +17,16 @@ from riskbound._tables.encode.base import (
     description,
 )
 from riskbound._tables.encode.scaling import ColumnStats, centres_and_scales
-from riskbound._tables.read.numbers import as_text, missing_cells, native_numbers, numbers
+from riskbound._tables.read.numbers import (
+    LARGEST_NUMBER,
+    as_text,
+    missing_cells,
+    native_numbers,
+    numbers,
+)
 from riskbound._tables.read.spellings import TRUTH
 from riskbound._tables.read.units import CLOCK, LAP, Quantities, from_seconds, read_quantities
+from riskbound._tables.series import FEW_ROWS
 from riskbound._tables.state import require, require_vectors
 from riskbound._tables.table import Table
 from riskbound._tables.wording import plural
@@ -68,7 +76,7 @@ class NumberEncoder(ColumnEncoder):
     def inputs(self) -> tuple[str, ...]:
         return self.columns
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.columns) + len(self.flagged)
 
@@ -88,6 +96,9 @@ class NumberEncoder(ColumnEncoder):
         return features
 
     def write(self, table: Table, tally: CellWarnings, out: Array) -> None:
+        if len(table) <= FEW_ROWS and (plain := self._plain(table)) is not None:
+            out[:, : len(self.columns)] = (plain - self.centre) / self.scale
+            return
         columns, flags = [], count(len(self.columns))
         for i in range(len(self.columns)):
             values, absent = self._filled(table, i, True, tally)
@@ -110,6 +121,16 @@ class NumberEncoder(ColumnEncoder):
                 columns.append(Column(next(flags), np.zeros(len(table), np.uint8)))
                 columns[-1].values[absent] = 1
         return columns
+
+    def _plain(self, table: Table) -> Array | None:
+        """A short table's values, if all are ordinary numbers that need no reading."""
+        cells = [table.cells(name) for name in self.columns]
+        ordinary = all(
+            type(cell) in (float, int) and abs(cell) <= LARGEST_NUMBER
+            for column in cells
+            for cell in column
+        )
+        return np.array(cells, dtype=float).T if ordinary and not any(self.units) else None
 
     def _filled(
         self, table: Table, i: int, kept: Array | bool, tally: CellWarnings

@@ -17,10 +17,13 @@ from riskbound._tables.series import (
     SIMPLE_TYPES,
     as_series,
     is_category,
+    is_plain,
     literal,
     simplified,
 )
 from riskbound._tables.table import Origin, Table, numbered_names, row_numbers
+
+_NUMPY_PLAIN = (np.float64, np.int64, np.bool_)
 
 
 def from_memory(data: Any, name: str = "the data") -> Table:
@@ -32,13 +35,15 @@ def from_memory(data: Any, name: str = "the data") -> Table:
         return _from_sparse(data, origin)
     if hasattr(data, "iloc") and data.ndim == 2:
         check_columns(data.shape[1], name)
-        names, notes = distinct_names([str(label) for label in data.columns])
-        kinds = list(data.dtypes)
-        columns = _pandas_columns(data, names, kinds)
-        declared = [n for n, kind in zip(names, kinds, strict=True) if hasattr(kind, "categories")]
-        table = from_frame(pl.DataFrame(columns), origin).noting(*notes)
-        return replace(table, categorical=frozenset(declared))
+        names, notes = distinct_names([str(label) for label in data.columns.tolist()])
+        frame, declared = _pandas_frame(data, names)
+        table = from_frame(frame, origin)
+        return replace(table, notes=(*table.notes, *notes), categorical=frozenset(declared))
     data = _one_record(data)
+    if isinstance(data, list) and len(data) == 1 and isinstance(record := data[0], dict):
+        frame = _plain_row([str(label) for label in record], list(record.values()))
+        if frame is not None:
+            return from_frame(frame, origin)
     if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
         labels = dict.fromkeys(label for row in data for label in row)
         data = {label: [row.get(label) for row in data] for label in labels}
@@ -76,24 +81,36 @@ def from_frame(frame: pl.DataFrame, origin: Origin, first_row: int = 1) -> Table
     )
 
 
-def _pandas_columns(data: Any, names: list[str], kinds: list[Any]) -> list[pl.Series]:
-    """Taking a column costs pandas as much as a short frame's text and numbers do all together."""
+def _plain_row(names: list[str], row: list[Any]) -> pl.DataFrame | None:
+    """The frame of one row of basic values, in a fifth of the time that its columns would take."""
+    plain = row and len(set(names)) == len(row) and all(map(is_plain, row))
+    return pl.DataFrame([row], schema=names, orient="row") if plain else None
+
+
+def _pandas_frame(data: Any, names: list[str]) -> tuple[pl.DataFrame, list[str]]:
+    """The frame, and its columns of categories, which one row has no use for."""
+    row = None
+    # A row of numbers alone would have its integers turned into floats.
+    if len(data) == 1 and (first := data.iloc[0].to_numpy()).dtype == object:
+        row = [cell.item() if type(cell) in _NUMPY_PLAIN else cell for cell in first]
+        if (frame := _plain_row(names, row)) is not None:
+            return frame, []
+    kinds = data.dtypes.tolist()
+    declared = [n for n, kind in zip(names, kinds, strict=True) if hasattr(kind, "categories")]
     if not 0 < len(data) <= FEW_ROWS:
-        return [as_series(cells, n) for n, (_, cells) in zip(names, data.items(), strict=True)]
-    # NumPy is slow to name a type, so its types are known by their letters.
-    letters = [kind.char if isinstance(kind, np.dtype) else kind.name for kind in kinds]
-    if len(data) == 1 and "str" in letters:  # Without text, a row would turn integers into floats.
-        row = data.iloc[0].tolist()
-        cells = [[cell.item() if isinstance(cell, np.generic) else cell] for cell in row]
-    else:
-        cells = data.to_numpy(dtype=object).T.tolist()
+        named = zip(names, data.items(), strict=True)
+        return pl.DataFrame([as_series(cells, name) for name, (_, cells) in named]), declared
+    # Taking a column costs pandas as much as a short frame's text and numbers do all together.
+    cells = [[cell] for cell in row] if row else data.to_numpy(dtype=object).T.tolist()
     columns = []
-    for i, (name, letter) in enumerate(zip(names, letters, strict=True)):
+    for i, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+        # NumPy is slow to name a type, so its types are known by their letters.
+        letter = kind.char if isinstance(kind, np.dtype) else kind.name
         listed = letter in ("str", "l", "?") or (
             letter == "d" and not any(map(math.isnan, cells[i]))
         )
         columns.append(as_series(cells[i] if listed else data.iloc[:, i], name))
-    return columns
+    return pl.DataFrame(columns), declared
 
 
 def _one_record(data: Any) -> Any:

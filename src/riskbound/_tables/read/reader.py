@@ -77,7 +77,8 @@ def read_batches(
             batch = (
                 table.take(slice(start, start + batch_rows)) if len(table) > batch_rows else table
             )
-            yield replace(batch, notes=tuple(note for note in table.notes if note not in told))
+            fresh = tuple(note for note in table.notes if note not in told)
+            yield batch if fresh == batch.notes else replace(batch, notes=fresh)
             told.update(table.notes)
 
 

@@ -1,6 +1,7 @@
 """The frozen path from a table's cells to predictions."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +64,8 @@ class Predictor:
 
     def output(self, X: Features) -> Array:
         """(rows, classes) probabilities, or (rows, 1) quantities, for encoded rows."""
-        with use_threads(None):
+        # One row is too little work for BLAS to share out, and limiting it would take as long.
+        with use_threads(None) if X.shape[0] > 1 else nullcontext():
             total = sum(member.weight * member.output(X) for member in self.members)
         if self.decision is not None:
             return self.decision.unweighted(np.asarray(total))
