@@ -233,6 +233,7 @@ def test_rows_sorted_by_label_are_mixed_so_that_descent_is_as_quick(monkeypatch)
 def test_newton_takes_over_from_descent_on_disk(monkeypatch, spy):
     first, second = spy(streamed_descent, "solve"), spy(augmented_lagrangian, "solve")
     monkeypatch.setattr(choice, "_passes_for_descent", lambda _: 2)
+    monkeypatch.setattr(choice, "_TALL_REACH", np.inf)
     Case("hinge", on_disk, rows=80, columns=20, density=0.3).solve_and_check(1e-10)
     assert_handed_over(first, second)
 

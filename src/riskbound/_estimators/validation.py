@@ -154,7 +154,8 @@ def check_labels(y: Any, n_rows: int) -> Labels:
     if y.dtype.kind == "f":
         check_finite("y", y)
     try:
-        classes = np.unique(y)
+        # Asking for the counts makes NumPy sort, which on integers is far quicker than its hashing.
+        classes = np.unique(y, return_counts=True)[0]
     except TypeError:
         raise InputError(
             "Unknown label type: y mixes text with numbers or missing values."

@@ -44,9 +44,9 @@ class Logistic(SmoothLoss):
         return np.minimum(targets, 0.0), np.maximum(targets, 0.0)
 
     def conjugate(self, dual: Array, targets: Array) -> Array:
-        wrong = dual * targets
-        right_term = (wrong - 1) * np.log1p(-np.minimum(wrong, ALMOST_ONE))
-        return right_term - wrong * np.log(np.maximum(wrong, TINY))
+        entropies = dual * targets
+        _entropies(entropies)
+        return entropies
 
 
 @compiled(inline=True)
@@ -63,17 +63,34 @@ def _decay(margin: float) -> float:
     return series * exponent.view(np.float64)
 
 
+@compiled(inline=True, internal=True)
+def _log_of_odds(ratio: float) -> float:
+    """log((1 + r) / (1 - r)) = 2 artanh(r), for |r| up to 1/3."""
+    square, series = ratio * ratio, 0.0
+    for higher, lower in _ARTANH_SERIES:
+        series = series * (square * square) + (higher * square + lower)
+    return 2 * ratio * series
+
+
+@compiled(allocates=False)
+def _entropies(shares: Array) -> None:
+    """Replace each share by the entropy of a coin with that chance."""
+    for row in range(len(shares)):
+        less = min(shares[row], 1 - shares[row])
+        bits = np.float64(less if less > TINY else TINY).view(np.int64)
+        mantissa = np.int64(bits & (2**52 - 1) | 1023 << 52).view(np.float64)
+        power = np.int64(bits >> 52 | 1075 << 52).view(np.float64) - (2.0**52 + 1023)
+        log_less = power * math.log(2) + _log_of_odds((mantissa - 1) / (mantissa + 1))
+        shares[row] = (1 - less) * _log_of_odds(less / (2 - less)) - less * log_less
+
+
 @compiled
 def _values(scores: Array, targets: Array, values: Array) -> None:
     for row in range(len(scores)):
         values[row] = _decay(scores[row])
     for row in range(len(scores)):
-        # log(1 + x) = 2 artanh(x / (2 + x))
         ratio, margin = values[row] / (2 + values[row]), targets[row] * scores[row]
-        square, series = ratio * ratio, 0.0
-        for higher, lower in _ARTANH_SERIES:
-            series = series * (square * square) + (higher * square + lower)
-        values[row] = 2 * ratio * series - (margin if margin < 0 else 0.0)
+        values[row] = _log_of_odds(ratio) - (margin if margin < 0 else 0.0)
 
 
 @compiled

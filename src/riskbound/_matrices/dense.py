@@ -3,10 +3,14 @@
 import numpy as np
 
 from riskbound._matrices import skinny
-from riskbound._matrices.matrix import Layout, Matrix, Storage, block_rows, read_only
+from riskbound._matrices.matrix import Layout, Matrix, Ranges, Storage, block_rows, read_only
+from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array
+
+# If at most one coefficient in so many is not zero, most of X's cache lines need no reading.
+_FEW_USED = 20
 
 
 class DenseMatrix(Matrix):
@@ -60,6 +64,20 @@ class DenseMatrix(Matrix):
             total += weights[:, rows] @ np.square(self._X[rows], dtype=np.float64)
         return np.column_stack([total, self.constant * weights.sum(axis=1)])
 
+    def matvec(self, w: Array) -> Array:
+        used = np.flatnonzero(w[:-1]) if w.ndim == 1 and len(w) > _FEW_USED else None
+        if used is None or _FEW_USED * len(used) > len(w):
+            return super().matvec(w)
+        out = np.empty(self.layout.rows)
+        _multiply_some(self._X, used.view(np.uint64), w[used], self.constant * w[-1], out)
+        return out
+
+    def _ranges(self, weights: Array) -> Ranges:
+        features = self.layout.width - 1
+        ranges = Ranges(np.full(features, np.inf), np.full(features, -np.inf))
+        _widen_ranges(self._X, weights, *ranges)
+        return ranges
+
     def _row_blocks(self) -> list[slice]:
         return blocks(self.layout.rows, block_rows(self.layout.width))
 
@@ -80,3 +98,22 @@ class DenseMatrix(Matrix):
         for rows in self._row_blocks():
             total += v[:, rows] @ self._X[rows]
         return np.column_stack([total, self.constant * v.sum(axis=1)])
+
+
+@compiled(reorder=True, allocates=False)
+def _multiply_some(X: Array, columns: Array, w: Array, offset: float, out: Array) -> None:
+    for row in range(len(out)):
+        total = offset
+        for place in range(len(columns)):
+            total += X[row, columns[place]] * w[place]
+        out[row] = total
+
+
+@compiled(allocates=False)
+def _widen_ranges(X: Array, weights: Array, least: Array, greatest: Array) -> None:
+    for row in range(len(weights)):
+        if weights[row] != 0:
+            for j in range(len(least)):
+                value = X[row, j]
+                least[j] = value if value < least[j] else least[j]
+                greatest[j] = value if value > greatest[j] else greatest[j]

@@ -7,20 +7,25 @@ dtype, arithmetic is in float64 unless less is asked for, and X is only widened 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from riskbound._matrices import rows as loops
 from riskbound._runtime.deadline import out_of_time
-from riskbound._runtime.threads import blocks
+from riskbound._runtime.threads import blocks, parallel_map, thread_count
 from riskbound._runtime.types import Array, Features
+
+Result = TypeVar("Result")
 
 # A widened block of this many values stays in the level 2 cache; BLAS wants some rows even so.
 _BLOCK_VALUES = 2**15
 _BLOCK_ROWS = 512
+# The entries that repay handing a pass to another thread.
+_WORTH_A_THREAD = 800_000
 
 
 @dataclass(frozen=True)
@@ -177,17 +182,21 @@ class Matrix(ABC):
         """The most entries that each column of A can have."""
         return np.full(self.layout.width, self.layout.rows)
 
+    def in_parts(self, function: Callable[["Matrix", slice], Result]) -> list[Result]:
+        """Apply a function to runs of the rows and their places, with a run for each thread."""
+        layout = self.layout
+        count = min(thread_count(), 1 + layout.stored // (_WORTH_A_THREAD + 4 * layout.width))
+        runs = blocks(layout.rows, max(1, -(-layout.rows // count)))
+        return parallel_map(lambda rows: function(self.take(rows), rows), runs)
+
     def ranges(self, weights: Array) -> Ranges:
         """Each feature's extremes over the rows that have weight."""
-        features = self.layout.width - 1
-        least, greatest = np.full(features, np.inf), np.full(features, -np.inf)
-        counts = np.zeros(features, dtype=np.int64)
-        loops.widen_ranges(*self.storage, weights, least, greatest, counts)
-        if self.layout.sparse:
-            has_zero = counts < np.count_nonzero(weights)
-            np.minimum(least, 0.0, out=least, where=has_zero)
-            np.maximum(greatest, 0.0, out=greatest, where=has_zero)
-        return Ranges(least, greatest)
+        parts = self.in_parts(lambda part, rows: part._ranges(weights[rows]))
+        least, greatest = zip(*parts, strict=True)
+        return Ranges(reduce(np.minimum, least), reduce(np.maximum, greatest))
+
+    @abstractmethod
+    def _ranges(self, weights: Array) -> Ranges: ...
 
 
 def hessian_times(curvature: Array, coupling: Array | None, change: Array) -> Array:

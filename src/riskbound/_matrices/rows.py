@@ -191,33 +191,3 @@ def widen_rows(
             for entry in range(starts[row], starts[row + 1]):
                 out[place, columns[entry]] = factor * values[entry]
         out[place, width] = factor * constant
-
-
-@compiled(allocates=False)
-def widen_ranges(
-    values: Array,
-    columns: Array | None,
-    starts: Array,
-    weights: Array,
-    least: Array,
-    greatest: Array,
-    counts: Array,
-) -> None:
-    """Extend each column's range, and count of stored entries, by the rows that have weight."""
-    width = np.uint64(len(least))
-    for row in range(len(weights)):
-        if weights[row] == 0:
-            continue
-        if columns is None:
-            first = np.uint64(row) * width
-            for step in range(width):
-                j = np.uint64(step)
-                value = values[first + j]
-                least[j] = value if value < least[j] else least[j]
-                greatest[j] = value if value > greatest[j] else greatest[j]
-        else:
-            for entry in range(starts[row], starts[row + 1]):
-                j, value = columns[entry], values[entry]
-                least[j] = value if value < least[j] else least[j]
-                greatest[j] = value if value > greatest[j] else greatest[j]
-                counts[j] += 1

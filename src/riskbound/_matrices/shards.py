@@ -7,7 +7,7 @@ results in the shards' order. A result is a number, an array or a named tuple of
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any, TypeVar
@@ -144,6 +144,16 @@ class LocalShards(Shards):
         wave = max(thread_count(), 2**20 // self.layout.width**2)
         for first in range(0, len(self._parts), wave):
             yield from parallel_map(timed, self._parts[first : first + wave])
+
+    def cached(self, name: str) -> list[tuple[Hashable, Any] | None]:
+        """What each shard keeps under this name, with its token."""
+        return [shard.cache.get(name) for shard in self._parts]
+
+    def restore(self, name: str, cached: Sequence[tuple[Hashable, Any] | None]) -> None:
+        """Take over what `cached` gave for the same matrix, cut in the same way."""
+        for shard, entry in zip(self._parts, cached, strict=True):
+            if entry is not None:
+                shard.cache[name] = entry
 
     def set_multipliers(self, multipliers: Array | None) -> None:
         """Hand each shard its rows' share."""

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from riskbound._matrices.matrix import Layout, Matrix, Storage, read_only
+from riskbound._matrices.matrix import Layout, Matrix, Ranges, Storage, read_only
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
 from riskbound._runtime.threads import blocks
@@ -108,6 +108,16 @@ class SparseMatrix(Matrix):
             return super().gram(weights, precision)
         return self.signed_gram(weights).astype(precision, copy=False)
 
+    def _ranges(self, weights: Array) -> Ranges:
+        found = np.tile([np.inf, -np.inf, 0.0], (self.layout.width - 1, 1))
+        _widen_ranges(*self.storage, weights, found)
+        least, greatest, counts = found.T
+        has_zero = counts < np.count_nonzero(weights)
+        return Ranges(
+            np.where(has_zero, np.minimum(least, 0.0), least),
+            np.where(has_zero, np.maximum(greatest, 0.0), greatest),
+        )
+
     def _is_full(self) -> bool:
         return self.layout.stored >= DENSE_GRAM_SHARE * self.layout.rows * (self.layout.width - 1)
 
@@ -157,6 +167,19 @@ def _compress(X: Array, capacity: int, values: Array, columns: Array, starts: Ar
 def _count(columns: Array, counts: Array) -> None:
     for column in columns:
         counts[column] += 1
+
+
+@compiled(allocates=False)
+def _widen_ranges(values: Array, columns: Array, starts: Array, weights: Array, out: Array) -> None:
+    """A column's least value, greatest value and count lie side by side, in one cache line."""
+    for row in range(len(weights)):
+        if weights[row] != 0:
+            for entry in range(starts[row], starts[row + 1]):
+                j, value = columns[entry], values[entry]
+                least, greatest, count = out[j, 0], out[j, 1], out[j, 2]
+                out[j, 0] = value if value < least else least
+                out[j, 1] = value if value > greatest else greatest
+                out[j, 2] = count + 1
 
 
 @compiled

@@ -315,6 +315,7 @@ def test_a_firm_penalty_on_sparse_rows_begins_with_descent(text, passes, interce
     found, descend = [], iterative._by_dual_descent
     monkeypatch.setattr(iterative, "_MOST_PASSES", passes)
     monkeypatch.setattr(iterative, "_LONG_ROW", 0)
+    monkeypatch.setattr(iterative, "_CORRELATED", 0)
     monkeypatch.setattr(
         iterative, "_by_dual_descent", lambda *given: found.append(descend(*given)) or found[-1]
     )

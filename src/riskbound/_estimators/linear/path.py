@@ -28,6 +28,8 @@ _WORTH_THREADS = 100_000
 # A search starts where C times the rows' total variance is this, and stays within these factors.
 _FIRST_C = 3000.0
 _RANGE = (4.0**-9, 4.0**9)
+# A start is extrapolated by at most this many times the distance between two known fits.
+_FARTHEST = 1.5
 
 
 def solve_task(
@@ -36,14 +38,23 @@ def solve_task(
     settings: LinearSettings,
     starts: Sequence[Solution] | None,
     sharers: int = 1,
+    hessians: dict[int, Any] | None = None,
 ) -> list[Solution]:
-    """Solve each of a task's problems; `sharers` such tasks are under way at once."""
+    """Solve each of a task's problems; `sharers` such tasks are under way at once.
+
+    `hessians` carries each problem's last Hessian to the next such task, which only updates it.
+    """
 
     def solve_one(index: int) -> Solution:
         shards = design.shards(task.targets(index), task.weights, sharers * task.count)
         problem = Problem(shards, task.loss, settings.C, settings.penalty)
         start = None if starts is None else starts[index]
+        if hessians and index in hessians:
+            shards.restore("hessian", hessians[index])
         solution = solve_recoded(problem, design.recoding, start, settings.stop, task.offset)
+        # It is kept only if it takes no more memory than a few values for each row.
+        if hessians is not None and shards.layout.width**2 <= 2 * shards.layout.rows:
+            hessians[index] = shards.cached("hessian")
         # Only the piecewise losses start from their duals.
         return solution if isinstance(task.loss, PiecewiseLoss) else replace(solution, dual=None)
 
@@ -68,6 +79,7 @@ class LinearPath(Path):
         self._folds, self._X = folds, X
         self._design = Design(X, weights, estimator._linear_settings().intercept)
         self._known: list[dict[float, list[Solution]]] = [{} for _ in range(len(folds))]
+        self._hessians: list[dict[int, Any]] = [{} for _ in range(len(folds))]
         start = self._first_C()
         self.axes = (Axis("C", start, 4.0, (start * _RANGE[0], start * _RANGE[1])),)
 
@@ -106,8 +118,8 @@ class LinearPath(Path):
         copies = np.bincount(fold.train, minlength=len(self._weights)).astype(np.float64)
         targets = _seen_by(self._targets, copies) if self._classifies else self._targets
         task = self._estimator._task(targets, copies * self._weights, settings)
-        starts = self._nearest(index, settings)
-        solutions = solve_task(self._design, task, settings, starts, len(self._folds))
+        starts, hessians = self._nearest(index, settings), self._hessians[index]
+        solutions = solve_task(self._design, task, settings, starts, len(self._folds), hessians)
         self._remember(index, settings, solutions)
         scores = task.join(solutions).scores(self._X[fold.test])
         scores = scores[:, 0] if scores.shape[1] == 1 else scores
@@ -122,15 +134,30 @@ class LinearPath(Path):
         known = self._known[index]
         if not known:
             return None
-        C = min(known, key=lambda C: abs(math.log(C / settings.C)))
-        return [rescale_duals(solution, settings.C / C) for solution in known[C]]
+        C, *others = sorted(known, key=lambda C: abs(math.log(C / settings.C)))
+        starts = [rescale_duals(solution, settings.C / C) for solution in known[C]]
+        if not others or settings.penalty.l1 or isinstance(settings.loss, BoxLoss):
+            return starts
+        # A smooth loss's solutions lie on a smooth curve, which is followed a little further.
+        ahead = math.log(settings.C / C) / math.log(C / others[0])
+        if abs(ahead) > _FARTHEST:
+            return starts
+        return [_beyond(*pair, ahead) for pair in zip(starts, known[others[0]], strict=True)]
 
     def _remember(self, index: int, settings: LinearSettings, solutions: list[Solution]) -> None:
-        """Keep the two ends of the path, from which it is extended, and the latest fit."""
+        """Keep the ends of the path, from which it is extended, and the latest fit."""
         known = self._known[index]
         if settings.penalty.l1 or settings.penalty.l2:
             known[settings.C] = solutions
-            self._known[index] = {C: known[C] for C in (min(known), max(known), settings.C)}
+            order = sorted(known)
+            self._known[index] = {C: known[C] for C in (order[0], *order[-2:], settings.C)}
+
+
+def _beyond(near: Solution, far: Solution, share: float) -> Solution:
+    coef, intercept = near.coef - far.coef, near.intercept - far.intercept
+    return replace(
+        near, coef=near.coef + share * coef, intercept=near.intercept + share * intercept
+    )
 
 
 def _seen_by(labels: Labels, copies: Array) -> Labels:

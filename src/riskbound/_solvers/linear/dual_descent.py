@@ -15,7 +15,7 @@ from riskbound._solvers.linear.augmented_lagrangian import first_multipliers
 from riskbound._solvers.linear.gap import solution_with_gap
 from riskbound._solvers.linear.momentum import Momentum, is_worthwhile
 from riskbound._solvers.linear.problem import Problem
-from riskbound._solvers.linear.sweeps import DescentState, Sweepable, Sweeper
+from riskbound._solvers.linear.sweeps import DescentState, Sweepable, Sweeper, typical_norm
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Shrunk rows are looked at again when the others' slack has fallen by this factor.
@@ -74,7 +74,7 @@ def _begin(problem: Problem, start: Solution | None) -> Sweeper:
     assert isinstance(problem.shards, LocalShards)
     assert isinstance(problem.loss, Sweepable)
     whole, point = problem.shards.whole, problem.first_point(start)
-    typical = float(whole.matrix.row_norms[whole.weights > 0].mean()) or 1.0
+    typical = typical_norm(whole.matrix.row_norms[whole.weights > 0])
     state = DescentState(problem.loss, problem.C, point, typical * whole.matrix.constant)
     if (shares := first_multipliers(whole, problem.loss, problem.C, start)) is None:
         point[:] = 0

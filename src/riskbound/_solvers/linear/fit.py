@@ -34,7 +34,8 @@ class Design:
 
     def scores(self, coef: Array, intercept: float) -> Array:
         """X w + b, for coefficients in the caller's columns."""
-        return self.matrix.matvec(np.append(*self.recoding.from_caller(coef, intercept)))
+        point = np.append(*self.recoding.from_caller(coef, intercept))
+        return np.concatenate(self.matrix.in_parts(lambda part, _: part.matvec(point)))
 
 
 def solve_recoded(

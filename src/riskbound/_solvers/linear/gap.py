@@ -65,21 +65,30 @@ def sum_flows(shard: Shard, loss: Loss, duals: Duals) -> Array:
 
 
 def sum_bounds(
-    shard: Shard, loss: Loss, point: Array, duals: Duals, flows: Array, token: int, shrink: float
+    shard: Shard, loss: Loss, point: Array, duals: Duals, flows: Array, token: int
 ) -> ObjectiveSums:
-    """Make the duals feasible, keep them under the token, and sum both objectives' terms."""
-    dual = duals(shard)
-    if shard.matrix.layout.intercept:
-        dual = loss.balance(dual, shard.targets, flows)
-    if shrink < 1:
-        dual = shrink * dual
-    weighted = shard.keep("feasible", token, dual * shard.weights)
+    """Balance the duals, keep them under the token, and sum both objectives' terms."""
+    dual = _balanced(shard, loss, duals, flows)
+    weighted = shard.keep("balanced", token, dual * shard.weights)
     return ObjectiveSums(
         total_loss(shard, loss, point),
         float(shard.weights @ loss.conjugate(dual, shard.targets)),
         shard.matrix.rmatvec(weighted),
         float(np.abs(weighted).sum()),
     )
+
+
+def sum_shrunk_conjugate(
+    shard: Shard, loss: Loss, duals: Duals, flows: Array, shrink: float
+) -> float:
+    """The dual objective's terms, once the balanced duals are multiplied by `shrink`."""
+    dual = shrink * _balanced(shard, loss, duals, flows)
+    return float(shard.weights @ loss.conjugate(dual, shard.targets))
+
+
+def _balanced(shard: Shard, loss: Loss, duals: Duals, flows: Array) -> Array:
+    dual = duals(shard)
+    return loss.balance(dual, shard.targets, flows) if shard.matrix.layout.intercept else dual
 
 
 def solution_with_gap(
@@ -89,27 +98,23 @@ def solution_with_gap(
     shards, penalty, C, token = problem.shards, problem.penalty, problem.C, new_token()
     if flows is None:
         flows = shards.total(sum_flows, problem.loss, duals)
-    sum_with = partial(shards.total, sum_bounds, problem.loss, point, duals, flows, token)
     dual, gap = None, math.nan
     if penalty == NO_PENALTY:
         primal = objective(problem, point)
     else:
-        bounds = sum_with(1.0)
-        strongest = (
-            C * np.abs(bounds.negative_gradient[..., :-1]).max(initial=0.0)
-            if not penalty.l2
-            else 0.0
-        )
-        if strongest > penalty.l1:
-            bounds = sum_with(penalty.l1 / strongest)
+        bounds = shards.total(sum_bounds, problem.loss, point, duals, flows, token)
+        conjugate, shrink, pull = bounds.conjugate, 1.0, C * bounds.negative_gradient
+        if not penalty.l2 and (strongest := np.abs(pull[..., :-1]).max(initial=0.0)) > penalty.l1:
+            shrink = penalty.l1 / strongest
+            conjugate = shards.total(sum_shrunk_conjugate, problem.loss, duals, flows, shrink)
         primal = penalty.value(point) + C * bounds.loss
-        lower = C * bounds.conjugate - penalty.conjugate(C * bounds.negative_gradient)
+        lower = C * conjugate - penalty.conjugate(pull)
         balanced = np.abs(bounds.negative_gradient[..., -1]).max() <= _IMBALANCE * bounds.size
         # Zero duals are always feasible, and give D = 0.
         useful = balanced and lower > 0
         gap = relative_gap(primal - lower if useful else primal, primal)
         if isinstance(shards, LocalShards):
-            dual = C * useful * shards.gather(Shard.recall, "feasible", token)
+            dual = C * useful * shrink * shards.gather(Shard.recall, "balanced", token)
     intercept = point[..., -1] if point.ndim > 1 else float(point[-1])
     return Solution(point[..., :-1], intercept, dual, primal, gap, 0, Reason.STALLED)
 

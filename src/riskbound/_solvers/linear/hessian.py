@@ -41,19 +41,26 @@ def product(shard: Shard, surrogate: Surrogate, at: Iterate, vector: Array) -> A
     return shard.matrix.coupled_product(terms.curvature, terms.coupling, vector)
 
 
-def whole(shard: Shard, surrogate: Surrogate, at: Iterate, kept: Array | None = None) -> Array:
+def whole(
+    shard: Shard,
+    surrogate: Surrogate,
+    at: Iterate,
+    kept: Array | None = None,
+    precision: type = np.float64,
+) -> Array:
     """The Hessian in the flattened point, or in the `kept` features and the intercept."""
     terms, matrix = surrogate.terms(shard, at), shard.matrix
     if kept is not None and len(kept) < matrix.layout.width - 1:
         matrix = matrix.recode(kept)
     if terms.coupling is None:
-        return matrix.gram(terms.curvature)
+        return matrix.gram(terms.curvature, precision).astype(np.float64, copy=False)
     outputs, width = len(terms.curvature), matrix.layout.width
     blocks = np.empty((outputs, width, outputs, width))
     for a in range(outputs):
-        blocks[a, :, a] = matrix.gram(terms.curvature[a])
+        blocks[a, :, a] = matrix.gram(terms.curvature[a], precision)
     for a, b in combinations(range(outputs), 2):
-        blocks[a, :, b] = blocks[b, :, a] = -matrix.gram(terms.coupling[a] * terms.coupling[b])
+        coupling = terms.coupling[a] * terms.coupling[b]
+        blocks[a, :, b] = blocks[b, :, a] = -matrix.gram(coupling, precision)
     return blocks.reshape(outputs * width, -1)
 
 

@@ -6,6 +6,7 @@ which covers all the features, reaches tol.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -37,6 +38,9 @@ _SMALL = 300
 # That is the sweeps of the last descent, and at least the first of these. It is the second for
 # dense columns, which tend to be correlated, and after so many steps that descent seems misled.
 _FEW_SWEEPS, _MANY_SWEEPS, _QUICK_STEPS = 8, 100, 12
+# float32 serves from this many features, for this many steps, and within this range. Adding this
+# share of the diagonal keeps its rounding from making the Hessian indefinite.
+_WORTH_ROUGH, _ROUGH_STEPS, _ROUGH_RANGE, _ROUGH_DAMPING = 130, 10, (1e-25, 1e30), 3e-6
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
@@ -74,7 +78,7 @@ class _Directions:
         if self._descent_is_quicker(*now.shape):
             best = self._descend(at, places, Subproblem(slope, thresholds, ridge, now))
         else:
-            matrix = problem.C * problem.shards.total(hessian.whole, self._surrogate, at, kept)
+            matrix = problem.C * self._dense_hessian(at, kept)
             np.fill_diagonal(matrix, matrix.diagonal() + ridge.ravel())
             best = lasso.solve_with_hessian(matrix, slope.ravel(), thresholds.ravel(), now.ravel())
         change = best.reshape(now.shape) - now
@@ -85,6 +89,20 @@ class _Directions:
         slope += thresholds * np.sign(np.where(now == 0, change, now))
         step = Direction(direction.reshape(at.values.shape))
         return NewtonStep(step, float(np.vdot(slope, change)))
+
+    def _dense_hessian(self, at: Iterate, kept: Array) -> Array:
+        """A large one is summed in float32, for as long as the steps seem to be good."""
+        total = partial(self._problem.shards.total, hessian.whole, self._surrogate, at, kept)
+        if len(kept) >= _WORTH_ROUGH and self._monitor.iterations < _ROUGH_STEPS:
+            with np.errstate(over="ignore", invalid="ignore"):
+                matrix: Array = total(np.float32)
+            diagonal = matrix.diagonal()
+            if np.all(
+                (diagonal == 0) | ((diagonal > _ROUGH_RANGE[0]) & (diagonal < _ROUGH_RANGE[1]))
+            ):
+                np.fill_diagonal(matrix, diagonal * (1 + _ROUGH_DAMPING))
+                return matrix
+        return np.asarray(total())
 
     def _descent_is_quicker(self, outputs: int, width: int) -> bool:
         shards = self._problem.shards

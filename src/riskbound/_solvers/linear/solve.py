@@ -39,6 +39,9 @@ _MOST_STREAMED = 1000
 # The sweeps that descent needs grow with C times a row's mean squared length, its reach. The hinge
 # needs only a few within this one, which beats Newton's method on rows of this many entries.
 _LOGISTIC_REACH = 120
+# With this many rows a column, Newton's systems stay well conditioned as C grows and the dual does
+# not. So the reach times the loss's typical curvature must be within this.
+_ROWS_WHEN_TALL, _TALL_REACH, _LOGISTIC_CURVATURE = 3, 2.5, 0.2
 _HINGE_REACH, _LONG_ROW, _FEW_PASSES = 0.2, 30, 15
 _USELESS_GAP = 0.1
 _FEWEST_ITERATIONS = 100
@@ -119,8 +122,13 @@ def _solve_sample(problem: Problem, shards: LocalShards, size: int) -> Solution 
 
 
 def _descent_suits(problem: Problem, start: Solution | None, stop: Stop) -> bool:
-    """On the logistic loss descent wins only under a firm penalty."""
-    if not isinstance(problem.loss, Logistic):
+    """On the logistic loss, and any smooth one on tall data, it wins only under a firm penalty."""
+    loss, layout = problem.loss, problem.shards.layout
+    if not isinstance(loss, BoxLoss) and layout.rows >= _ROWS_WHEN_TALL * layout.width:
+        curvature = 1 / loss.softness if isinstance(loss, PiecewiseLoss) else _LOGISTIC_CURVATURE
+        if curvature * _reach(problem) > _TALL_REACH:
+            return False
+    if not isinstance(loss, Logistic):
         return True
     # A small max_iter may be enough for Newton's steps, and not for sweeps.
     if stop.max_iter is not None and stop.max_iter < _FEWEST_ITERATIONS:

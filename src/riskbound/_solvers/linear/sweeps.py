@@ -37,6 +37,11 @@ _HIGH_SLACK = 5.0
 _EXTRA_SWEEPS = 4
 
 
+def typical_norm(norms: Array) -> float:
+    """The median of the rows' squared lengths. A few long documents would dominate a mean."""
+    return float(np.median(norms[norms > 0])) if norms.any() else 1.0
+
+
 @dataclass
 class DescentState:
     """The primal point and the sum of the duals, which every sweep updates in place."""

@@ -20,6 +20,7 @@ from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import dual_descent
 from riskbound._solvers.linear.problem import Problem, after
+from riskbound._solvers.linear.sweeps import typical_norm
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, check_no_overflow
 from riskbound._solvers.solution import OBJECTIVE_FLOOR, Reason, Solution, Stop, relative_gap
 
@@ -68,8 +69,7 @@ class ConjugateGradients:
 
     @cached_property
     def _typical_length(self) -> float:
-        lengths = self._row_lengths
-        return float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+        return typical_norm(self._row_lengths)
 
     @cached_property
     def _is_correlated(self) -> bool:
