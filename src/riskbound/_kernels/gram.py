@@ -1,5 +1,6 @@
 """The kernel matrix of the training rows, as a solver sees it: blocks and products."""
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from riskbound._kernels.evaluate import Pairing
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.rows import Rows
+from riskbound._matrices.matrix import read_only
 from riskbound._runtime.lanes import LINE_BYTES
 from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array
@@ -21,6 +23,8 @@ _BAND = 64
 _MIRROR_COST = 3.0
 # The nanoseconds for a product below which halving it would not repay the further calls.
 _WORTH_SYMMETRY = 3e6
+# Up to this many columns, a row of an RBF kernel costs little more alone than it does in a block.
+_MOST_LAZY_WIDTH = 64
 
 
 def pad_rows(rows: Array) -> Array:
@@ -72,6 +76,11 @@ class Gram(ABC):
         return None
 
     @property
+    def lazy_source(self) -> tuple[Array, float] | None:
+        """If single rows of K come cheaply: the matrix and decay that a `LazyBlock` takes."""
+        return None
+
+    @property
     def rough(self) -> "Gram":
         """The same matrix in float32, if that is faster and safe; otherwise this one."""
         return self
@@ -103,6 +112,13 @@ class ComputedGram(Gram):
         sums[used] = self._pairing.symmetric_product(rows[used], coef[used])
         sums[~used] = self.product(rows[~used], rows[used], coef[used])
         return sums
+
+    @property
+    def lazy_source(self) -> tuple[Array, float] | None:
+        kernel, X = self._pairing.kernel, self._pairing.X
+        if not (kernel.name == "rbf" and kernel.gamma and X.dense and X.width <= _MOST_LAZY_WIDTH):
+            return None
+        return read_only(X.values.reshape(-1, X.width)), kernel.gamma / math.log(2)
 
     @property
     def rough(self) -> Gram:

@@ -38,6 +38,10 @@ class StoredGram(Gram):
     def in_memory(self) -> tuple[Array, Array] | None:
         return self._in_memory
 
+    @property
+    def lazy_source(self) -> tuple[Array, float] | None:
+        return self.matrix, 0.0
+
     def block(self, rows: Array, columns: Array) -> Array:
         block = np.empty((len(rows), len(columns)), self.matrix.dtype)
         _gather(self.matrix, rows, columns, block)

@@ -12,6 +12,7 @@ import numpy as np
 
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.rows import Rows
+from riskbound._kernels.wide import GROUP, wide_dots
 from riskbound._matrices.prefetch import prefetch
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import (
@@ -37,10 +38,8 @@ _LOG2_E = 1 / math.log(2)
 _BATCH = 48
 # Exponentials taken together: enough independent chains to hide their latency in float64.
 _EXP_LANES = 16
-# From this many columns, a strip for each that sparse vectors use would overflow the cache.
-_WIDE = 4096
-# A wide row's entries are sorted this many at a time.
-_RUN = 512
+#: From this many columns, a strip for each that sparse vectors use would overflow the cache.
+WIDE = 4096
 # |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 roundings. Past this many, subtract x - z instead.
 _LOST_ROUNDINGS = {4: 64.0, 8: 1024.0}
 
@@ -81,12 +80,15 @@ def sweep(recipe: KernelCoefficients, X: Rows, rows: Array, Z: Rows, *arrays: Ar
     If `coef` goes on with the rows' coefficients, K' times those is added to the rest of `sums`.
     """
     # The compiler drops the branches for a flag that is None, which shortens a first run.
-    _sweep(not X.dense or None, recipe.form != _LAPLACE or None, recipe, X, rows, Z, *arrays)
+    wide = not X.dense and X.width >= WIDE
+    flags = not (X.dense or wide) or None, wide or None, recipe.form != _LAPLACE or None
+    _sweep(*flags, recipe, X, rows, Z, *arrays)
 
 
 @compiled
 def _sweep(
     sparse: bool | None,
+    wide: bool | None,
     of_dots: bool | None,
     recipe: KernelCoefficients,
     X: Rows,
@@ -100,17 +102,15 @@ def _sweep(
     dtype = X.values.dtype
     lanes = strip_length(X.values)
     # A sparse strip uses few of the columns. `slots` finds theirs; slot 0 stays zero.
-    slots = np.empty(0 if X.dense else X.width, np.int32)
+    slots = np.empty(0 if X.dense else X.width, np.int64)
     for column in range(len(slots)):
         slots[column] = 0
     longest = 0
     for j in vectors:
         longest = max(longest, Z.starts[j + 1] - Z.starts[j])
-    most_used = min(X.width, longest * lanes)
+    most_used = min(X.width, longest * lanes) if wide is None else 0
     panel = np.empty((most_used + 1) * lanes, dtype)
-    # Of many columns, most are in one vector of a strip. `lone` has their values and lanes.
-    wide = not X.dense and X.width >= _WIDE
-    lone, found = np.empty(2 * most_used + 2 if wide else 0, dtype), np.empty((2, _RUN), np.int64)
+    dots = np.empty(0 if wide is None else len(rows) * GROUP, dtype)
     both = len(coef) > len(vectors)
     buffer = np.empty(_BATCH * lanes, dtype)
     shifts, weights = np.empty(lanes, dtype), np.empty(lanes, dtype)
@@ -118,7 +118,10 @@ def _sweep(
 
     for first in range(0, len(vectors), lanes):
         chosen = vectors[first : first + lanes]
-        _pack(Z, chosen, recipe.scale, slots, panel, lone)
+        if wide is None:
+            _pack(Z, chosen, recipe.scale, slots, panel)
+        elif first % GROUP == 0:
+            wide_dots(X, rows, Z, vectors[first : first + GROUP], recipe.scale, slots, dots)
         for lane in range(lanes):
             real = lane < len(chosen)
             shifts[lane] = recipe.shift if real else 0.0
@@ -127,11 +130,12 @@ def _sweep(
             weights[lane] = coef[first + lane] if real and len(sums) else 0.0
         for top in range(0, len(rows), _BATCH):
             batch = rows[top : top + _BATCH]
-            if sparse is None:
+            if wide is not None:
+                for i in range(len(batch)):
+                    store(buffer, i * lanes, strip(dots, (top + i) * GROUP + first % GROUP))
+            elif sparse is None:
                 subtract = of_dots is None
                 _dense_sums(X.values, X.width, batch, len(chosen), subtract, panel, buffer)
-            elif wide:
-                _wide_dots(X, batch, slots, panel, lone, found, buffer)
             else:
                 _sparse_dots(X.values, X.columns, X.starts, batch, slots, panel, buffer)
             if of_dots is None:
@@ -163,16 +167,15 @@ def _sweep(
 
 
 @compiled(allocates=False, internal=True)
-def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array, lone: Array) -> None:
+def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array) -> None:
     """Write the scaled vectors into the panel's lanes, with zeros in any lanes left over.
 
     A sparse panel has a strip for each slot. A dense one has all columns' first lines, then all
-    their second lines, and so on, which is the order in which they are read. If `lone` has room,
-    a column's first entry goes there, under a negative slot, and a strip waits for its second.
+    their second lines, and so on, which is the order in which they are read.
     """
     lanes, short = strip_length(panel), line_length(panel)
     zeros = filled(strip(panel, 0), 0)
-    used, n_lone = Z.width if Z.dense else 1, 0
+    used = Z.width if Z.dense else 1
     for slot in range(used):
         store(panel, slot * lanes, zeros)
     for lane in range(len(chosen)):
@@ -182,17 +185,9 @@ def _pack(Z: Rows, chosen: Array, scale: float, slots: Array, panel: Array, lone
             at = first + (entry - start) * short
             if not Z.dense:
                 column = item(Z.columns, entry)
-                slot = item(slots, column)
-                if slot == 0 and len(lone):
-                    n_lone += 2
-                    slots[column] = -n_lone
-                    lone[n_lone], lone[n_lone + 1] = scale * item(Z.values, entry), lane
-                    continue
-                if slot <= 0:
+                if item(slots, column) == 0:
                     slots[column] = used
                     store(panel, used * lanes, zeros)
-                    if slot:
-                        panel[used * lanes + int(item(lone, 1 - slot))] = item(lone, -slot)
                     used += 1
                 at = item(slots, column) * lanes + lane
             panel[np.uint64(at)] = scale * item(Z.values, entry)
@@ -273,32 +268,6 @@ def _sparse_dots(
             slot = item(slots, item(columns, entry))
             dots = dots + item(values, entry) * strip(panel, slot * lanes)
         store(buffer, i * lanes, dots)
-
-
-@compiled(allocates=False, internal=True)
-def _wide_dots(
-    X: Rows, batch: Array, slots: Array, panel: Array, lone: Array, found: Array, buffer: Array
-) -> None:
-    """As `_sparse_dots`, but first sorting out the entries that meet a strip or a lone value."""
-    values, columns, lanes = X.values, X.columns, strip_length(panel)
-    for i in range(len(batch)):
-        store(buffer, i * lanes, filled(strip(panel, 0), 0))
-        end = item(X.starts, item(batch, i) + 1)
-        for start in range(item(X.starts, item(batch, i)), end, _RUN):
-            n_strips = n_lone = 0
-            for entry in range(start, min(start + _RUN, end)):
-                slot = item(slots, item(columns, entry))
-                found[0, np.uint64(n_strips)] = found[1, np.uint64(n_lone)] = entry
-                n_strips, n_lone = n_strips + (slot > 0), n_lone + (slot < 0)
-            dots = strip(buffer, i * lanes)
-            for k in range(n_strips):
-                slot = item(slots, item(columns, item(found, k)))
-                dots = dots + item(values, item(found, k)) * strip(panel, slot * lanes)
-            store(buffer, i * lanes, dots)
-            for k in range(_RUN, _RUN + n_lone):
-                slot = item(slots, item(columns, item(found, k)))
-                at = np.uint64(i * lanes + int(item(lone, 1 - slot)))
-                buffer[at] += item(values, item(found, k)) * item(lone, -slot)
 
 
 @compiled(allocates=False, internal=True)

@@ -156,6 +156,8 @@ class KernelData:
         compact = gram.cost > _STORED_ROUGH_FROM and 8 * self.n_rows**2 <= _LEAST_CACHE
         # Beside a stored matrix only working sets need memory, and they gain little from more.
         beside = min(1.0, _LEAST_CACHE / self.memory) * memory / 3
+        # One fit needs too few of the values to store them all, if it can compute rows singly.
+        small &= folds > 1 or gram.lazy_source is None
         if room >= 8 and (small or (folds > 1 and dear)):
             gram, memory = self._stored(kernel, gram), beside
         elif room >= 4 and folds > 1 and (dear or compact) and gram.rough is not gram:

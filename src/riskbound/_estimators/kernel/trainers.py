@@ -15,7 +15,6 @@ from riskbound._kernels.cached import CachedGram
 from riskbound._kernels.gram import ComputedGram, Gram
 from riskbound._kernels.kernel import Kernel
 from riskbound._kernels.rows import RowTransform
-from riskbound._kernels.stored import StoredGram
 from riskbound._runtime.memory import require_memory
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.dual.batch import LARGEST, BatchSolution, solve_batch
@@ -141,8 +140,8 @@ class DualTrainer(Trainer):
         self, formulation: Formulation, tasks: Sequence[Task], warm_starts: WarmStarts, stop: Stop
     ) -> dict[int, FittedTask]:
         small = [k for k, task in enumerate(tasks) if len(task.rows) <= LARGEST]
-        stored = isinstance(self.gram, StoredGram) and self.gram.definite
-        if not (small and stored and formulation.joins and stop.max_iter is None):
+        lazy = self.gram.lazy_source is not None and self.gram.definite
+        if not (small and lazy and formulation.joins and stop.max_iter is None):
             return {}
         joined = Task(*map(np.concatenate, zip(*(tasks[k] for k in small), strict=True)))
         ends = np.cumsum([0, *(len(tasks[k].rows) for k in small)])

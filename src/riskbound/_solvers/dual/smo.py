@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riskbound._kernels.lazy import LazyBlock, diagonal_entry, fetch
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import (
     filled,
@@ -31,16 +32,11 @@ _SNAP = 2.0**-46
 
 
 class KernelBlock(NamedTuple):
-    """A padded kernel block, with variable k's row at values[slots[k]].
-
-    Its `missing` rows are read from matrix[rows, rows] when needed.
-    """
+    """A padded kernel block, with variable k's row at values[slots[k]], which may be `lazy`'s."""
 
     values: Array
     slots: Array
-    matrix: Array = np.frombuffer(b"").reshape(0, 0)
-    rows: Array = np.empty(0, dtype=np.int64)
-    missing: Array = np.empty(0, dtype=bool)
+    lazy: LazyBlock = LazyBlock()
 
 
 @compiled
@@ -53,7 +49,7 @@ def optimise(
     are dense. It is updated too.
     """
     lower, upper, groups, epsilon = box
-    tile, slots, matrix, rows, missing = block
+    tile, slots, lazy = block
     size = tile.shape[1]
     work = np.empty((6, size), tile.dtype)
     # Rows 0 and 1 turn a residual into group 0's rise and fall, rows 2 and 3 into group 1's.
@@ -63,7 +59,7 @@ def optimise(
         work[0, k] = work[2, k] = -math.inf
         work[1, k] = work[3, k] = math.inf
         errors[k] = 0.0
-        diagonal[k] = matrix[rows[k], rows[k]] if len(missing) else tile[slots[k], k]
+        diagonal[k] = diagonal_entry(lazy, k) if len(lazy.missing) else tile[slots[k], k]
         flat = max(flat, abs(diagonal[k]))
         if k < len(beta):
             n_groups, row = max(n_groups, groups[k] + 1), 2 * groups[k]
@@ -73,8 +69,7 @@ def optimise(
     flat = (flat if flat > 0 else 1.0) * (1e-7 if tile.itemsize == 4 else 1e-16)
 
     steps, i, j, step = 0, 0, 0, 0.0
-    if len(missing) and missing[0]:
-        _fetch(tile, matrix, rows, missing, i)
+    fetch(lazy, i)
     while True:
         first, top, bottom = _update(tile, slots[i], slots[j], step, errors, work, 0)
         falls = size
@@ -87,12 +82,10 @@ def optimise(
         if steps >= most or not top - bottom > tolerance:
             break
         i = first
-        if len(missing) and missing[i]:
-            _fetch(tile, matrix, rows, missing, i)
+        fetch(lazy, i)
         scale = 1 / (top - bottom)
         j = _partner(tile, slots[i], diagonal[i], top, scale, flat, errors, diagonal, work, falls)
-        if len(missing) and missing[j]:
-            _fetch(tile, matrix, rows, missing, j)
+        fetch(lazy, j)
         # The objective has a kink at zero, so a step stops there.
         high, low = beta[i], beta[j]
         ceiling, floor = 0.0 if high < 0 else upper[i], 0.0 if low > 0 else lower[j]
@@ -111,14 +104,6 @@ def optimise(
     for k in range(len(beta)):
         residual[k] = errors[k]
     return steps
-
-
-@compiled(allocates=False, internal=True)
-def _fetch(tile: Array, matrix: Array, rows: Array, missing: Array, i: int) -> None:
-    start = rows[i] * matrix.shape[1]
-    for k in range(len(tile)):
-        tile[i, k] = item(matrix, start + rows[k])
-    missing[i] = False
 
 
 @compiled(inline=True, internal=True)
