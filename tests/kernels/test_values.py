@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
 
 from riskbound._kernels.cached import CachedGram
 from riskbound._kernels.evaluate import kernel_block
@@ -108,6 +109,20 @@ def test_text_like_rows_match_the_formula(kernel):
     X[3] = table(1, columns=6100) / 100
     found = kernel_block(kernel, sparse.csr_array(X), sparse.csr_array(X[:70]))
     np.testing.assert_allclose(found, plain_kernel(kernel, X, X[:70]), rtol=1e-11, atol=1e-13)
+
+
+def test_text_like_rows_in_several_groups_match_the_formula():
+    frequencies = np.append(np.linspace(0.9, 0, 100), np.full(5000, 0.01))
+    X = sparse.csr_array(
+        table(700, frequencies, columns=5100) / 10 * (np.arange(700) % 50 > 0)[:, None]
+    )
+    gram, generator = gram_of(X), np.random.default_rng(0)
+    rows, coef = generator.permutation(700), generator.normal(size=700)
+    K = rbf_kernel(X[rows], gamma=RBF.gamma)
+    np.testing.assert_allclose(gram.block(rows, rows), K, atol=1e-13)
+    np.testing.assert_allclose(gram.rough.square(rows), K, atol=1e-6)
+    np.testing.assert_allclose(gram.product(rows[:33], rows, coef), K[:33] @ coef, atol=1e-11)
+    np.testing.assert_allclose(gram.square_product(rows, coef), K @ coef, atol=1e-11)
 
 
 @pytest.mark.parametrize("kernel", KERNELS[:2], ids=lambda kernel: kernel.name)

@@ -7,9 +7,11 @@ import pkgutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 
 from riskbound import _losses
 from riskbound._losses.deviance import Gamma, Poisson
+from riskbound._losses.logistic import Logistic
 from riskbound._losses.loss import Loss, SmoothLoss
 
 ROWS = 200
@@ -113,3 +115,13 @@ def test_tiny_log_losses_keep_their_digits():
     assert LOSSES["Logistic"].value(np.array([50.0]), np.ones(1)) / np.exp(-50) == pytest.approx(1)
     scores = np.array([[50.0], [0], [0], [0]])
     assert LOSSES["Softmax"].value(scores, np.zeros(1, int)) / np.exp(-50) == pytest.approx(3)
+
+
+def test_the_logistic_conjugate_is_the_entropy_to_rounding():
+    shares = np.concatenate(
+        [[0, 1, 1 - 2.0**-53], np.geomspace(1e-290, 1, 999), np.linspace(0, 1, 999)]
+    )
+    expected = special.entr(shares) - special.xlog1py(1 - shares, -shares)
+    for sign in (1.0, -1.0):
+        found = Logistic().conjugate(sign * shares, np.full(len(shares), sign))
+        assert_allclose(found, expected, rtol=2e-15)

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
+from riskbound._matrices import matrix as matrix_module
 from riskbound._matrices import skinny
 from riskbound._matrices.design import Recoding, as_matrix, compact
 from riskbound._matrices.shards import LocalShards, Shard
@@ -127,3 +128,22 @@ def test_sums_over_shards_do_not_depend_on_the_thread_count():
     with use_threads(1):
         assert_array_equal(shards.total(pull), threaded)
     assert_allclose(threaded[:-1], X[:, 0] @ X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("used", [[], [0, 57, 99]])
+def test_few_coefficients_read_only_their_columns(used, dtype):
+    X, w = features(1, dtype, (30, 100)), np.zeros(101)
+    w[[*used, 100]] = np.arange(len(used) + 1) + 0.1
+    expected = X @ w[:-1] + w[-1]
+    X[:, 20] = np.nan
+    assert_allclose(as_matrix(X).matvec(w), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_ranges_are_the_same_from_several_runs_of_rows(store, monkeypatch):
+    X, weights = features(0.5, shape=(700, 5)), np.ones(700)
+    X[:, 0], X[:400, 1], weights[500:] = 5 + np.arange(700), 3, 0
+    monkeypatch.setattr(matrix_module, "_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(matrix_module, "thread_count", lambda: 4)
+    assert_array_equal(as_matrix(store(X)).ranges(weights), [X[:500].min(0), X[:500].max(0)])

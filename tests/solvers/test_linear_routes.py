@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import warnings
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import product
@@ -12,6 +13,8 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from riskbound import LinearSVC, LogisticRegression
+from riskbound._estimators.linear import path as linear_path
+from riskbound._estimators.path import Fold
 from riskbound._estimators.validation import check_labels
 from riskbound._losses.hinge import Hinge
 from riskbound._losses.logistic import Logistic
@@ -35,6 +38,7 @@ from riskbound._solvers.linear import (
     newton_system,
     proximal_newton,
     screening,
+    slow_rows,
     streamed_descent,
     surrogate,
     sweep_loops,
@@ -233,7 +237,6 @@ def test_rows_sorted_by_label_are_mixed_so_that_descent_is_as_quick(monkeypatch)
 def test_newton_takes_over_from_descent_on_disk(monkeypatch, spy):
     first, second = spy(streamed_descent, "solve"), spy(augmented_lagrangian, "solve")
     monkeypatch.setattr(choice, "_passes_for_descent", lambda _: 2)
-    monkeypatch.setattr(choice, "_TALL_REACH", np.inf)
     Case("hinge", on_disk, rows=80, columns=20, density=0.3).solve_and_check(1e-10)
     assert_handed_over(first, second)
 
@@ -258,6 +261,7 @@ def test_newton_takes_over_from_coordinate_descent(name, monkeypatch, spy):
     first = spy(dual_descent, "solve")
     second = spy(augmented_lagrangian if name in KINKED else newton, "solve")
     monkeypatch.setattr(costs, "newton_in_passes", lambda *_: 300)
+    monkeypatch.setattr(choice, "_TALL_REACH", np.inf)
     Case(name, rows=80, columns=20).solve_and_check(1e-11)
     assert_handed_over(first, second)
 
@@ -290,6 +294,86 @@ def test_momentum_saves_logistic_sweeps_over_many_shuffles(intercept, monkeypatc
     plain = [fit(seed) for seed in range(30)]
     assert all(each.converged for each in quick + plain)
     assert sum(each.iterations for each in quick) < 0.8 * sum(each.iterations for each in plain)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("name", PIECEWISE)
+def test_long_parallel_rows_are_solved_for_together(name, intercept, monkeypatch):
+    """As in word counts: a tenth of the rows repeat one word hundreds of times."""
+    case = Case(name, intercept=intercept, rows=150, columns=400, density=0.05)
+    case.X[5::15, 0] = np.geomspace(100, 300, 10)
+    case.y[5::15] = case.problem.shards.whole.targets[5::15] = [1, -1] * 5
+    whole = replace(
+        case.problem.shards.whole, matrix=as_matrix(sparse.csr_array(case.X), intercept)
+    )
+    problem = replace(case.problem, shards=LocalShards(whole))
+    case.optimum = case.kind.optimum(case.X, case.y, 0.7 * case.weights, intercept)
+    quick = dual_descent.solve(problem, None, Stop(1e-7), 1e6)
+    case.check(quick, 1e-7)
+    monkeypatch.setattr(slow_rows, "_MOST_ROWS", 0)
+    assert not dual_descent.solve(problem, None, Stop(1e-7, 2 * quick.iterations), 1e6).converged
+
+
+@pytest.mark.parametrize(("C", "descends"), [(0.02, True), (20, False)])
+@pytest.mark.parametrize("name", ["logistic", "squared-hinge"])
+def test_descent_on_tall_data_needs_a_firm_penalty(name, C, descends):
+    problem = Case(name, rows=200, columns=20, density=0.1).problem
+    assert choice._descent_suits(replace(problem, C=C), None, Stop()) == descends
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_length_of_a_combined_step_is_the_best_one(seed):
+    generator = np.random.default_rng(seed)
+    x, move = generator.normal(size=(2, 30)) * (generator.random((2, 30)) < 0.8)
+    limits, slope, lengths = (
+        generator.random(30),
+        -generator.uniform(0, 20),
+        np.linspace(0, 50, 5001),
+    )
+
+    def value(t):
+        return t * slope + t**2 / 4 + limits @ np.abs(x + t * move)
+
+    found = column_descent._best_length(x, move, limits, slope, 0.5)
+    assert found >= 0
+    assert value(found) <= min(map(value, lengths)) + 1e-12
+
+
+@pytest.mark.parametrize("trouble", ["none", "copies", "offset", "huge", "tiny"])
+@pytest.mark.parametrize("name", ["logistic-l1", "softmax-l1"])
+def test_a_float32_hessian_leaves_the_l1_optimum_alone(name, trouble, monkeypatch):
+    X, y, weights = KINDS[name].sample(3, rows=200, columns=12)
+    X[:, 0] = {
+        "none": X[:, 0],
+        "copies": X[:, 1] + 1e-5 * X[:, 0],
+        "offset": 1e3 * (X[:, 1] + 1e-4 * X[:, 0]),
+        "huge": 1e25 * X[:, 0],
+        "tiny": 1e-25 * X[:, 0],
+    }[trouble]
+    with warnings.catch_warnings(action="ignore"):
+        exact = LogisticRegression(l1_ratio=1, tol=1e-9).fit(X, y, weights)
+        monkeypatch.setattr(proximal_newton, "_WORTH_ROUGH", 0)
+        rough = LogisticRegression(l1_ratio=1, tol=1e-9).fit(X, y, weights)
+    assert rough.objective_ == pytest.approx(exact.objective_, rel=1e-8)
+    assert rough.converged_ == exact.converged_
+
+
+def test_a_path_reuses_hessians_and_follows_its_trend(monkeypatch, spy):
+    X, y, _ = KINDS["logistic"].sample(3, rows=6000, columns=20)
+    folds = [Fold(np.arange(5000), np.arange(5000, 6000))]
+    grid = [{"C": C} for C in 2.0 ** np.arange(-10, -2)]
+    fits, read, gram = spy(newton, "solve"), [], Matrix.gram
+    monkeypatch.setattr(Matrix, "gram", lambda X, w: read.append(np.count_nonzero(w)) or gram(X, w))
+    found = LogisticRegression()._path(X, y, None, folds).evaluate(grid)
+    steps, rows_read = sum(fit.iterations for fit in fits), sum(read)
+    monkeypatch.setattr(linear_path, "_FARTHEST", 0)
+    monkeypatch.setattr(LocalShards, "restore", lambda *_: None)
+    LogisticRegression()._path(X, y, None, folds).evaluate(grid)
+    assert steps < sum(fit.iterations for fit in fits) - steps
+    assert rows_read < 0.8 * (sum(read) - rows_read)
+    for candidate, (result,) in zip(grid, found, strict=True):
+        refit = LogisticRegression(tol=1e-10, **candidate).fit(X[:5000], y[:5000])
+        np.testing.assert_allclose(result.scores, refit.decision_function(X[5000:]), atol=0.05)
 
 
 @pytest.mark.parametrize("name", KINKED)

@@ -283,6 +283,19 @@ def test_dates_that_never_repeat_are_a_feature(form):
     assert kinds(fitted({"when": [form.format(i) for i in range(1, 25)]})) == {"when": "date"}
 
 
+@pytest.mark.parametrize("last", [2.5, -3, 2**62, 2**70, 1e300, np.inf, True, "7", None])
+@pytest.mark.parametrize("name", ["x", "", "^x$", " two  words "])
+def test_one_plain_row_is_read_and_encoded_as_it_is_among_many(name, last):
+    records = [{"site": "ab"[i % 2], "ok": i % 3 == 0, name: i / 4} for i in range(60)]
+    encoder, record = fitted(pd.DataFrame(records)), {"site": "b", "ok": True, name: last}
+    for form in (list, pd.DataFrame):
+        one, many = read_table(form([record])), read_table(form([record] * 40))
+        assert one.frame.schema == many.frame.schema
+        X, warnings = encoder.transform(one)
+        np.testing.assert_array_equal(X, encoder.transform(many).X[:1])
+        assert warnings.counts.keys() == encoder.transform(many)[1].counts.keys()
+
+
 @pytest.mark.parametrize("rows", [1, 5])
 def test_a_few_rows_of_a_frame_are_encoded_as_they_are_among_many(rows):
     frame = pd.DataFrame(clinic(60), columns=NAMES).assign(

@@ -77,8 +77,8 @@ def wide_dots(
                 entry = item(found, hit)
                 span, factor = np.uint64(item(slots, item(X.columns, entry))), item(X.values, entry)
                 start = span // np.uint64(_LENGTHS)
-                for at in range(start, start + span % np.uint64(_LENGTHS)):
-                    dots[np.uint64(out) + owners[at]] += factor * listed[at]
+                for post in range(start, start + span % np.uint64(_LENGTHS)):
+                    dots[np.uint64(out) + owners[post]] += factor * listed[post]
         for part in range(n_strips):
             for i in range(len(batch)):
                 out = (top + i) * GROUP + part * lanes
@@ -88,8 +88,8 @@ def wide_dots(
                         panel, (part * n_dense + item(places, k)) * lanes
                     )
                 store(dots, out, sums)
-    for column in used:
-        slots[column] = 0
+    for met in used:
+        slots[met] = 0
 
 
 @compiled(internal=True)

@@ -111,12 +111,11 @@ class SparseMatrix(Matrix):
     def _ranges(self, weights: Array) -> Ranges:
         found = np.tile([np.inf, -np.inf, 0.0], (self.layout.width - 1, 1))
         _widen_ranges(*self.storage, weights, found)
-        least, greatest, counts = found.T
-        has_zero = counts < np.count_nonzero(weights)
-        return Ranges(
-            np.where(has_zero, np.minimum(least, 0.0), least),
-            np.where(has_zero, np.maximum(greatest, 0.0), greatest),
-        )
+        has_zero = found[:, 2] < np.count_nonzero(weights)
+        least, greatest = found[:, 0].copy(), found[:, 1].copy()
+        np.minimum(least, 0.0, out=least, where=has_zero)
+        np.maximum(greatest, 0.0, out=greatest, where=has_zero)
+        return Ranges(least, greatest)
 
     def _is_full(self) -> bool:
         return self.layout.stored >= DENSE_GRAM_SHARE * self.layout.rows * (self.layout.width - 1)

@@ -58,7 +58,7 @@ def test_an_interrupt_stops_the_other_pairs(monkeypatch):
     monkeypatch.setattr(descent, "optimise", interrupted)
     model = SVC(n_jobs=2)
     with pytest.raises(KeyboardInterrupt):
-        model.fit(*sample(SVC, rows=6000, classes=8))
+        model.fit(*sample(SVC, rows=7200, classes=8))
     # There are 28 pairs, each of several iterations.
     assert len(calls) < 10
     assert not hasattr(model, "support_")

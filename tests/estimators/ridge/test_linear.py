@@ -328,6 +328,27 @@ def test_a_firm_penalty_on_sparse_rows_begins_with_descent(text, passes, interce
     assert 1 - best / objective <= model.duality_gap_ + 1e-14 <= 1e-8
 
 
+@pytest.mark.parametrize("topics", [1, 8])
+def test_descent_is_kept_for_correlated_columns(topics, monkeypatch):
+    """Without topics, scaling the frequent words is all that conjugate gradients need."""
+    rng, found, descend = np.random.default_rng(0), [], iterative._by_dual_descent
+    words = (6000 ** rng.random((4000, 60))).astype(int)
+    if topics > 1:
+        words[:, :30] = 100 * rng.integers(1, topics, (4000, 1)) + rng.integers(
+            100, size=(4000, 30)
+        )
+    X = sparse.csr_array((np.log(words.ravel() + 1), (np.arange(4000).repeat(60), words.ravel())))
+    X, y = X / 35, rng.normal(size=4000)
+    monkeypatch.setattr(
+        iterative, "_by_dual_descent", lambda *given: found.append(descend(*given)) or found[-1]
+    )
+    model = Ridge().fit(X, y)
+    peer = linear_model.Ridge(solver="lsqr", tol=1e-12).fit(X, y)
+    best = np.sum((y - peer.predict(X)) ** 2) + peer.coef_ @ peer.coef_
+    assert model.objective_ == pytest.approx(best, rel=1e-8)
+    assert (len(found), model.n_iter_[0] <= 15) == (topics > 1, True)
+
+
 def test_a_weak_penalty_on_wide_text_takes_few_passes(monkeypatch):
     rng = np.random.default_rng(0)
     words = (9000 ** rng.random((1600, 60))).astype(int)

@@ -9,12 +9,13 @@ from dataclasses import replace
 from operator import attrgetter
 
 from riskbound._losses.logistic import TINY
-from riskbound._losses.loss import SmoothLoss
+from riskbound._losses.loss import PiecewiseLoss, SmoothLoss
 from riskbound._matrices.shards import LocalShards
 from riskbound._solvers.linear.augmented_lagrangian import first_multipliers
 from riskbound._solvers.linear.gap import solution_with_gap
 from riskbound._solvers.linear.momentum import Momentum, is_worthwhile
 from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.linear.slow_rows import SlowRows
 from riskbound._solvers.linear.sweeps import DescentState, Sweepable, Sweeper, typical_norm
 from riskbound._solvers.solution import Reason, Solution, Stop
 
@@ -39,6 +40,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
     point, sweeps, unshrink, hopeless = rows.state.point, 0, math.inf, False
     last_complete = measured = enough = 0.0
     last, momentum = math.inf, None
+    slow = SlowRows(rows, problem.loss.epsilon) if isinstance(problem.loss, PiecewiseLoss) else None
     while True:
         reason = stop.exhausted(sweeps) or (Reason.STALLED if hopeless else None)
         complete = rows.complete
@@ -47,6 +49,8 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
                 momentum.step()
             rows.state.recentre()
             slack = rows.sweep()
+            if slow is not None:
+                slow.step()
             if rows.passes > _REMEASURE * measured:
                 enough = stop.tol * abs(rows.gain() - problem.penalty.value(point))
                 measured = rows.passes

@@ -81,6 +81,8 @@ class Sweeper:
             rows[:, DUAL] = shares * self.sizes
         self.active, self.violation, self.passes = len(self.order), math.inf, 0.0
         self._slacks = np.empty(len(self.order))
+        #: Each active row's part of the gap in the last sweep, place for place with `order`.
+        self.slacks = self._slacks[:0]
 
     @property
     def complete(self) -> bool:
@@ -95,7 +97,7 @@ class Sweeper:
         """Visit the active rows; return their part of the gap, as it was when each was met."""
         self.active, self.violation = self._visit(self.order[: self.active], self.violation)
         active = self.order[: self.active]
-        slacks = self._slacks[: self.active]
+        slacks = self.slacks = self._slacks[: self.active].copy()
         slack = float(slacks.sum())
         high_slack = active[slacks > _HIGH_SLACK * slack / max(1, len(active))]
         for _ in range(_EXTRA_SWEEPS):

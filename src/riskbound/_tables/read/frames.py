@@ -41,20 +41,23 @@ def from_memory(data: Any, name: str = "the data") -> Table:
         return replace(table, notes=(*table.notes, *notes), categorical=frozenset(declared))
     data = _one_record(data)
     if isinstance(data, list) and len(data) == 1 and isinstance(record := data[0], dict):
-        frame = _plain_row([str(label) for label in record], list(record.values()))
-        if frame is not None:
-            return from_frame(frame, origin)
+        names, notes = distinct_names([str(label) for label in record])
+        if (single := _plain_row(names, list(record.values()))) is not None:
+            return from_frame(single, origin).noting(*notes)
     if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
         labels = dict.fromkeys(label for row in data for label in row)
         data = {label: [row.get(label) for row in data] for label in labels}
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {label: data[label] for label in data.dtype.names}
     if isinstance(data, dict):
-        columns = [as_series(values, str(label)) for label, values in data.items()]
+        names, notes = distinct_names([str(label) for label in data])
+        named = dict(zip(names, data.values(), strict=True))
+        columns = [as_series(values, label) for label, values in named.items()]
         if len({len(column) for column in columns}) > 1:
             raise InputError(f"The columns of {name} differ in length.")
-        declared = [str(label) for label, values in data.items() if is_category(values)]
-        return replace(from_frame(pl.DataFrame(columns), origin), categorical=frozenset(declared))
+        declared = [label for label, values in named.items() if is_category(values)]
+        table = from_frame(pl.DataFrame(columns), origin).noting(*notes)
+        return replace(table, categorical=frozenset(declared))
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         return from_frame(data if isinstance(data, pl.DataFrame) else pl.DataFrame(data), origin)
     return _from_array(data, origin)
@@ -83,7 +86,7 @@ def from_frame(frame: pl.DataFrame, origin: Origin, first_row: int = 1) -> Table
 
 def _plain_row(names: list[str], row: list[Any]) -> pl.DataFrame | None:
     """The frame of one row of basic values, in a fifth of the time that its columns would take."""
-    plain = row and len(set(names)) == len(row) and all(map(is_plain, row))
+    plain = row and all(map(is_plain, row))
     return pl.DataFrame([row], schema=names, orient="row") if plain else None
 
 
