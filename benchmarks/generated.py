@@ -14,6 +14,7 @@ from benchmarks.data import CACHE, Data
 class Generated:
     """Dense rows whose k-th singular value falls as 1/sqrt(k), or `words` Zipf draws a row.
 
+    With `categories`, each draw is instead a category of its own block of columns, one-hot coded.
     Labels follow a softmax model whose log-odds have a standard deviation of about `signal`.
     """
 
@@ -24,6 +25,7 @@ class Generated:
     signal: float = 2
     one_hot: bool = False
     name: str = "generated"
+    categories: bool = False
 
     def load(self, factor: float = 1) -> Data:
         X, y = _draw(replace(self, rows=round(factor * self.rows), one_hot=False))
@@ -33,7 +35,8 @@ class Generated:
 @joblib.Memory(CACHE / "generated", verbose=0).cache
 def _draw(shape: Generated) -> Data:
     random = np.random.default_rng(0)
-    X = normalize((_words if shape.words else _embeddings)(shape, random))
+    draw = _categories if shape.categories else _words if shape.words else _embeddings
+    X = normalize(draw(shape, random))
     scores = X @ random.normal(size=(shape.columns, shape.classes))
     scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
     scores = shape.signal / np.sqrt(2) * scores + random.gumbel(size=scores.shape)
@@ -53,3 +56,13 @@ def _words(shape: Generated, random: np.random.Generator) -> sparse.csr_matrix:
     X = sparse.csr_matrix((np.log(columns + 2.0), columns, starts), (shape.rows, shape.columns))
     X.sum_duplicates()
     return X
+
+
+def _categories(shape: Generated, random: np.random.Generator) -> sparse.csr_matrix:
+    """The blocks have from three levels up to thousands."""
+    sizes = np.geomspace(1, shape.columns, shape.words)
+    sizes = np.maximum(3, sizes * (shape.columns - 3 * shape.words) / sizes.sum()).astype(int)
+    levels = ((sizes + 1) ** random.random((shape.rows, shape.words))).astype(int) - 1
+    columns = (levels + np.cumsum(sizes) - sizes).ravel().astype(np.int32)
+    starts = np.arange(0, len(columns) + 1, shape.words)
+    return sparse.csr_matrix((np.ones(len(columns)), columns, starts), (shape.rows, shape.columns))

@@ -33,6 +33,7 @@ SHAPES = {
     "small-c": Shape("C 0.04", C=0.04),
     "large-c": Shape("C 100", C=100),
     "sparse": Shape("sparse, 50,000 x 1,000, 2%", Generated(50_000, 1000, words=25)),
+    "one-hot": Shape("one-hot, 30,000 x 12,000", Generated(30_000, 12_000, 16, categories=True)),
     "text": Shape("sparse, 20,000 x 50,000, 0.1%", _TEXT),
     "text-large-c": Shape("sparse, 0.1%, C 100", _TEXT, C=100),
 }
