@@ -24,8 +24,9 @@ Result = TypeVar("Result")
 # A widened block of this many values stays in the level 2 cache; BLAS wants some rows even so.
 _BLOCK_VALUES = 2**15
 _BLOCK_ROWS = 512
-# The entries that repay handing a pass to another thread.
-_WORTH_A_THREAD = 800_000
+# The entries that repay handing a pass to another thread, and more for each column, since the
+# thread may need its own results for them all.
+_WORTH_A_THREAD, _A_COLUMN = 800_000, 16
 
 
 @dataclass(frozen=True)
@@ -185,7 +186,9 @@ class Matrix(ABC):
     def in_parts(self, function: Callable[["Matrix", slice], Result]) -> list[Result]:
         """Apply a function to runs of the rows and their places, with a run for each thread."""
         layout = self.layout
-        count = min(thread_count(), 1 + layout.stored // (_WORTH_A_THREAD + 4 * layout.width))
+        count = min(
+            thread_count(), 1 + layout.stored // (_WORTH_A_THREAD + _A_COLUMN * layout.width)
+        )
         runs = blocks(layout.rows, max(1, -(-layout.rows // count)))
         return parallel_map(lambda rows: function(self.take(rows), rows), runs)
 

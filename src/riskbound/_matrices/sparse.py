@@ -112,7 +112,7 @@ class SparseMatrix(Matrix):
         found = np.tile([np.inf, -np.inf, 0.0], (self.layout.width - 1, 1))
         _widen_ranges(*self.storage, weights, found)
         has_zero = found[:, 2] < np.count_nonzero(weights)
-        least, greatest = found[:, 0].copy(), found[:, 1].copy()
+        least, greatest = found[:, 0], found[:, 1]
         np.minimum(least, 0.0, out=least, where=has_zero)
         np.maximum(greatest, 0.0, out=greatest, where=has_zero)
         return Ranges(least, greatest)
