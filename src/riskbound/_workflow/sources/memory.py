@@ -1,6 +1,7 @@
 """A table that is read whole."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from riskbound._estimators.linear.partitioned import DatasetStats
 from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.progress import announce
+from riskbound._tables.layout import Layout
 from riskbound._tables.read.reader import read_table
 from riskbound._tables.table import Table
 from riskbound._workflow.evaluation.fingerprint import Fingerprint, row_hashes
 from riskbound._workflow.options import FitOptions
 from riskbound._workflow.sources.prepare import encode_target, prepare
+from riskbound._workflow.sources.roles import Roles
 from riskbound._workflow.sources.source import PartitionedRows, Source
 
 
@@ -21,11 +24,11 @@ class MemorySource(Source):
     def __init__(self, data: Any, options: FitOptions, scratch: ExitStack) -> None:
         table = read_table(data, options.reading)
         announce("Encoding the columns", 0.02)
-        try:
-            self.prepared = prepared = prepare(table, options)
-        except InputError as error:
-            # How the file was read, such as which sheet, may be the cause.
-            raise InputError(" ".join([str(error), *table.notes])) from None
+        with _explained_by(table):
+            target = Roles.of(table, options).target
+        test = None if options.test is None else _read_test(options, table.layout(target))
+        with _explained_by(table):
+            self.prepared = prepared = prepare(table, options, test=test)
         training = prepared.training
         whole = Partition(training.X, training.y, training.weights)
         stats = DatasetStats.of(whole, training.n_classes)
@@ -33,16 +36,9 @@ class MemorySource(Source):
             PartitionedRows(StreamedPartitions.of(whole), stats),
             prepared.tally,
         )
-        self.held_out = None if prepared.uncertified else [self._to_certify_on(options)]
-
-    def _to_certify_on(self, options: FitOptions) -> Table:
-        if options.test is None:
-            return self.prepared.held_out
-        test = read_table(options.test, options.reading, like=self.prepared.layout)
-        test.require([*self.prepared.encoder.inputs, self.prepared.roles.target])
-        for note in test.notes:
-            warn(note)
-        return test
+        if test is not None:
+            test.require([*prepared.encoder.inputs, target])
+        self.held_out = None if prepared.uncertified else [prepared.held_out]
 
     def fingerprints(self) -> tuple[Fingerprint, Fingerprint | None]:
         table, training, dependence = (
@@ -61,3 +57,19 @@ class MemorySource(Source):
             Fingerprint.of(hashes, natural=dependence.copies is None, places=places),
             None if groups is None else Fingerprint.of(groups, natural=False),
         )
+
+
+@contextmanager
+def _explained_by(table: Table) -> Iterator[None]:
+    """How the file was read, such as which sheet, may be the cause of an error."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(" ".join([str(error), *table.notes])) from None
+
+
+def _read_test(options: FitOptions, like: Layout) -> Table:
+    test = read_table(options.test, options.reading, like=like)
+    for note in test.notes:
+        warn(note)
+    return test

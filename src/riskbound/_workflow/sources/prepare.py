@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from riskbound._runtime.errors import InputError
+from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.types import Array
 from riskbound._tables.encode.base import UNSEEN_CATEGORY, CellWarnings
 from riskbound._tables.encode.encoder import Encoder
@@ -20,6 +20,7 @@ from riskbound._tables.table import Table
 from riskbound._workflow.options import CLASSIFICATION, METRICS, FitOptions
 from riskbound._workflow.sources.dependence.derived import CANNOT_PICK_OUT, MADE_UP, are_derived
 from riskbound._workflow.sources.dependence.find import Dependence, find_dependence, find_originals
+from riskbound._workflow.sources.dependence.given_test import derived_across
 from riskbound._workflow.sources.roles import (
     Roles,
     labelled_rows,
@@ -37,7 +38,7 @@ _FEWEST_TRAINING_ROWS = 5
 
 @dataclass(frozen=True)
 class PreparedData:
-    """`train` has the cells that `training` encodes. `held_out` is empty with --test.
+    """`train` has the cells that `training` encodes. With --test, `held_out` has its fair rows.
 
     `uncertified` says why there will be no certificate, if so. No prediction is below `floor`.
     `tally` counts the training cells that could not be used as they stood. `made_up` has the rows
@@ -62,11 +63,14 @@ class PreparedData:
 
 
 def prepare(
-    table: Table, options: FitOptions, dependence: Dependence | None = None
+    table: Table,
+    options: FitOptions,
+    dependence: Dependence | None = None,
+    test: Table | None = None,
 ) -> PreparedData:
     """The task, the target's sign and the kind of split come from all the rows; nothing else does.
 
-    `dependence` is found unless it is given.
+    `dependence` is found unless it is given. `test` has the rows of --test, if they are at hand.
     """
     roles = Roles.of(table, options)
     if roles.target in roles.categorical:
@@ -82,7 +86,12 @@ def prepare(
     origins: Array | None = np.arange(len(table))
     made_up = table.take(slice(0))
     if dependence is None and not options.independent:
-        table, made_up, origins, dependence = _settle_dependence(table, roles)
+        dependence = find_dependence(table, roles)
+        origins = find_originals(table, roles, dependence)
+        if origins is not None and test is not None:
+            origins, test = _settle_test(table, test, roles, dependence, origins)
+        if origins is not None:
+            table, made_up, origins, dependence = _real_rows(table, roles, dependence, origins)
     dependence = dependence or Dependence()
     if dependence.group not in roles.categorical:
         roles = replace(roles, features=[n for n in roles.features if n != dependence.group])
@@ -125,7 +134,7 @@ def prepare(
         task,
         metric,
         train,
-        table.take(split.held_out[~near_copies[split.held_out]]),
+        table.take(split.held_out[~near_copies[split.held_out]]) if test is None else test,
         made_up,
         encoder,
         classes,
@@ -138,11 +147,29 @@ def prepare(
     )
 
 
-def _settle_dependence(table: Table, roles: Roles) -> tuple[Table, Table, Array | None, Dependence]:
+def _settle_test(
+    table: Table, test: Table, roles: Roles, dependence: Dependence, origins: Array
+) -> tuple[Array, Table]:
+    """The origins with any more made-up rows, and the test rows that owe nothing to the table's."""
+    made_up, unfair = derived_across(table, test, roles, dependence)
+    if unfair.any():
+        found = (
+            f"{unfair.sum():,} of the {len(test):,} rows of {test.source} are near copies of "
+            "other rows, or made up by oversampling"
+        )
+        if unfair.all():
+            raise InputError(f"{found}. A certificate needs rows that the model has never seen.")
+        warn(f"{found}, and are left out (--independent turns this off).")
+        test = test.take(np.flatnonzero(~unfair))
+    orphans = (origins != MADE_UP) & made_up[origins]
+    return np.where(made_up, MADE_UP, np.where(orphans, np.arange(len(table)), origins)), test
+
+
+def _real_rows(
+    table: Table, roles: Roles, dependence: Dependence, origins: Array
+) -> tuple[Table, Table, Array, Dependence]:
     """The real rows, the made-up ones, the real rows' originals, and their dependence."""
-    dependence, made_up = find_dependence(table, roles), table.take(slice(0))
-    if (origins := find_originals(table, roles, dependence)) is None:
-        return table, made_up, None, dependence
+    made_up = table.take(slice(0))
     if not (real := origins != MADE_UP).all():
         table, made_up = table.take(np.flatnonzero(real)), table.take(np.flatnonzero(~real))
         origins = (np.cumsum(real) - 1)[origins[real]]
