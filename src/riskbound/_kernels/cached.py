@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from riskbound._kernels.gram import Gram, pad_rows
-from riskbound._kernels.stored import READ_COST, gather_square, read_only, sum_rows
+from riskbound._kernels.stored import READ_COST, gather_square, sum_rows
+from riskbound._matrices.matrix import read_only
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import item
 from riskbound._runtime.threads import blocks, parallel_map, thread_count

@@ -3,6 +3,7 @@
 import numpy as np
 
 from riskbound._kernels.gram import Gram, pad_rows
+from riskbound._matrices.matrix import read_only
 from riskbound._matrices.prefetch import prefetch
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
@@ -52,13 +53,6 @@ class StoredGram(Gram):
 
     def product(self, rows: Array, columns: Array, coef: Array) -> Array:
         return sum_rows(self.matrix, columns, coef, rows)
-
-
-def read_only(matrix: Array) -> Array:
-    """One array type, whether or not the caller's is writable, means one compilation."""
-    view = matrix.view()
-    view.flags.writeable = False
-    return view
 
 
 def sum_rows(matrix: Array, rows: Array, coef: Array, columns: Array) -> Array:

@@ -38,8 +38,8 @@ _LOG2_E = 1 / math.log(2)
 _BATCH = 48
 # Exponentials taken together: enough independent chains to hide their latency in float64.
 _EXP_LANES = 16
-#: From this many columns, a strip for each that sparse vectors use would overflow the cache.
-WIDE = 4096
+# From this many columns, a strip for each that sparse vectors use would overflow the cache.
+_WIDE = 4096
 # |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 roundings. Past this many, subtract x - z instead.
 _LOST_ROUNDINGS = {4: 64.0, 8: 1024.0}
 
@@ -80,7 +80,7 @@ def sweep(recipe: KernelCoefficients, X: Rows, rows: Array, Z: Rows, *arrays: Ar
     If `coef` goes on with the rows' coefficients, K' times those is added to the rest of `sums`.
     """
     # The compiler drops the branches for a flag that is None, which shortens a first run.
-    wide = not X.dense and X.width >= WIDE
+    wide = not X.dense and X.width >= _WIDE
     flags = not (X.dense or wide) or None, wide or None, recipe.form != _LAPLACE or None
     _sweep(*flags, recipe, X, rows, Z, *arrays)
 

@@ -22,8 +22,8 @@ from riskbound._solvers.solution import OBJECTIVE_FLOOR
 
 # Above this, shrinking and working sets save more than their calls from Python cost.
 LARGEST = 1600
-# Past this many steps for each variable, Newton's method is likely to be quicker. So is shrinking,
-# once the steps times the variables reach the second.
+# Past this many steps for each variable, Newton's method is likely to be quicker. So is the general
+# solver, once the steps times the variables that they visit reach the second.
 _STEPS_PER_VARIABLE, _MOST_WORK = 25, 12_000_000
 _MOST_ROUNDS = 16
 # From this many variables, a round ends when the violation has fallen by this factor, so that the
@@ -152,24 +152,16 @@ def _optimise_some(
     slots: Array,
 ) -> int:
     """Run SMO on the `chosen` variables, with a block of their own."""
-    rows, groups, own = (
-        np.empty_like(chosen),
-        np.empty_like(box.groups[: len(chosen)]),
-        np.empty((4, len(chosen))),
-    )
+    rows, groups = np.empty_like(chosen), np.empty_like(box.groups[: len(chosen)])
+    work = np.empty((4, len(chosen)))
+    own_box, own_beta, own_residual = Box(work[0], work[1], groups, box.epsilon), work[2], work[3]
     for k, j in enumerate(chosen):
         rows[k], groups[k] = whole.rows[j], 0
-        own[0, k], own[1, k], own[2, k], own[3, k] = (
-            box.lower[j],
-            box.upper[j],
-            beta[j],
-            residual[j],
-        )
+        own_box.lower[k], own_box.upper[k] = box.lower[j], box.upper[j]
+        own_beta[k], own_residual[k] = beta[j], residual[j]
     block = lazy_block(whole.matrix, whole.decay, rows, space)
     tile = KernelBlock(block.values, slots[: len(block.rows)], block)
-    steps = optimise(
-        tile, Box(own[0], own[1], groups, box.epsilon), own[2], own[3], tolerance, most
-    )
+    steps = optimise(tile, own_box, own_beta, own_residual, tolerance, most)
     for k, j in enumerate(chosen):
-        beta[j] = own[2, k]
+        beta[j] = own_beta[k]
     return int(steps)

@@ -124,13 +124,15 @@ class NumberEncoder(ColumnEncoder):
 
     def _plain(self, table: Table) -> Array | None:
         """A short table's values, if all are ordinary numbers that need no reading."""
+        if any(self.units):
+            return None
         cells = [table.cells(name) for name in self.columns]
         ordinary = all(
             type(cell) in (float, int) and abs(cell) <= LARGEST_NUMBER
             for column in cells
             for cell in column
         )
-        return np.array(cells, dtype=float).T if ordinary and not any(self.units) else None
+        return np.array(cells, dtype=float).T if ordinary else None
 
     def _filled(
         self, table: Table, i: int, kept: Array | bool, tally: CellWarnings

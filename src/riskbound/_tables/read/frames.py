@@ -37,8 +37,7 @@ def from_memory(data: Any, name: str = "the data") -> Table:
         check_columns(data.shape[1], name)
         names, notes = distinct_names([str(label) for label in data.columns.tolist()])
         frame, declared = _pandas_frame(data, names)
-        table = from_frame(frame, origin)
-        return replace(table, notes=(*table.notes, *notes), categorical=frozenset(declared))
+        return replace(from_frame(frame, origin).noting(*notes), categorical=frozenset(declared))
     data = _one_record(data)
     if isinstance(data, list) and len(data) == 1 and isinstance(record := data[0], dict):
         names, notes = distinct_names([str(label) for label in record])

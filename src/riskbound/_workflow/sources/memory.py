@@ -10,7 +10,6 @@ from riskbound._estimators.linear.partitioned import DatasetStats
 from riskbound._matrices.partitions import Partition, StreamedPartitions
 from riskbound._runtime.errors import InputError, warn
 from riskbound._runtime.progress import announce
-from riskbound._tables.layout import Layout
 from riskbound._tables.read.reader import read_table
 from riskbound._tables.table import Table
 from riskbound._workflow.evaluation.fingerprint import Fingerprint, row_hashes
@@ -24,9 +23,7 @@ class MemorySource(Source):
     def __init__(self, data: Any, options: FitOptions, scratch: ExitStack) -> None:
         table = read_table(data, options.reading)
         announce("Encoding the columns", 0.02)
-        with _explained_by(table):
-            target = Roles.of(table, options).target
-        test = None if options.test is None else _read_test(options, table.layout(target))
+        test = None if options.test is None else _read_test(table, options)
         with _explained_by(table):
             self.prepared = prepared = prepare(table, options, test=test)
         training = prepared.training
@@ -37,7 +34,7 @@ class MemorySource(Source):
             prepared.tally,
         )
         if test is not None:
-            test.require([*prepared.encoder.inputs, target])
+            test.require([*prepared.encoder.inputs, prepared.roles.target])
         self.held_out = None if prepared.uncertified else [prepared.held_out]
 
     def fingerprints(self) -> tuple[Fingerprint, Fingerprint | None]:
@@ -68,7 +65,9 @@ def _explained_by(table: Table) -> Iterator[None]:
         raise InputError(" ".join([str(error), *table.notes])) from None
 
 
-def _read_test(options: FitOptions, like: Layout) -> Table:
+def _read_test(table: Table, options: FitOptions) -> Table:
+    with _explained_by(table):
+        like = table.layout(Roles.of(table, options).target)
     test = read_table(options.test, options.reading, like=like)
     for note in test.notes:
         warn(note)
