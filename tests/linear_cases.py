@@ -1,5 +1,6 @@
 """Small linear problems with their optima from Clarabel, on which a route can be forced."""
 
+import numpy as np
 import pytest
 from scipy import sparse
 
@@ -46,3 +47,13 @@ class Case:
 
     def solve_and_check(self, tol=1e-7):
         self.check(solve(self.problem, None, Stop(tol)), tol)
+
+
+def one_hot_table(rows=12_000, levels=(3, 4, 6, 10, 20, 50, 200, 3000)):
+    """Sparse indicators of skewed categories, and a linear score of them."""
+    random, levels = np.random.default_rng(0), np.array(levels)
+    codes = ((levels + 1) ** random.random((rows, len(levels)))).astype(int) - 1
+    columns = (codes + np.cumsum(levels) - levels).ravel()
+    X = sparse.csr_array((np.ones(codes.size), (np.arange(rows).repeat(len(levels)), columns)))
+    scores = X @ random.normal(size=X.shape[1])
+    return X, scores - scores.mean()

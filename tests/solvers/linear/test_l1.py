@@ -14,14 +14,14 @@ from riskbound._matrices.design import as_matrix
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._solvers.linear import (
     column_descent,
-    lasso,
+    hessian,
     newton,
     proximal_newton,
 )
 from riskbound._solvers.linear.problem import Penalty, Problem
 from riskbound._solvers.linear.solve import solve
 from riskbound._solvers.solution import Stop
-from tests.linear_cases import L1, Case
+from tests.linear_cases import L1, Case, one_hot_table
 from tests.linear_reference import KINDS
 
 
@@ -66,7 +66,7 @@ def test_a_float32_hessian_leaves_the_l1_optimum_alone(name, trouble, monkeypatc
 @pytest.mark.parametrize("shape", [{"density": 0.1}, {}])
 @pytest.mark.parametrize("name", L1)
 def test_l1_by_descent_on_the_columns(name, shape, intercept, monkeypatch, spy):
-    by_columns, dense = spy(column_descent, "solve"), spy(lasso, "solve_with_hessian")
+    by_columns, dense = spy(column_descent, "solve"), spy(hessian, "whole")
     monkeypatch.setattr(proximal_newton, "_hessian_in_sweeps", lambda *_: np.inf)
     Case(name, intercept=intercept, rows=50, columns=150, **shape).solve_and_check(1e-6)
     assert by_columns
@@ -101,3 +101,24 @@ def test_raw_word_counts_are_finished_by_descent(data_dir, spy):
     assert not fallback
     for C in (0.3, 0.5, 1, 2, 3):
         assert LogisticRegression(C=C, l1_ratio=1).fit(X, y).duality_gap_ <= 1e-4
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("l1_ratio", [1, 0.9])
+def test_solving_slow_columns_together_saves_sweeps(l1_ratio, intercept, monkeypatch, spy):
+    X, scores = one_hot_table()
+    y = scores > np.random.default_rng(1).logistic(size=len(scores))
+    model = LogisticRegression(C=4, l1_ratio=l1_ratio, fit_intercept=intercept, tol=1e-7)
+    monkeypatch.setattr(proximal_newton, "_hessian_in_sweeps", lambda *_: np.inf)
+    descents = spy(column_descent, "solve")
+
+    def fit():
+        descents.clear()
+        assert model.fit(X, y).converged_
+        return model.objective_, sum(sweeps for _, sweeps in descents)
+
+    objective, sweeps = fit()
+    monkeypatch.setattr(column_descent, "_CHOICES", ())
+    expected, plain_sweeps = fit()
+    assert objective == pytest.approx(expected, rel=1e-7)
+    assert sweeps < 0.85 * plain_sweeps

@@ -2,7 +2,8 @@
 
 Three things make it quick on text. With one output the intercept is eliminated, which centres the
 columns and so removes what they all have in common. Near copies of a column, which trade weight
-slowly, get further visits. And each sweep is followed by the best step in the span of the last few.
+slowly, get further visits, or are solved for together (see `slow_columns`). And each sweep is
+followed by the best step in the span of the last few.
 
 The columns are rounded to float32. That changes only the Hessian, never the gradient or the gap.
 """
@@ -28,6 +29,7 @@ from riskbound._solvers.linear.column_sweep import (
     THRESHOLD,
 )
 from riskbound._solvers.linear.factors import cholesky_inverse
+from riskbound._solvers.linear.slow_columns import SlowColumns, slowest
 
 _MOST_SWEEPS = 100
 # Descent ends once a sweep gains less than some share of all that has been gained. A long step's
@@ -38,7 +40,9 @@ _RELAXATION, _FURTHER_RELAXATION = 1.25, 1.5
 # Further visits go to the coefficients that gain this many times the sweep's mean for their work.
 # They are chosen anew after so many rounds, and end at this many or this share of the sweep's work.
 _HIGH_RATE, _ROUNDS_A_CHOICE, _MOST_ROUNDS, _FURTHER_SHARE = 5.0, 4, 50, 0.3
-_SWEEPS_COMBINED = 4
+_SWEEPS_COMBINED = 3
+# The slowest coefficients are chosen after these sweeps.
+_CHOICES = (3, 6, 12, 24, 48)
 # Columns are sorted by length within runs of this many. Sorting them all would slow convergence.
 _RUN = 512
 # Centring cancels digits, so it leaves a column at least this share of its curvature.
@@ -92,6 +96,10 @@ def solve(
             break
         step += descent.state
         step += descent.move_in_span(steps[:sweeps])
+        if sweeps in _CHOICES and hessian.coupling is None:
+            descent.choose_slow(
+                steps[[(sweeps - 2) % len(steps), (sweeps - 1) % len(steps)]], sweeps
+            )
     best = np.empty_like(subproblem.start)
     best[:, order] = descent.solution()
     return best, sweeps
@@ -125,16 +133,27 @@ class _Descent:
         known[..., START], known[..., REACH] = start, radius / sizes + np.abs(start) / 2
         known[..., CURVATURE] = squares if diagonal is None else diagonal
         known[..., MEAN], known[..., SCALE] = means, scales
-        self._order = np.flatnonzero(moving)
+        self._order = self._moving = np.flatnonzero(moving)
 
         shared = 0 if coupling is None else curvature.shape[1]
         self._cuts = np.cumsum([start.size, curvature.size, shared]).tolist()
         self.state = np.zeros(self._cuts[-1] + 1)
         self._x, change, *totals = np.split(self.state, self._cuts)
         self._x[:], self._rates = start.ravel(), np.zeros(start.size)
-        model = columns, curvature, coupling, self._total, known.reshape(-1, 8)
+        self._columns, self._known = columns, known.reshape(-1, 8)
+        model = columns, curvature, coupling, self._total, self._known
         state = self._x, change.reshape(curvature.shape), *totals, self._rates
         self._visit = partial(column_sweep.sweep, *model, *state)
+        self._slow: SlowColumns | None = None
+        self._chosen_at = 0
+
+    def choose_slow(self, steps: Array, sweeps: int) -> None:
+        """From now on, solve together for the coefficients that these steps have moved most."""
+        rows, known = self._hessian.curvature.size, self._known
+        movement = np.square(steps[:, : len(known)]).sum(axis=0) * known[:, CURVATURE]
+        if len(chosen := slowest(self._columns, rows, movement, sweeps - self._chosen_at)):
+            self._slow = SlowColumns(self._columns, rows, self._total, known, chosen)
+            self._order, self._chosen_at = self._moving[~np.isin(self._moving, chosen)], sweeps
 
     def sweep(self) -> tuple[float, float]:
         """Visit every coefficient, and the most rewarding again. Returns the gain and violation."""
@@ -147,7 +166,14 @@ class _Descent:
             gain, left = gain + more, left - cost
             if more <= rate * cost or left < 0:
                 break
-        return gain, violation
+        if self._slow is None:
+            return gain, violation
+        more, worst, in_reach = self._slow.step(
+            self._x, self.state[len(self._x) : -1], self.state[-1:]
+        )
+        if not in_reach:
+            self._slow, self._order = None, self._moving
+        return gain + more, max(violation, worst)
 
     def move_in_span(self, steps: Array) -> Array | float:
         """Move along the steps' best combination, found as if no sign changed; return the move."""
