@@ -15,6 +15,7 @@ from riskbound._solvers.ridge import iterative, mixed_precision
 from riskbound._solvers.ridge.problem import LeastSquares
 from tests.awkward import AWKWARD
 from tests.least_squares import reference_ridge, regression_problem, sparse_problem
+from tests.linear_cases import one_hot_table
 
 SHAPES = [(60, 7), (12, 40), (9, 9), (10, 9), (700, 3)]
 
@@ -358,3 +359,12 @@ def test_a_weak_penalty_on_wide_text_takes_few_passes(monkeypatch):
     np.testing.assert_allclose(model.coef_, Ridge(1e-3).fit(X.toarray(), y).coef_, atol=1e-5)
     monkeypatch.setattr(iterative, "_WIDE", np.inf)
     assert 3 * model.n_iter_[0] < Ridge(1e-3).fit(X, y).n_iter_[0]
+
+
+def test_a_tall_one_hot_table_takes_few_steps():
+    X, scores = one_hot_table()
+    y = scores + np.random.default_rng(0).normal(size=len(scores))
+    model = Ridge(0.1).fit(X, y)
+    assert model.solver_ == "sparse_cg"
+    assert model.duality_gap_ <= 1e-8
+    assert model.n_iter_.max() <= 75

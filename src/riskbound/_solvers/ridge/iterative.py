@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import blas
 
 from riskbound._losses.squared_epsilon_insensitive import SquaredEpsilonInsensitive
 from riskbound._matrices.shards import LocalShards, Shard
@@ -24,8 +25,8 @@ from riskbound._solvers.linear.sweeps import typical_norm
 from riskbound._solvers.ridge.problem import LeastSquares, RidgeFit, check_no_overflow
 from riskbound._solvers.solution import OBJECTIVE_FLOOR, Reason, Solution, Stop, relative_gap
 
-# Rare columns make eigenvalues from alpha up to about a row's squared length, which scaling them
-# would only scatter. So just the columns above that length are scaled, or above this times alpha.
+# In a wide X, rare columns make eigenvalues from alpha up to about a row's squared length, which
+# scaling would only scatter. So just the columns above that, or above this times alpha, are scaled.
 _MOST_UNSCALED = 100
 # Without a penalty, preconditioning changes which norm is least. So it only tames the columns
 # whose squares exceed the typical one's by this factor, and whose coefficients barely count.
@@ -160,7 +161,8 @@ class _Run:
         self._problem, self._y, self._alpha, self._stop = problem, y, alpha, stop
         self._means, self._steps = means, 0
         if alpha > 0:
-            self._preconditioner = 1 / (min(row_length, _MOST_UNSCALED * alpha) + squares)
+            most = _MOST_UNSCALED if problem.n_rows < problem.n_features else 1
+            self._preconditioner = 1 / (min(row_length, most * alpha) + squares)
         else:
             squares = np.where(squares > 0, squares, 1.0)
             self._preconditioner = np.minimum(1, _OUTSIZED * np.median(squares) / squares)
@@ -215,15 +217,14 @@ class _Run:
         energy = least = float(direction @ descent)
         last_record = self._steps
         while (reason := self._stop.exhausted(self._steps)) is None:
-            product = self._multiply(direction)
-            product += self._alpha * direction
+            product = blas.daxpy(direction, self._multiply(direction), a=self._alpha)
             curvature = float(direction @ product)
             patience = max(_LEAST_STALL, _STALL_SHARE * self._steps)
             if curvature <= 0 or self._steps - last_record > patience:
                 return Reason.STALLED
             length = energy / curvature
-            coef += length * direction
-            descent -= length * product
+            blas.daxpy(direction, coef, a=length)
+            blas.daxpy(product, descent, a=-length)
             objective -= length * energy
             self._steps += 1
             if self._is_small(descent, objective):
