@@ -50,7 +50,7 @@ class Logistic(SmoothLoss):
 
 
 @compiled(inline=True)
-def _decay(margin: float) -> float:
+def decay(margin: float) -> float:
     """exp(-|margin|), as 2^k exp(r) with |r| <= log(2) / 2."""
     x = -_LARGEST_MARGIN if abs(margin) > _LARGEST_MARGIN else -abs(margin)
     rounded = x * (1 / _LOG2_HIGH) + _ROUNDER
@@ -87,7 +87,7 @@ def _entropies(shares: Array) -> None:
 @compiled
 def _values(scores: Array, targets: Array, values: Array) -> None:
     for row in range(len(scores)):
-        values[row] = _decay(scores[row])
+        values[row] = decay(scores[row])
     for row in range(len(scores)):
         ratio, margin = values[row] / (2 + values[row]), targets[row] * scores[row]
         values[row] = _log_of_odds(ratio) - (margin if margin < 0 else 0.0)
@@ -97,7 +97,7 @@ def _values(scores: Array, targets: Array, values: Array) -> None:
 def _derivatives(scores: Array, targets: Array, duals: Array, curvature: Array) -> None:
     for row in range(len(scores)):
         target, margin = targets[row], targets[row] * scores[row]
-        decay = _decay(margin)
-        likelier = 1 / (1 + decay)
-        duals[row] = target * likelier * (decay if margin > 0 else 1.0)
-        curvature[row] = decay * likelier * likelier
+        odds = decay(margin)
+        likelier = 1 / (1 + odds)
+        duals[row] = target * likelier * (odds if margin > 0 else 1.0)
+        curvature[row] = odds * likelier * likelier

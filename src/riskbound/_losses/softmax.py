@@ -47,6 +47,14 @@ class Softmax(SmoothLoss):
         terms[own] = (wrong - 1) * np.log1p(-np.minimum(wrong, ALMOST_ONE))
         return terms.sum(axis=0)
 
+    def feasible(self, dual: Array, targets: Array) -> Array:
+        """The duals themselves if they are feasible, and otherwise some that are."""
+        own, others = _own(targets), np.minimum(dual, 0.0)
+        others[own] = 0
+        others /= np.maximum(-others.sum(axis=0), 1)
+        others[own] = np.minimum(-others.sum(axis=0), 1)
+        return others
+
     def flows(self, dual: Array, targets: Array, weights: Array) -> Array:
         """Entry (a, b) sums output a's dual over the rows of class b."""
         return np.array([np.bincount(targets, row * weights, self.classes) for row in dual])

@@ -158,4 +158,4 @@ class LocalShards(Shards):
     def set_multipliers(self, multipliers: Array | None) -> None:
         """Hand each shard its rows' share."""
         for shard, rows in zip(self._parts, self._cuts, strict=True):
-            shard.multipliers = None if multipliers is None else multipliers[rows]
+            shard.multipliers = None if multipliers is None else multipliers[..., rows]

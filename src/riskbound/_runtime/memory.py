@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 
 from riskbound._runtime.errors import InputError
+from riskbound._runtime.types import Array
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # Asking the system costs more than a small fit does.
@@ -34,6 +35,14 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
             f"{job} needs about {n_bytes / 2**30:.1f} GiB of memory, "
             f"and {free / 2**30:.1f} GiB is free. {remedy}"
         )
+
+
+def aligned_zeros(rows: int, columns: int, dtype: type = np.float64) -> Array:
+    """A matrix that starts on a cache line, so that its rows straddle as few as they can."""
+    size = np.dtype(dtype).itemsize
+    memory: Array = np.zeros(rows * columns + 64 // size, dtype)
+    start = -memory.ctypes.data % 64 // size
+    return memory[start : start + rows * columns].reshape(rows, columns)
 
 
 @cache

@@ -28,7 +28,7 @@ from tests.linear_cases import KINKED, PIECEWISE, Case, assert_handed_over
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("name", [*PIECEWISE, "logistic"])
+@pytest.mark.parametrize("name", [*PIECEWISE, "logistic", "softmax"])
 def test_dual_coordinate_descent(name, intercept):
     case = Case(name, intercept=intercept, rows=50, columns=80, density=0.1)
     case.check(dual_descent.solve(case.problem, None, Stop(1e-7), 1e5), 1e-7)

@@ -19,6 +19,7 @@ from riskbound._runtime.threads import parallel_map
 from riskbound._runtime.types import Array, Features
 from riskbound._solvers.linear.fit import Design, solve_recoded
 from riskbound._solvers.linear.problem import Problem
+from riskbound._solvers.linear.solve import starts_from_duals
 from riskbound._solvers.solution import Solution
 
 Result = TypeVar("Result")
@@ -55,8 +56,7 @@ def solve_task(
         # It is kept only if it takes no more memory than a few values for each row.
         if hessians is not None and shards.layout.width**2 <= 2 * shards.layout.rows:
             hessians[index] = shards.cached("hessian")
-        # Only the piecewise losses start from their duals.
-        return solution if isinstance(task.loss, PiecewiseLoss) else replace(solution, dual=None)
+        return solution if starts_from_duals(problem) else replace(solution, dual=None)
 
     return _side_by_side(design, solve_one, range(task.count))
 
@@ -135,7 +135,10 @@ class LinearPath(Path):
         if not known:
             return None
         C, *others = sorted(known, key=lambda C: abs(math.log(C / settings.C)))
-        starts = [rescale_duals(solution, settings.C / C) for solution in known[C]]
+        factor = settings.C / C
+        if not isinstance(settings.loss, PiecewiseLoss):
+            factor = math.sqrt(factor)  # The chances of a mistake fall as C rises.
+        starts = [rescale_duals(solution, factor) for solution in known[C]]
         if not others or settings.penalty.l1 or isinstance(settings.loss, BoxLoss):
             return starts
         # A smooth loss's solutions lie on a smooth curve, which is followed a little further.

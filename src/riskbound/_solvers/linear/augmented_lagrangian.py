@@ -13,6 +13,7 @@ import numpy as np
 
 from riskbound._losses.logistic import Logistic
 from riskbound._losses.loss import BoxLoss, Loss, PiecewiseLoss
+from riskbound._losses.softmax import Softmax
 from riskbound._matrices.shards import LocalShards, Shard
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import line_search
@@ -158,11 +159,17 @@ def recentre(shard: Shard, envelope: Envelope, at: Iterate) -> int:
 
 
 def first_multipliers(
-    whole: Shard, loss: PiecewiseLoss | Logistic, C: float, start: Solution | None
+    whole: Shard, loss: PiecewiseLoss | Logistic | Softmax, C: float, start: Solution | None
 ) -> Array | None:
     """The duals of an earlier solution, per unit of weight."""
-    if start is None or start.dual is None or start.dual.shape != whole.weights.shape:
+    if (
+        start is None
+        or start.dual is None
+        or start.dual.shape != (*loss.outputs, len(whole.weights))
+    ):
         return None
-    shares = np.zeros(len(whole.weights))
+    shares = np.zeros(start.dual.shape)
     np.divide(start.dual, C * whole.weights, out=shares, where=whole.weights > 0)
+    if isinstance(loss, Softmax):
+        return loss.feasible(shares, whole.targets)
     return shares.clip(*loss.limits(whole.targets))

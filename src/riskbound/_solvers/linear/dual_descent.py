@@ -1,4 +1,4 @@
-"""Dual coordinate descent for piecewise and logistic losses with an l2 penalty on wide data.
+"""Dual coordinate descent for piecewise, logistic and softmax losses, with an l2 penalty.
 
 It stops when the relative duality gap reaches tol, or gives up when its rate shows that its budget
 will not do, as happens on badly scaled columns and for large C.
@@ -16,7 +16,14 @@ from riskbound._solvers.linear.gap import solution_with_gap
 from riskbound._solvers.linear.momentum import Momentum, is_worthwhile
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.slow_rows import SlowRows
-from riskbound._solvers.linear.sweeps import DescentState, Sweepable, Sweeper, typical_norm
+from riskbound._solvers.linear.sweeps import (
+    DescentState,
+    RowVisitor,
+    SoftmaxSweeper,
+    Sweepable,
+    Sweeper,
+    typical_norm,
+)
 from riskbound._solvers.solution import Reason, Solution, Stop
 
 # Shrunk rows are looked at again when the others' slack has fallen by this factor.
@@ -40,7 +47,9 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
     point, sweeps, unshrink, hopeless = rows.state.point, 0, math.inf, False
     last_complete = measured = enough = 0.0
     last, momentum = math.inf, None
-    slow = SlowRows(rows, problem.loss.epsilon) if isinstance(problem.loss, PiecewiseLoss) else None
+    slow = None
+    if isinstance(rows, Sweeper) and isinstance(rows.loss, PiecewiseLoss):
+        slow = SlowRows(rows, rows.loss.epsilon)
     while True:
         reason = stop.exhausted(sweeps) or (Reason.STALLED if hopeless else None)
         complete = rows.complete
@@ -55,7 +64,11 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
                 enough = stop.tol * abs(rows.gain() - problem.penalty.value(point))
                 measured = rows.passes
             sweeps += 1
-            if momentum is None and is_worthwhile(last, slack, enough):
+            if (
+                momentum is None
+                and isinstance(rows, Sweeper)
+                and is_worthwhile(last, slack, enough)
+            ):
                 momentum = Momentum(rows)
             last = slack
             hopeless = rate_so_far.is_hopeless(rows.passes, slack, enough)
@@ -74,7 +87,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
         rows.unshrink()
 
 
-def _begin(problem: Problem, start: Solution | None) -> Sweeper:
+def _begin(problem: Problem, start: Solution | None) -> RowVisitor:
     assert isinstance(problem.shards, LocalShards)
     assert isinstance(problem.loss, Sweepable)
     whole, point = problem.shards.whole, problem.first_point(start)
@@ -84,8 +97,8 @@ def _begin(problem: Problem, start: Solution | None) -> Sweeper:
         point[:] = 0
     else:
         duals = problem.C * whole.weights * shares
-        point[:-1], state.imbalance = whole.matrix.rmatvec(duals)[:-1], float(duals.sum())
-    return Sweeper(state, whole, shares)
+        point[..., :-1], state.imbalance = whole.matrix.rmatvec(duals)[..., :-1], duals.sum(axis=-1)
+    return (SoftmaxSweeper if problem.loss.outputs else Sweeper)(state, whole, shares)
 
 
 class ConvergenceRate:

@@ -17,7 +17,7 @@ from riskbound._solvers.linear.sweeps import Sweeper
 
 _STEPS = 3
 # A step costs part of a pass, so it waits for this many, and starts only with so many sweeps to go.
-_LEAST_PASSES, _MANY = 1.0, 15
+_LEAST_PASSES, _MANY = 1.0, 8
 # A step of w is X' times that of the duals only up to rounding, which momentum multiplies. A step
 # is forgotten before that error exceeds this share of w, or this share of the step's own effect.
 _ROUNDING, _MOST_ERROR, _MOST_EFFECT = 1e-15, 1e-9, 0.1
@@ -101,7 +101,7 @@ class Momentum:
 
     def _expand(self, duals: Array) -> _Expansion:
         sweeper, lower, upper = self._sweeper, self._lower, self._upper
-        loss, targets, sizes = sweeper.state.loss, sweeper.shard.targets, sweeper.sizes
+        loss, targets, sizes = sweeper.loss, sweeper.shard.targets, sweeper.sizes
         if isinstance(loss, Logistic):
             wrong = (np.abs(duals) / sizes).clip(_LEAST_SHARE, ALMOST_ONE)
             right = 1 - wrong

@@ -25,7 +25,7 @@ class Penalty:
     def value(self, point: Array) -> float:
         w = point[..., :-1]
         lasso = self.l1 * np.abs(w).sum() if self.l1 else 0.0
-        return float(self.l2 * np.vdot(w, w) / 2 + lasso)
+        return float(self.l2 * _squared_length(w) / 2 + lasso)
 
     def conjugate(self, v: Array) -> float:
         """The greatest pull . w - penalty(w). Without l2, |pull| must not exceed l1."""
@@ -34,13 +34,18 @@ class Penalty:
         excess = v[..., :-1]
         if self.l1:
             excess = np.maximum(np.abs(excess) - self.l1, 0)
-        return float(np.vdot(excess, excess) / (2 * self.l2))
+        return _squared_length(excess) / (2 * self.l2)
 
     def smooth_gradient(self, point: Array) -> Array:
         """The gradient of the l2 term, which is also its Hessian times `point`."""
         gradient = self.l2 * point
         gradient[..., -1] = 0
         return gradient
+
+
+def _squared_length(w: Array) -> float:
+    """`np.vdot` would first copy a matrix that is not contiguous."""
+    return float(w @ w if w.ndim == 1 else np.einsum("ij,ij->", w, w))
 
 
 RIDGE = Penalty()

@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 
 from riskbound._losses.hinge import Hinge
-from riskbound._losses.logistic import Logistic
 from riskbound._losses.loss import BoxLoss, PiecewiseLoss
 from riskbound._matrices.partitions import StreamedShards
 from riskbound._matrices.shards import LocalShards
@@ -34,14 +33,17 @@ _KINKED = (150, 30, 5000)
 _SMOOTH = (70, 6, 60)
 # On wide data Newton's method is slow to find which rows a squared kinked loss leaves out.
 _SQUARED_AND_WIDE = (70, 6, 5000)
+# There the logistic loss's Newton systems are ill conditioned, and descent is worth a longer try.
+_LOGISTIC_AND_WIDE = (70, 6, 600)
 # Rows on disk get no momentum, so their descent is given up sooner.
 _MOST_STREAMED = 1000
-# The sweeps that descent needs grow with C times a row's mean squared length, its reach. The hinge
-# needs only a few within this one, which beats Newton's method on rows of this many entries.
-_LOGISTIC_REACH = 120
+# The sweeps that descent needs grow with C times a row's mean squared length, its reach. On the
+# logistic loss it wins within these: on short rows, where a visit is dear, and on long ones.
+_LOGISTIC_REACH, _LONG_LOGISTIC_REACH = 120, 1e5
 # With this many rows a column, Newton's systems stay well conditioned as C grows and the dual does
 # not. So the reach times the loss's typical curvature must be within this.
 _ROWS_WHEN_TALL, _TALL_REACH, _LOGISTIC_CURVATURE = 3, 2.5, 0.2
+# The hinge needs only a few sweeps within this reach, which wins on rows of this many entries.
 _HINGE_REACH, _LONG_ROW, _FEW_PASSES = 0.2, 30, 15
 _USELESS_GAP = 0.1
 _FEWEST_ITERATIONS = 100
@@ -76,9 +78,15 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
     if first.reason is not Reason.STALLED:
         return first
     # Far from the optimum, descent leaves margins so wide that the logistic loss has no curvature.
-    useless = isinstance(problem.loss, Logistic) and first.gap > _USELESS_GAP
+    useless = not isinstance(problem.loss, PiecewiseLoss) and first.gap > _USELESS_GAP
     second = finish(problem, start if useless else first, after(stop, first.iterations))
     return replace(second, iterations=first.iterations + second.iterations)
+
+
+def starts_from_duals(problem: Problem) -> bool:
+    """Whether a solution's duals could be of use to the next such problem."""
+    descends = problem.penalty == RIDGE and _passes_for_descent(problem) > 0
+    return descends or isinstance(problem.loss, PiecewiseLoss)
 
 
 def _newton_method(problem: Problem) -> Callable[[Problem, Solution | None, Stop], Solution]:
@@ -122,19 +130,20 @@ def _solve_sample(problem: Problem, shards: LocalShards, size: int) -> Solution 
 
 
 def _descent_suits(problem: Problem, start: Solution | None, stop: Stop) -> bool:
-    """On the logistic loss, and any smooth one on tall data, it wins only under a firm penalty."""
+    """On the logistic loss, and any smooth one on tall data, a weak penalty rules it out."""
     loss, layout = problem.loss, problem.shards.layout
     if not isinstance(loss, BoxLoss) and layout.rows >= _ROWS_WHEN_TALL * layout.width:
         curvature = 1 / loss.softness if isinstance(loss, PiecewiseLoss) else _LOGISTIC_CURVATURE
         if curvature * _reach(problem) > _TALL_REACH:
             return False
-    if not isinstance(loss, Logistic):
+    if isinstance(loss, PiecewiseLoss):
         return True
     # A small max_iter may be enough for Newton's steps, and not for sweeps.
     if stop.max_iter is not None and stop.max_iter < _FEWEST_ITERATIONS:
         return False
+    limit = _LONG_LOGISTIC_REACH if layout.stored >= _LONG_ROW * layout.rows else _LOGISTIC_REACH
     # A start without duals is of use to Newton's method alone.
-    return (start is None or start.dual is not None) and _reach(problem) <= _LOGISTIC_REACH
+    return (start is None or start.dual is not None) and _reach(problem) <= limit
 
 
 def _is_quick_hinge(problem: Problem) -> bool:
@@ -156,8 +165,9 @@ def _passes_for_descent(problem: Problem) -> float:
     layout, limits = problem.shards.layout, _SMOOTH
     if isinstance(problem.loss, BoxLoss):
         limits = _KINKED
-    elif isinstance(problem.loss, PiecewiseLoss) and layout.rows <= layout.width:
-        limits = _SQUARED_AND_WIDE
+    elif layout.rows <= layout.width:
+        squared = isinstance(problem.loss, PiecewiseLoss)
+        limits = _SQUARED_AND_WIDE if squared else _LOGISTIC_AND_WIDE
     fewest, steps, most = limits
     passes = costs.newton_in_passes(layout, steps)
     return min(passes / 3, most) if passes >= fewest else 0

@@ -19,9 +19,9 @@ TARGET, NORM, LOWER, UPPER, SOFTNESS, DUAL, VIOLATION = range(7)
 # Margins are held within this, so that no exponential overflows.
 _LARGEST_MARGIN = 300.0
 # Within this of the margin that a dual implies, one Newton step does, and needs no exponential.
-_LINEAR = 0.3
-# Otherwise a row's margin is found to within this share of its change, in at most this many steps.
-_CLOSE, _MOST_STEPS = 0.01, 30
+_LINEAR = 0.5
+# Otherwise a row's margin is found to within this, in at most this many steps.
+_CLOSE, _MOST_STEPS = 0.05, 50
 
 
 @compiled(allocates=False)
@@ -104,18 +104,20 @@ def logistic(
     for place in range(len(order)):
         prefetch(rows, 8 * order[min(place + 2, last)])
         row = order[place]
-        score = shuffled_row_dot(values, columns, starts, order, place, point) + point[-1]
         sign, size = rows[row, TARGET], rows[row, UPPER] - rows[row, LOWER]
-        margin = sign * score
         share, reach = sign * rows[row, DUAL] / size, size * (rows[row, NORM] + coupling)
-        excess = margin - math.log(max(1 - share, 1e-16) / max(share, 1e-16))
+        implied = math.log(max(1 - share, 1e-16) / max(share, 1e-16))
+        margin = sign * (shuffled_row_dot(values, columns, starts, order, place, point) + point[-1])
+        excess = margin - implied
         if abs(excess) < _LINEAR:
             spread = share * (1 - share)
             wanted, best = share - spread * excess, share - spread * excess / (1 + reach * spread)
         else:
             wanted = _mistake(margin)
-            best = _best_share(margin, share, wanted, reach)
-        slacks[place], new = size * abs((share - wanted) * excess) / 2, sign * size * best
+            best = _best_share(margin, implied, share, wanted, reach)
+        # The implied margin of a share near its limit is far greater than matters.
+        distance = min(abs(excess), 2 + abs(margin))
+        slacks[place], new = size * abs(share - wanted) * distance / 2, sign * size * best
         change, rows[row, DUAL] = new - rows[row, DUAL], new
         add_row(values, columns, starts, row, change, point)
         point[-1] += coupling * change
@@ -129,16 +131,20 @@ def _mistake(margin: float) -> float:
 
 
 @compiled(internal=True)
-def _best_share(margin: float, share: float, wanted: float, reach: float) -> float:
-    """Solve z = margin + reach (mistake(z) - share), by Newton's steps inside a bracket."""
-    z, farthest = margin, margin + reach * (wanted - share)
-    low, high = min(z, farthest), max(z, farthest)
+def _best_share(margin: float, implied: float, share: float, wanted: float, reach: float) -> float:
+    """Solve z = margin + reach (mistake(z) - share), whose root is between the two margins.
+
+    Newton's steps would jump to and fro across zero, where the curve bends the other way. Kept on
+    the root's side of it, they converge.
+    """
+    low, high = (0.0, math.inf) if margin + reach * (0.5 - share) > 0 else (-math.inf, 0.0)
+    spread = (share * (1 - share) + wanted * (1 - wanted)) / 2
+    z = implied + (margin - implied) / (1 + reach * spread) if share > 0 else margin
     for _ in range(_MOST_STEPS):
-        excess = z - margin - reach * (wanted - share)
-        if abs(excess) <= _CLOSE * abs(z - margin):
-            break
-        low, high = (low, z) if excess > 0 else (z, high)
-        z -= excess / (1 + reach * wanted * (1 - wanted))
-        z = z if low <= z <= high else (low + high) / 2
+        z = clip(z, low, high)
         wanted = _mistake(z)
+        excess = z - margin - reach * (wanted - share)
+        if abs(excess) <= _CLOSE:
+            break
+        z -= excess / (1 + reach * wanted * (1 - wanted))
     return wanted

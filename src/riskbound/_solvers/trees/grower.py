@@ -13,6 +13,7 @@ import numpy as np
 
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.lanes import load, store
+from riskbound._runtime.memory import aligned_zeros
 from riskbound._runtime.types import Array
 from riskbound._solvers.trees.binning import Column
 from riskbound._solvers.trees.histogram import cumulate, padded
@@ -114,7 +115,7 @@ class Grower:
             all_columns=columns,
             columns=columns.copy(),
             leaves=np.zeros(most, LEAF),
-            histograms=_aligned_zeros(kept + 2 + (threads - 1) * most_built, stride),
+            histograms=aligned_zeros(kept + 2 + (threads - 1) * most_built, stride, np.int32),
             candidates=np.zeros((searchers, 2), CANDIDATE),
             gains=np.zeros((searchers, 2, SORTED_BINS + 3 * GROUP), np.float32),
             places=np.zeros((2, len(columns), 256), np.int16),
@@ -163,13 +164,6 @@ class Grower:
 
 def _scale(total: float) -> float:
     return _INTEGER_TOTAL / max(total, 1e-150)
-
-
-def _aligned_zeros(slots: int, stride: int) -> Array:
-    """Histograms that start on a cache line, so that no vector straddles two."""
-    memory = np.zeros(slots * stride + 16, np.int32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + slots * stride].reshape(slots, stride)
 
 
 @compiled(allocates=False)
