@@ -178,11 +178,16 @@ def _cod_rna(path: Path) -> Data:
     return Data(_standardised(X.toarray()), y)
 
 
-def _news20(path: Path) -> Data:
+def _newsgroups(path: Path) -> Data:
     from sklearn.feature_extraction.text import TfidfTransformer
 
     X, y = _sparse_rows(path)
-    return Data(TfidfTransformer().fit_transform(X).sorted_indices(), (y + 1) % 2)
+    return Data(TfidfTransformer().fit_transform(X).sorted_indices(), y)
+
+
+def _news20(path: Path) -> Data:
+    X, y = _newsgroups(path)
+    return Data(X, (y + 1) % 2)
 
 
 def _fashion(images: Path, labels: Path) -> Data:
@@ -199,6 +204,7 @@ _RECIPES: dict[str, tuple[Callable[..., Data], list[str]]] = {
     "a9a": (_sparse_rows, ["libsvm/a9a.gz"]),
     "cod-rna": (_cod_rna, ["libsvm/cod-rna.gz"]),
     "news20": (_news20, ["libsvm/news20.counts.gz"]),
+    "newsgroups": (_newsgroups, ["libsvm/news20.counts.gz"]),
     "fashion": (_fashion, [name for name in _SOURCES if name.startswith("fashion")]),
 }
 

@@ -35,6 +35,8 @@ SHAPES = {
     "sparse": Shape("sparse, 50,000 x 1,000, 2%", Generated(50_000, 1000, words=25)),
     "one-hot": Shape("one-hot, 30,000 x 12,000", Generated(30_000, 12_000, 16, categories=True)),
     "text": Shape("sparse, 20,000 x 50,000, 0.1%", _TEXT),
+    "text-classes": Shape("sparse, 0.1%, 10 classes", replace(_TEXT, classes=10)),
+    "text-small-c": Shape("sparse, 0.1%, C 0.04", _TEXT, C=0.04),
     "text-large-c": Shape("sparse, 0.1%, C 100", _TEXT, C=100),
 }
 MODELS = {
@@ -53,7 +55,8 @@ def _cells(shape: Shape) -> Iterator[tuple[str, Generated, tasks.Task, Setting, 
     form, single = f"{storage}{shape.bits}", f"{storage}32"
     logistic = ours("LogisticRegression", form, C=C)
     if data.classes > 2:
-        rivals = peers.softmax(C, [single], ["lbfgs"], loosest=1e-3)
+        solvers = ["newton-cg", "saga"] if data.words else ["lbfgs"]
+        rivals = peers.softmax(C, [single], solvers, loosest=1e-3)
         yield "logistic", data, tasks.LinearFit("softmax", C), logistic, rivals
     else:
         rivals = peers.softmax(C, [single], ["lbfgs"], loosest=1e-3)

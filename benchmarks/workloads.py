@@ -167,6 +167,15 @@ def _linear_rows() -> list[Workload]:
             4,
         ),
         (
+            "softmax-news20",
+            "softmax, news20, C 10",
+            Dataset("newsgroups"),
+            tasks.LinearFit("softmax", 10),
+            ours("LogisticRegression", "sparse64", C=10),
+            peers.softmax(10, ["sparse32"], ["newton-cg", "saga"], loosest=2e-4),
+            2,
+        ),
+        (
             "search-hinge",
             "search, hinge, a9a, 5 folds, 16 C",
             a9a,
