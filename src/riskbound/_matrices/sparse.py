@@ -8,6 +8,8 @@ from scipy import sparse
 from riskbound._matrices.matrix import Layout, Matrix, Ranges, Storage, read_only
 from riskbound._runtime.compile import compiled
 from riskbound._runtime.deadline import out_of_time
+from riskbound._runtime.lanes import filled, item, load, store
+from riskbound._runtime.memory import aligned_zeros
 from riskbound._runtime.threads import blocks
 from riskbound._runtime.types import Array, Features
 
@@ -15,8 +17,8 @@ from riskbound._runtime.types import Array, Features
 DENSE_GRAM_SHARE = 0.2
 # Products of two entries between looks at the clock: about a tenth of a second.
 _PRODUCTS_A_CALL = 2**26
-# All outputs share one reading of X while their coefficients fit in cache together.
-_INTERLEAVED_VALUES = 2**19
+#: This many outputs share one reading of X, and take little longer than one does.
+TOGETHER = 4
 # Reading X once for two products pays only while two vectors of this length share the cache.
 _TWO_IN_CACHE = 2**16
 
@@ -99,7 +101,10 @@ class SparseMatrix(Matrix):
         return lengths
 
     def gram_product(self, weights: Array, w: Array) -> Array:
-        if len(w) <= _TWO_IN_CACHE or 2 * np.count_nonzero(weights) < len(weights):
+        """It also takes several outputs."""
+        if w.ndim == 1 and (
+            len(w) <= _TWO_IN_CACHE or 2 * np.count_nonzero(weights) < len(weights)
+        ):
             return super().gram_product(weights, w)
         return self.rmatvec(weights * self.matvec(w))
 
@@ -134,19 +139,19 @@ class SparseMatrix(Matrix):
         return full
 
     def _multiply_many(self, w: Array) -> Array:
-        if w.size > _INTERLEAVED_VALUES:
-            return np.array([self.matvec(np.ascontiguousarray(output)) for output in w])
-        out = np.zeros((self.layout.rows, len(w)))
-        _multiply_many(*self.storage, np.ascontiguousarray(w.T), out)
-        return np.add(out.T, self.constant * w[:, -1:], order="C")
+        w, out = np.ascontiguousarray(w), np.empty((len(w), self.layout.rows))
+        packed = aligned_zeros(self.layout.width + 1, TOGETHER)
+        for group in blocks(len(w), TOGETHER):
+            _multiply_together(*self.storage, self.constant, w[group], packed, out[group])
+        return out
 
     def _combine_many(self, v: Array) -> Array:
-        if len(v) * self.layout.width > _INTERLEAVED_VALUES:
-            return np.array([self.rmatvec(np.ascontiguousarray(output)) for output in v])
-        out = np.zeros((self.layout.width, len(v)))
-        _combine_many(*self.storage, np.ascontiguousarray(v.T), out)
-        out[-1] = self.constant * v.sum(axis=1)
-        return np.ascontiguousarray(out.T)
+        v, out = np.ascontiguousarray(v), np.empty((len(v), self.layout.width))
+        packed = aligned_zeros(self.layout.width + 1, TOGETHER)
+        for group in blocks(len(v), TOGETHER):
+            _combine_together(*self.storage, v[group], packed, out[group])
+        out[:, -1] = self.constant * v.sum(axis=1)
+        return out
 
 
 @compiled
@@ -238,19 +243,55 @@ def _add_gram(
         upper[edge, edge] += weight * constant
 
 
-@compiled(reorder=True)
-def _multiply_many(values: Array, columns: Array, starts: Array, w: Array, out: Array) -> None:
-    for row in range(len(out)):
-        for entry in range(starts[row], starts[row + 1]):
-            j, value = columns[entry], values[entry]
-            for output in range(out.shape[1]):
-                out[row, output] += value * w[j, output]
+@compiled(allocates=False)
+def _multiply_together(
+    values: Array,
+    columns: Array,
+    starts: Array,
+    constant: float,
+    w: Array,
+    packed: Array,
+    out: Array,
+) -> None:
+    """`packed` is room for each column's coefficients side by side, and then for one row's sums."""
+    outputs, width = w.shape
+    for j in range(width):
+        for k in range(outputs):
+            packed[j, k] = w[k, j]
+    offsets = constant * load(packed, TOGETHER * (width - 1), TOGETHER)
+    for row in range(out.shape[1]):
+        entry, end, a, b = (
+            np.int64(starts[row]),
+            np.int64(starts[row + 1]),
+            offsets,
+            filled(offsets, 0),
+        )
+        while entry + 1 < end:
+            a = a + item(values, entry) * load(packed, TOGETHER * item(columns, entry), TOGETHER)
+            second = load(packed, TOGETHER * item(columns, entry + 1), TOGETHER)
+            b, entry = b + item(values, entry + 1) * second, entry + 2
+        if entry < end:
+            a = a + item(values, entry) * load(packed, TOGETHER * item(columns, entry), TOGETHER)
+        store(packed, TOGETHER * width, a + b)
+        for k in range(outputs):
+            out[k, row] = packed[width, k]
 
 
-@compiled(reorder=True)
-def _combine_many(values: Array, columns: Array, starts: Array, v: Array, out: Array) -> None:
-    for row in range(len(v)):
-        for entry in range(starts[row], starts[row + 1]):
-            j, value = columns[entry], values[entry]
-            for output in range(v.shape[1]):
-                out[j, output] += value * v[row, output]
+@compiled(allocates=False)
+def _combine_together(
+    values: Array, columns: Array, starts: Array, v: Array, packed: Array, out: Array
+) -> None:
+    """`packed` is zero, and is left so. It holds the columns' sums, and then one row's factors."""
+    outputs, width = out.shape
+    for row in range(v.shape[1]):
+        size = 0.0
+        for k in range(TOGETHER):
+            packed[width, k] = v[k, row] if k < outputs else 0.0
+            size += abs(packed[width, k])
+        factors = load(packed, TOGETHER * width, TOGETHER)
+        for entry in range(np.int64(starts[row]), np.int64(starts[row + 1]) if size != 0 else 0):
+            at = TOGETHER * item(columns, entry)
+            store(packed, at, load(packed, at, TOGETHER) + item(values, entry) * factors)
+    for j in range(width):
+        for k in range(outputs):
+            out[k, j], packed[j, k] = packed[j, k], 0.0

@@ -1,4 +1,4 @@
-"""Large sparse problems: conjugate gradients on the normal equations, one target at a time.
+"""Large sparse problems: conjugate gradients on the normal equations.
 
 With g minus half the gradient, P - D = |g|^2 / alpha, and the method stops when that is within
 `tol` of P. Without a penalty there is no gap: it stops when every |g_j| is within `tol` of
@@ -9,15 +9,18 @@ columns that goes first, if X is wide or the penalty firm, and usually finishes.
 """
 
 import math
+from collections.abc import Generator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.linalg import blas
 
 from riskbound._losses.squared_epsilon_insensitive import SquaredEpsilonInsensitive
 from riskbound._matrices.shards import LocalShards, Shard
-from riskbound._runtime.threads import parallel_map
+from riskbound._matrices.sparse import TOGETHER
+from riskbound._runtime.threads import blocks, parallel_map
 from riskbound._runtime.types import Array
 from riskbound._solvers.linear import dual_descent
 from riskbound._solvers.linear.problem import Problem, after
@@ -47,6 +50,11 @@ _PROBED_ONE_IN, _CORRELATED = 8, 1.1
 _WEAK = 300.0
 # Conjugate gradients would take about this many passes times the root of that length over alpha.
 _PASSES, _FEWEST_PASSES, _MOST_PASSES = 40, 60, 2000
+
+
+Result = TypeVar("Result")
+#: A computation that yields vectors, and is sent X'X times each, so that targets can share a pass.
+_Asking: TypeAlias = Generator[Array, Array, Result]
 
 
 class ConjugateGradients:
@@ -90,7 +98,7 @@ class ConjugateGradients:
         problem, first = self._problem, self._last if start is None else start
         passes = self._passes_for_descent(alpha) if start is None else 0
 
-        def solve_target(target: int) -> Solution:
+        def solve_target(target: int) -> _Asking[Solution]:
             y, coef = np.ascontiguousarray(problem.centred_targets[:, target]), first[:, target]
             sweeps = 0
             if passes:
@@ -98,11 +106,16 @@ class ConjugateGradients:
                 if found.reason is not Reason.STALLED:
                     return found
                 coef, sweeps = found.coef, found.iterations
-            run = _Run(problem, y, *self._columns, self._typical_length, alpha, after(stop, sweeps))
-            found = run.solve(coef.copy())
+            run = _Run(
+                problem, y, self._columns[0], self._typical_length, alpha, after(stop, sweeps)
+            )
+            found = yield from run.solve(coef.copy())
             return replace(found, iterations=sweeps + found.iterations)
 
-        solutions = parallel_map(solve_target, range(first.shape[1]))
+        runs = [solve_target(target) for target in range(first.shape[1])]
+        groups = [runs[group] for group in blocks(len(runs), 1 if passes else TOGETHER)]
+        finish = partial(self._finish, LocalShards(problem.shards.whole, len(groups)))
+        solutions = [each for group in parallel_map(finish, groups) for each in group]
         coef = self._last = np.column_stack([solution.coef for solution in solutions])
         residuals = problem.residuals(coef, alpha)
         return RidgeFit(
@@ -113,6 +126,32 @@ class ConjugateGradients:
             np.array([each.iterations for each in solutions]),
             [each.reason for each in solutions],
         )
+
+    def _finish(self, shards: LocalShards, runs: list[_Asking[Solution]]) -> list[Solution]:
+        """Run them side by side, with one pass over X for all their next products."""
+        solutions: dict[int, Solution] = {}
+        answers: dict[int, Any] = dict.fromkeys(range(len(runs)))
+        while answers:
+            asked = {}
+            for index, answer in answers.items():
+                try:
+                    asked[index] = runs[index].send(answer)
+                except StopIteration as end:
+                    solutions[index] = end.value
+            answers = (
+                dict(zip(asked, self._multiply(shards, [*asked.values()]), strict=True))
+                if asked
+                else {}
+            )
+        return [solutions[index] for index in range(len(runs))]
+
+    def _multiply(self, shards: LocalShards, vectors: list[Array]) -> Array:
+        """X'X times each vector, for the centred and weighted X."""
+        points = np.empty((len(vectors), self._problem.n_features + 1))
+        for point, vector in zip(points, vectors, strict=True):
+            point[:-1], point[-1] = vector, -(self._columns[1] @ vector)
+        products = shards.total(_gram_product, points if len(points) > 1 else points[0])
+        return np.atleast_2d(products)[:, :-1]
 
     def _passes_for_descent(self, alpha: float) -> float:
         """How long to try it; 0 where it does not pay."""
@@ -146,29 +185,28 @@ def _gram_product(shard: Shard, point: Array) -> Array:
 
 
 class _Run:
-    """The iteration for one centred target `y`. `squares` and `means` are the columns'."""
+    """The iteration for one centred target `y`. `squares` are the columns'."""
 
     def __init__(
         self,
         problem: LeastSquares,
         y: Array,
         squares: Array,
-        means: Array,
         row_length: float,
         alpha: float,
         stop: Stop,
     ) -> None:
         self._problem, self._y, self._alpha, self._stop = problem, y, alpha, stop
-        self._means, self._steps = means, 0
+        self._steps = 0
         if alpha > 0:
             most = _MOST_UNSCALED if problem.n_rows < problem.n_features else 1
-            self._preconditioner = 1 / (min(row_length, most * alpha) + squares)
+            self._preconditioner = 1 / (max(min(row_length, most * alpha), alpha) + squares)
         else:
             squares = np.where(squares > 0, squares, 1.0)
             self._preconditioner = np.minimum(1, _OUTSIZED * np.median(squares) / squares)
             self._negligible = stop.tol * np.sqrt(squares * (problem.weights @ np.square(y)))
 
-    def solve(self, coef: Array) -> Solution:
+    def solve(self, coef: Array) -> _Asking[Solution]:
         problem, alpha = self._problem, self._alpha
         reason = None
         for restarts_left in reversed(range(_RESTARTS + 1)):
@@ -177,47 +215,42 @@ class _Run:
             objective = float(problem.weights @ np.square(residuals) + alpha * (coef @ coef))
             gap = self._gap(descent, objective)
             if self._steps and gap > self._stop.tol:
-                gap = min(gap, self._tighter_gap(descent, objective))
+                gap = min(gap, (yield from self._tighter_gap(descent, objective)))
             if gap <= self._stop.tol or self._is_small(descent, objective):
                 reason = Reason.CONVERGED
             if reason is not None or not restarts_left:
                 break
-            reason = self._descend(coef, descent, objective)
+            reason = yield from self._descend(coef, descent, objective)
         return Solution(coef, 0.0, None, objective, gap, self._steps, reason or Reason.STALLED)
 
     def _gap(self, descent: Array, objective: float) -> float:
         size = float(descent @ descent)
         return relative_gap(size / self._alpha, objective) if self._alpha > 0 else math.nan
 
-    def _tighter_gap(self, descent: Array, objective: float) -> float:
+    def _tighter_gap(self, descent: Array, objective: float) -> _Asking[float]:
         """The gap at the residuals less X d, for the best step d along the gradient.
 
         In a column of huge units, the rounding of one coefficient alone spoils the plain gap.
         """
-        product = self._multiply(descent)
+        product = yield descent
         energy = float(descent @ product)
         length = energy / (float(product @ product) or 1.0)
         return self._gap(descent - length * product, objective) + relative_gap(
             length**2 * energy, objective
         )
 
-    def _multiply(self, vector: Array) -> Array:
-        """X'X vector, for the centred and weighted X."""
-        centred = np.append(vector, -(self._means @ vector))
-        return np.asarray(self._problem.shards.total(_gram_product, centred)[:-1])
-
     def _is_small(self, descent: Array, objective: float) -> bool:
         if self._alpha > 0:
             return self._gap(descent, objective) <= self._stop.tol
         return bool(np.all(np.abs(descent) <= self._negligible))
 
-    def _descend(self, coef: Array, descent: Array, objective: float) -> Reason | None:
+    def _descend(self, coef: Array, descent: Array, objective: float) -> _Asking[Reason | None]:
         """Improve `coef` in place until it seems to have converged (None), or cannot go on."""
         direction = self._preconditioner * descent
         energy = least = float(direction @ descent)
         last_record = self._steps
         while (reason := self._stop.exhausted(self._steps)) is None:
-            product = blas.daxpy(direction, self._multiply(direction), a=self._alpha)
+            product = blas.daxpy(direction, (yield direction), a=self._alpha)
             curvature = float(direction @ product)
             patience = max(_LEAST_STALL, _STALL_SHARE * self._steps)
             if curvature <= 0 or self._steps - last_record > patience:
