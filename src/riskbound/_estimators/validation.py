@@ -160,8 +160,9 @@ def check_labels(y: Any, n_rows: int) -> Labels:
         raise InputError(
             "Unknown label type: y mixes text with numbers or missing values."
         ) from None
-    # The distinct values settle the question; tiling them keeps off the many-classes warning.
-    check_classification_targets(np.tile(classes, 2))
+    if y.dtype.kind not in "biuU":
+        # The distinct values settle the question; tiling them keeps off the many-classes warning.
+        check_classification_targets(np.tile(classes, 2))
     return Labels(classes, np.searchsorted(classes, y))
 
 

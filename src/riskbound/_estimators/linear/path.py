@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -31,6 +32,8 @@ _FIRST_C = 3000.0
 _RANGE = (4.0**-9, 4.0**9)
 # A start is extrapolated by at most this many times the distance between two known fits.
 _FARTHEST = 1.5
+# The weights of each fold are kept, up to this many folds.
+_MOST_KEPT_FOLDS = 20
 
 
 def solve_task(
@@ -80,6 +83,7 @@ class LinearPath(Path):
         self._design = Design(X, weights, estimator._linear_settings().intercept)
         self._known: list[dict[float, list[Solution]]] = [{} for _ in range(len(folds))]
         self._hessians: list[dict[int, Any]] = [{} for _ in range(len(folds))]
+        self._tasks: dict[int, Any] = {}
         start = self._first_C()
         self.axes = (Axis("C", start, 4.0, (start * _RANGE[0], start * _RANGE[1])),)
 
@@ -100,24 +104,34 @@ class LinearPath(Path):
         return isinstance(self._targets, Labels)
 
     def evaluate(self, candidates: Sequence[Mapping[str, Any]]) -> list[list[FoldResult]]:
-        results = []
-        for candidate in candidates:
-            settings = copy.copy(self._estimator).set_params(**candidate)._linear_settings()
-            results.append(self._evaluate_all(settings))
-            if out_of_time():
-                break
-        return results
+        settings = [
+            copy.copy(self._estimator).set_params(**candidate)._linear_settings()
+            for candidate in candidates
+        ]
+        by_fold: list[list[FoldResult]] = [[] for _ in range(len(self._folds))]
+        waiting = deque(range(len(by_fold) if settings else 0))
 
-    def _evaluate_all(self, settings: LinearSettings) -> list[FoldResult]:
-        folds = range(len(self._folds))
-        return _side_by_side(self._design, lambda index: self._evaluate(index, settings), folds)
+        def take_turns(_: int) -> None:
+            """No thread idles at a candidate's end, as one would on five folds and two cores."""
+            while (index := _pop(waiting)) is not None:
+                results = by_fold[index]
+                if not (results and out_of_time()):
+                    results.append(self._evaluate(index, settings[len(results)]))
+                    if len(results) < len(settings):
+                        waiting.append(index)
+
+        _side_by_side(self._design, take_turns, range(len(by_fold)))
+        return [list(row) for row in zip(*by_fold, strict=False)]
 
     def _evaluate(self, index: int, settings: LinearSettings) -> FoldResult:
         began = time.perf_counter()
         fold = self._folds[index]
-        copies = np.bincount(fold.train, minlength=len(self._weights)).astype(np.float64)
-        targets = _seen_by(self._targets, copies) if self._classifies else self._targets
-        task = self._estimator._task(targets, copies * self._weights, settings)
+        if (task := self._tasks.get(index)) is None:
+            copies = np.bincount(fold.train, minlength=len(self._weights)).astype(np.float64)
+            targets = _seen_by(self._targets, copies) if self._classifies else self._targets
+            task = self._estimator._task(targets, copies * self._weights, settings)
+            if len(self._folds) <= _MOST_KEPT_FOLDS:
+                self._tasks[index] = task
         starts, hessians = self._nearest(index, settings), self._hessians[index]
         solutions = solve_task(self._design, task, settings, starts, len(self._folds), hessians)
         self._remember(index, settings, solutions)
@@ -128,7 +142,7 @@ class LinearPath(Path):
         if not self._classifies:
             return FoldResult(scores, None, None, converged, seconds)
         chances = self._estimator._probabilities(scores) if settings.softmax else None
-        return FoldResult(targets.classes[winners(scores)], scores, chances, converged, seconds)
+        return FoldResult(task.labels.classes[winners(scores)], scores, chances, converged, seconds)
 
     def _nearest(self, index: int, settings: LinearSettings) -> list[Solution] | None:
         known = self._known[index]
@@ -154,6 +168,14 @@ class LinearPath(Path):
             known[settings.C] = solutions
             order = sorted(known)
             self._known[index] = {C: known[C] for C in (order[0], *order[-2:], settings.C)}
+
+
+def _pop(queue: deque[int]) -> int | None:
+    """Another thread may empty it at any moment."""
+    try:
+        return queue.popleft()
+    except IndexError:
+        return None
 
 
 def _beyond(near: Solution, far: Solution, share: float) -> Solution:
