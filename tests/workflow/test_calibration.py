@@ -45,3 +45,11 @@ def test_calibration_never_changes_the_prediction():
     calibration = Calibration(True, np.array([0.1, 5, 1, 30]), np.zeros(4))
     leaders = class_scores(scores, 4, True).argmax(axis=1)
     assert np.array_equal(calibration.probabilities(scores).argmax(axis=1), leaders)
+
+
+def test_each_of_two_classes_falls_behind_by_its_own_slope():
+    calibration = Calibration(False, np.array([2.0, 5.0]), np.array([0.3, -0.1]))
+    logits = np.array([[0.3, -15.1], [0.3, -0.1], [-39.7, -0.1]])
+    expected = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+    found = calibration.probabilities(np.array([[-3.0], [0.0], [20.0]]))
+    np.testing.assert_allclose(found, expected, rtol=1e-12)

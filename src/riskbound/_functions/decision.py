@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import expit
 
 from riskbound._runtime.types import Array
 
 if TYPE_CHECKING:
     from riskbound._functions.onnx.graph import Graph
+
+_SIDES = np.array([-1.0, 1.0])
 
 
 def class_scores(scores: Array, n_classes: int, pairwise: bool) -> Array:
@@ -52,6 +55,10 @@ class Calibration:
         return n_classes * (n_classes - 1) // 2 if self.pairwise or n_classes == 2 else n_classes
 
     def probabilities(self, scores: Array) -> Array:
+        if len(self.slopes) == 2:
+            lead, (first, second) = scores.reshape(-1, 1), self.slopes
+            odds = lead * np.where(lead > 0, first, second) + (self.offsets[1] - self.offsets[0])
+            return np.asarray(expit(odds * _SIDES))
         # NumPy reduces over short rows several times more slowly than over long columns.
         each = np.asfortranarray(class_scores(scores, len(self.slopes), self.pairwise))
         behind = each - each.max(axis=1, keepdims=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -118,9 +119,14 @@ class Table:
         self.require([name])
         return literal(self.frame.get_column(name))
 
-    def cells(self, name: str) -> list[Any]:
-        """The same as a list, for a short table."""
-        return self.frame.get_column(name).to_list()
+    def cells(self, name: str) -> tuple[Any, ...]:
+        """The same as Python's values, for a short table."""
+        return self._cells[name]
+
+    @cached_property
+    def _cells(self) -> dict[str, tuple[Any, ...]]:
+        columns = zip(*self.frame.rows(), strict=True) if len(self) else repeat(())
+        return dict(zip(self.names, columns, strict=False))
 
     def column(self, name: str) -> pl.Series:
         """A column with its numbers made plain: "1.234,5" and "$12" lose their marks.
@@ -161,7 +167,7 @@ class Table:
 
     def noting(self, *notes: str) -> "Table":
         """The table with more notes."""
-        return replace(self, notes=self.notes + notes)
+        return replace(self, notes=self.notes + notes) if notes else self
 
     def find(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs just in case or spacing."""

@@ -31,13 +31,14 @@ def from_memory(data: Any, name: str = "the data") -> Table:
     origin = Origin(name, "row")
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
-    if hasattr(data, "tocsr"):
-        return _from_sparse(data, origin)
     if hasattr(data, "iloc") and data.ndim == 2:
         check_columns(data.shape[1], name)
         names, notes = distinct_names([str(label) for label in data.columns.tolist()])
         frame, declared = _pandas_frame(data, names)
-        return replace(from_frame(frame, origin).noting(*notes), categorical=frozenset(declared))
+        table = from_frame(frame, origin).noting(*notes)
+        return replace(table, categorical=frozenset(declared)) if declared else table
+    if hasattr(data, "tocsr"):
+        return _from_sparse(data, origin)
     data = _one_record(data)
     if isinstance(data, list) and len(data) == 1 and isinstance(record := data[0], dict):
         names, notes = distinct_names([str(label) for label in record])

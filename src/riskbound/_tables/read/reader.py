@@ -93,7 +93,8 @@ def _settled(tables: Iterator[Table], options: ReadOptions, like: Layout | None)
         table = table if align is None else align(table)
         orders = clear_orders(table) if orders is None else orders
         day_first = DAY_FIRST.get(options.date_order or "", table.day_first)
-        yield replace(table, day_first=day_first, shown_orders=orders)
+        same = (day_first, orders) == (table.day_first, table.shown_orders)
+        yield table if same else replace(table, day_first=day_first, shown_orders=orders)
 
 
 @cache
