@@ -151,3 +151,21 @@ def test_a_batch_that_is_sorted_by_class_is_not_made_up(sort_first, rng):
 def test_rows_that_are_equal_by_nature_are_no_near_copies(rng):
     X = rng.integers(30, size=(1500, 2))
     assert not are_derived(pl.DataFrame(X).with_columns(y=(X // 10).sum(axis=1) % 2)).any()
+
+
+def test_no_certificate_where_copies_overlap_other_rows(rng):
+    table, true_error = dependent.copied(rng, 500)
+    table = table.with_columns(
+        pl.col(f"x{j}") + rng.normal(0, 0.25, len(table)) for j in range(dependent.WIDTH)
+    )
+    model = riskbound.fit(table, model="laplace")
+    assert model.certificate is None
+    assert "when their noise is large" in " ".join(str(model).split())
+    naive = riskbound.fit(table, model="laplace", independent=True)
+    assert naive.certificate.bound < true_error(naive)
+
+
+@pytest.mark.parametrize("classes", [2, 12, 100])
+def test_classes_that_lie_apart_are_not_overlapping_copies(classes):
+    X, y = datasets.make_blobs(1000, 8, centers=classes, cluster_std=3, random_state=0)
+    assert not are_derived(pl.DataFrame(X).with_columns(y=y.astype(str))).any()
