@@ -114,6 +114,14 @@ def test_descent_on_tall_data_needs_a_firm_penalty(name, C, descends):
     assert choice._descent_suits(replace(problem, C=C), None, Stop()) == descends
 
 
+def test_a_firm_hinge_on_wide_rows_gets_all_its_passes(monkeypatch, spy):
+    fallback = spy(augmented_lagrangian, "solve")
+    monkeypatch.setattr(choice, "_is_quick_hinge", lambda _: True)
+    monkeypatch.setattr(costs, "newton_in_passes", lambda *_: math.inf)
+    Case("hinge", rows=50, columns=80, density=0.1).solve_and_check(1e-9)
+    assert not fallback
+
+
 def test_the_shuffle_gives_every_order_equally_often():
     random, orders = np.random.default_rng(0), np.tile(np.arange(3), (6000, 1))
     for order in orders:

@@ -58,6 +58,14 @@ def test_the_intercept_does_not_hold_up_a_firm_hinge(spy):
     assert not fallback
 
 
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_the_unit_of_the_weights_does_not_slow_descent(unit):
+    X, y = documents(8)
+    model = LogisticRegression(C=1e-3 / unit).fit(X, y == 0, np.full(len(y), unit))
+    assert model.converged_
+    assert model.n_iter_.max() <= 8
+
+
 @pytest.mark.parametrize("intercept", [True, False])
 def test_softmax_descent_on_dense_rows_and_from_a_start(intercept):
     case = Case("softmax", intercept=intercept, rows=40, columns=60)

@@ -8,6 +8,8 @@ import math
 from dataclasses import replace
 from operator import attrgetter
 
+import numpy as np
+
 from riskbound._losses.logistic import TINY
 from riskbound._losses.loss import PiecewiseLoss, SmoothLoss
 from riskbound._matrices.shards import LocalShards
@@ -92,7 +94,8 @@ def _begin(problem: Problem, start: Solution | None) -> RowVisitor:
     assert isinstance(problem.loss, Sweepable)
     whole, point = problem.shards.whole, problem.first_point(start)
     typical = typical_norm(whole.matrix.row_norms[whole.weights > 0])
-    state = DescentState(problem.loss, problem.C, point, typical * whole.matrix.constant)
+    weight = float(whole.weights.sum() / np.count_nonzero(whole.weights))
+    state = DescentState(problem.loss, problem.C, point, typical * whole.matrix.constant, weight)
     if (shares := first_multipliers(whole, problem.loss, problem.C, start)) is None:
         point[:] = 0
     else:

@@ -63,7 +63,8 @@ def solve(problem: Problem, start: Solution | None, stop: Stop) -> Solution:
         return finish(problem, start, stop)
     if isinstance(shards, LocalShards):
         if _is_quick_hinge(problem):
-            first = dual_descent.solve(problem, start, stop, _FEW_PASSES)
+            passes = max(_FEW_PASSES, _passes_for_descent(problem))
+            first = dual_descent.solve(problem, start, stop, passes)
         elif size := _sample_size(problem):
             start = start or _solve_sample(problem, shards, size)
             if isinstance(problem.loss, BoxLoss) and start is not None:

@@ -31,7 +31,7 @@ _VALUES_A_ROW = 10
 _EFFORT = 3.0
 # Descent is slow on shards that differ, as when they explain this share of the targets' variance.
 _SORTED = 0.05
-_ROWS, _NORMS, _TARGETS, _SQUARES = range(4)
+_ROWS, _NORMS, _TARGETS, _SQUARES, _WEIGHTS = range(5)
 
 
 class _CachedRows(NamedTuple):
@@ -50,7 +50,7 @@ def solve(problem: Problem, stop: Stop, passes: float) -> Solution:
     given = problem.shards
     problem = replace(problem, shards=given.mixed() if _is_sorted(sums) else given)
     descent, rate_so_far = (
-        _StreamedDescent(problem, sums[:, _NORMS].sum() / sums[:, _ROWS].sum()),
+        _StreamedDescent(problem, sums.sum(axis=0) / sums[:, _ROWS].sum()),
         ConvergenceRate(passes),
     )
     sweeps = 0
@@ -73,12 +73,14 @@ def solve(problem: Problem, stop: Stop, passes: float) -> Solution:
 class _StreamedDescent:
     """Coordinate descent over shards on disk, with the least settled rows cached in memory."""
 
-    def __init__(self, problem: Problem, mean_norm: float) -> None:
+    def __init__(self, problem: Problem, means: Array) -> None:
         assert isinstance(problem.shards, StreamedShards)
         assert isinstance(problem.loss, PiecewiseLoss)
         self._shards, layout = problem.shards, problem.shards.layout
-        typical = (float(mean_norm) or 1.0) * layout.intercept
-        self.state = DescentState(problem.loss, problem.C, problem.first_point(None), typical)
+        typical = (float(means[_NORMS]) or 1.0) * layout.intercept
+        self.state = DescentState(
+            problem.loss, problem.C, problem.first_point(None), typical, float(means[_WEIGHTS])
+        )
         self._share = min(1.0, _KEPT_VALUES / (layout.stored + _VALUES_A_ROW * layout.rows))
         self._kept: dict[int, _CachedRows] = {}
 
@@ -120,9 +122,11 @@ class _StreamedDescent:
 
 
 def _sum_up(shard: Shard) -> Array:
-    """Over the rows with weight: their number, squared lengths, targets and squared targets."""
+    """Over the rows with weight: the sums that are named by `_ROWS` and the rest."""
     norms, targets = shard.matrix.row_norms[shard.weights > 0], shard.targets[shard.weights > 0]
-    return np.array([len(norms), norms.sum(), targets.sum(), targets @ targets])
+    return np.array(
+        [len(norms), norms.sum(), targets.sum(), targets @ targets, shard.weights.sum()]
+    )
 
 
 def _is_sorted(sums: Array) -> bool:

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from riskbound._losses.logistic import Logistic
-from riskbound._losses.loss import PiecewiseLoss
+from riskbound._losses.loss import BoxLoss, PiecewiseLoss
 from riskbound._losses.softmax import Softmax
 from riskbound._matrices.shards import Shard
 from riskbound._runtime.memory import aligned_zeros
@@ -33,7 +33,7 @@ from riskbound._solvers.linear.sweep_loops import (
 Sweepable: TypeAlias = PiecewiseLoss | Logistic | Softmax
 
 # The square of the intercept's stand-in feature is this share of the typical row's, and this much
-# more over C: under a firm penalty it hardly slows the rows, and the intercept is slow without it.
+# more over a row's C, which hardly slows the rows. Under a firm penalty the intercept needs it.
 _INTERCEPT_SHARE, _INTERCEPT_REACH = 0.03, 0.02
 # Near copies of a row converge slowly and end up holding most of the slack. So after each sweep,
 # the rows with this many times the mean slack get this many sweeps to themselves.
@@ -56,13 +56,16 @@ class DescentState:
     C: float
     point: Array
     typical_norm: float  # 0 without an intercept
+    mean_weight: float = 1.0
     imbalance: float | Array = 0.0  # the sum of the duals
     shuffler: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
 
     @property
     def coupling(self) -> float:
-        typical = self.typical_norm
-        return min(_INTERCEPT_SHARE * typical + _INTERCEPT_REACH / self.C, typical)
+        typical, firm = self.typical_norm, _INTERCEPT_REACH / (self.C * self.mean_weight)
+        if not typical or isinstance(self.loss, BoxLoss):
+            firm = min(firm, typical)  # The rows at a kink would be slowed after all.
+        return _INTERCEPT_SHARE * typical + firm
 
     def recentre(self) -> None:
         """Move the intercept's centre, as is due before each sweep."""
