@@ -13,7 +13,7 @@ from riskbound import LinearSVC, LogisticRegression, PathSearchCV
 from riskbound._losses.softmax import Softmax
 from riskbound._matrices.design import as_matrix
 from riskbound._matrices.shards import Shard
-from riskbound._solvers.linear import augmented_lagrangian, dual_descent, newton, sweeps
+from riskbound._solvers.linear import augmented_lagrangian, dual_descent, momentum, newton, sweeps
 from riskbound._solvers.linear.sweeps import DescentState, SoftmaxSweeper
 from riskbound._solvers.solution import Stop
 from tests.linear_cases import Case
@@ -93,6 +93,17 @@ def test_a_visit_maximises_the_rows_part_of_the_dual(classes):
         # At the maximum the chances are those of the new scores.
         if reach < 100:
             np.testing.assert_allclose(new, softmax(state.point[:, 0]), atol=0.02)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_slow_descent_leaves_newton_enough_of_100_iterations(classes, monkeypatch):
+    # Without its extra sweeps and its forecast, descent uses up whatever budget it is given.
+    monkeypatch.setattr(sweeps, "_MOST_ROUNDS", 0)
+    monkeypatch.setattr(momentum, "_LEAST_PASSES", np.inf)
+    monkeypatch.setattr(dual_descent, "_FIRST_CHECK", np.inf)
+    X, y = documents(classes)
+    X, y = sparse.vstack([X, X[:50]]), np.append(y, (y[:50] + 1) % classes)
+    assert LogisticRegression(C=1e4, max_iter=100).fit(X, y).converged_
 
 
 def test_near_copies_with_other_labels_get_further_sweeps(monkeypatch):

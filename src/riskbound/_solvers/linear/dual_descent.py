@@ -19,8 +19,8 @@ from riskbound._solvers.linear.momentum import Momentum, is_worthwhile
 from riskbound._solvers.linear.problem import Problem
 from riskbound._solvers.linear.slow_rows import SlowRows
 from riskbound._solvers.linear.sweeps import (
+    BaseSweeper,
     DescentState,
-    RowVisitor,
     SoftmaxSweeper,
     Sweepable,
     Sweeper,
@@ -37,13 +37,16 @@ _REMEASURE = 1.4
 _FIRST_CHECK, _PATIENCE = 6, 0.1
 # A small max_iter cuts the budget as far as this, which leaves iterations for the next method.
 _LEAST_BUDGET = 60
+# scikit-learn's max_iter of 100 is ample for Newton's method on a logistic loss, and must stay so.
+_LOGISTIC_SHARE = 0.6
 
 
 def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -> Solution:
     """Minimise the problem, visiting at most about `passes` times as many rows as there are."""
     shards, rows = problem.shards, _begin(problem, start)
     if stop.max_iter is not None:
-        passes = min(passes, max(stop.max_iter, _LEAST_BUDGET))
+        share = 1.0 if isinstance(problem.loss, PiecewiseLoss) else _LOGISTIC_SHARE
+        passes = min(passes, max(share * stop.max_iter, _LEAST_BUDGET))
     rate_so_far = ConvergenceRate(passes, max(_FIRST_CHECK, _PATIENCE * passes))
     assert isinstance(shards, LocalShards)
     point, sweeps, unshrink, hopeless = rows.state.point, 0, math.inf, False
@@ -89,7 +92,7 @@ def solve(problem: Problem, start: Solution | None, stop: Stop, passes: float) -
         rows.unshrink()
 
 
-def _begin(problem: Problem, start: Solution | None) -> RowVisitor:
+def _begin(problem: Problem, start: Solution | None) -> BaseSweeper:
     assert isinstance(problem.shards, LocalShards)
     assert isinstance(problem.loss, Sweepable)
     whole, point = problem.shards.whole, problem.first_point(start)

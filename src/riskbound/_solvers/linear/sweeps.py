@@ -72,7 +72,7 @@ class DescentState:
         self.point[..., -1] += self.coupling * self.imbalance
 
 
-class RowVisitor(ABC):
+class BaseSweeper(ABC):
     """Coordinate descent on one shard's duals, which include C and the row weights.
 
     `state.point` must already account for the starting duals, given per unit of weight.
@@ -129,7 +129,7 @@ class RowVisitor(ABC):
         return float(self.sizes @ self.state.loss.conjugate(self.shares(), self.shard.targets))
 
 
-class SoftmaxSweeper(RowVisitor):
+class SoftmaxSweeper(BaseSweeper):
     """It replaces `state.point` by a view of an array that has a feature's classes side by side."""
 
     def __init__(self, state: DescentState, shard: Shard, shares: Array | None) -> None:
@@ -162,7 +162,7 @@ class SoftmaxSweeper(RowVisitor):
         return shares
 
 
-class Sweeper(RowVisitor):
+class Sweeper(BaseSweeper):
     """For a loss with one output."""
 
     def __init__(self, state: DescentState, shard: Shard, shares: Array | None) -> None:
