@@ -9,6 +9,7 @@ import riskbound
 from riskbound._tables.read.reader import read_table
 from riskbound._workflow.sources.dependence import derived
 from tests import dependent
+from tests.synthetic import rings
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskbound._runtime.errors.DataWarning")
 ORIGINALS = {dependent.jittered: 100, dependent.retyped: 150, dependent.smote: 200}
@@ -169,3 +170,5 @@ def test_no_certificate_where_copies_overlap_other_rows(rng):
 def test_classes_that_lie_apart_are_not_overlapping_copies(classes):
     X, y = datasets.make_blobs(1000, 8, centers=classes, cluster_std=3, random_state=0)
     assert not are_derived(pl.DataFrame(X).with_columns(y=y.astype(str))).any()
+    for rows in (200, 600):
+        assert not are_derived(rings(rows, seed=classes)).any()

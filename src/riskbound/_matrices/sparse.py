@@ -260,12 +260,8 @@ def _multiply_together(
             packed[j, k] = w[k, j]
     offsets = constant * load(packed, TOGETHER * (width - 1), TOGETHER)
     for row in range(out.shape[1]):
-        entry, end, a, b = (
-            np.int64(starts[row]),
-            np.int64(starts[row + 1]),
-            offsets,
-            filled(offsets, 0),
-        )
+        entry, end = np.int64(starts[row]), np.int64(starts[row + 1])
+        a, b = offsets, filled(offsets, 0)
         while entry + 1 < end:
             a = a + item(values, entry) * load(packed, TOGETHER * item(columns, entry), TOGETHER)
             second = load(packed, TOGETHER * item(columns, entry + 1), TOGETHER)

@@ -138,3 +138,13 @@ def test_a_warm_start_carries_descent_on(classes, spy):
     cold = LogisticRegression(C=100).fit(X, other, weights)
     assert model.fit(X, other, weights).objective_ == pytest.approx(cold.objective_, rel=1e-4)
     assert not fallback
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_softmax_descent_reads_float32_rows_exactly(dense, spy):
+    X, y = documents(5, rows=1200, words=2500)
+    X, descents = X.astype(np.float32), spy(dual_descent, "solve")
+    found = LogisticRegression(tol=1e-9).fit(X.toarray() if dense else X, y)
+    expected = LogisticRegression(tol=1e-9).fit(X.astype(np.float64), y)
+    assert [each.converged for each in descents] == [True, True]
+    assert found.objective_ == pytest.approx(expected.objective_, rel=2e-9)

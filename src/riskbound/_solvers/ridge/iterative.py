@@ -109,7 +109,7 @@ class ConjugateGradients:
             run = _Run(
                 problem, y, self._columns[0], self._typical_length, alpha, after(stop, sweeps)
             )
-            found = yield from run.solve(coef.copy())
+            found = yield from run.solve(coef.astype(np.float64))
             return replace(found, iterations=sweeps + found.iterations)
 
         runs = [solve_target(target) for target in range(first.shape[1])]
@@ -138,11 +138,8 @@ class ConjugateGradients:
                     asked[index] = runs[index].send(answer)
                 except StopIteration as end:
                     solutions[index] = end.value
-            answers = (
-                dict(zip(asked, self._multiply(shards, [*asked.values()]), strict=True))
-                if asked
-                else {}
-            )
+            products = self._multiply(shards, [*asked.values()]) if asked else ()
+            answers = dict(zip(asked, products, strict=True))
         return [solutions[index] for index in range(len(runs))]
 
     def _multiply(self, shards: LocalShards, vectors: list[Array]) -> Array:

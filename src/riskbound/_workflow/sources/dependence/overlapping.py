@@ -8,7 +8,8 @@ import numpy as np
 
 from riskbound._workflow.sources.dependence.points import Points, neighbours
 
-_FEWEST_ROWS, _FEWEST_MEASUREMENTS = 150, 2
+# In a smaller table, classes that lie apart, as rings do, may also run out after a few neighbours.
+_FEWEST_ROWS, _FEWEST_COLUMNS, _FEWEST_MEASUREMENTS = 500, 5, 2
 # Probes: as many as make this many pairs, within these limits.
 _PAIRS, _FEWEST_PROBES, _MOST_PROBES = 20_000_000, 300, 2000
 # The neighbours that lie just beyond a row's copies, and those far beyond.
@@ -23,7 +24,8 @@ _EQUAL = 2e-6
 
 def has_overlapping_copies(points: Points) -> bool:
     X, y = points.X, points.y
-    if len(X) < _FEWEST_ROWS or points.measured.sum() < _FEWEST_MEASUREMENTS:
+    small = len(X) < _FEWEST_ROWS or X.shape[1] < _FEWEST_COLUMNS
+    if small or points.measured.sum() < _FEWEST_MEASUREMENTS:
         return False
     count = min(max(_PAIRS // len(X), _FEWEST_PROBES), _MOST_PROBES)
     probes = np.random.default_rng(0).permutation(len(X))[:count]
