@@ -152,6 +152,7 @@ class _Descent:
         rows, known = self._hessian.curvature.size, self._known
         movement = np.square(steps[:, : len(known)]).sum(axis=0) * known[:, CURVATURE]
         if len(chosen := slowest(self._columns, rows, movement, sweeps - self._chosen_at)):
+            self._slow = None  # Frees the last ones first.
             self._slow = SlowColumns(self._columns, rows, self._total, known, chosen)
             self._order, self._chosen_at = self._moving[~np.isin(self._moving, chosen)], sweeps
 

@@ -54,7 +54,8 @@ class SlowColumns:
         starts, means = np.append(columns.starts, columns.ends[-1]), self._known[MEAN]
         whole = SparseMatrix(columns.values, columns.rows.view(np.int32), starts, rows, False)
         block = whole.features()[chosen]
-        block.data = block.data * self._known[SCALE].repeat(np.diff(block.indptr))
+        scaled = self._known[SCALE].repeat(np.diff(block.indptr))
+        block.data = np.multiply(scaled, block.data, out=scaled)
         self._block, self._transposed = block, block.T
         gram = SparseMatrix.of(block.T.tocsr(), False).gram(np.ones(rows))[:-1, :-1]
         self._hessian = gram - np.outer(total * means, means)
